@@ -1,0 +1,1 @@
+"""Distributions as measures: a density always says what it is relative to."""

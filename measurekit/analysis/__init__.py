@@ -1,0 +1,1 @@
+"""What a traced expression does on a set."""

@@ -1,0 +1,1 @@
+"""Integrate and sample a traced log-density over a region."""

@@ -1,0 +1,1 @@
+"""Quadrature, roots, interpolants and stable special functions, on plain arrays."""
