@@ -1,0 +1,58 @@
+"""What the special functions share: a cheap formula everywhere, a careful one where it is needed."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# A float or an array of them, which broadcast together. NumPy's stubs cannot follow a value that is either.
+Values: TypeAlias = Any
+
+# For `isinstance`: these take the routes written with `math`, which cost a tenth of a NumPy call.
+SCALAR = (float, int)
+
+# Up to this shape or count, the terms of a textbook formula are small enough to cancel harmlessly.
+MODERATE = 200.0
+
+
+def as_floats(*values: Values) -> list[Values]:
+    """Each value as a float64 array, or as a NumPy scalar if it has no axes."""
+    return [np.asarray(value, dtype=float)[()] for value in values]
+
+
+def any_true(mask: Values) -> bool:
+    """`np.any`, without its microseconds on a scalar."""
+    return bool(mask.any() if isinstance(mask, np.ndarray) else mask)
+
+
+def patch(result: Values, mask: Values, function: Callable[..., Values], *arguments: Values) -> Values:
+    """`result`, with `function(*arguments)` in its place where `mask` holds.
+
+    `function` sees only the chosen elements. `result` has the full broadcast shape and may be overwritten.
+    """
+    if not any_true(mask):
+        return result
+    if not isinstance(result, np.ndarray) or result.ndim == 0:
+        return np.float64(function(*arguments))
+    chosen = np.broadcast_to(mask, result.shape)
+    result[chosen] = function(
+        *(np.broadcast_to(value, result.shape)[chosen] if np.ndim(value) else value for value in arguments)
+    )
+    return result
+
+
+def fill(result: Values, mask: Values, value: float) -> Values:
+    """`result`, with `value` where `mask` holds."""
+    return patch(result, mask, lambda: value)
+
+
+def select(mask: Values, if_true: Values, if_false: Values) -> Values:
+    """`np.where`, except that scalars stay scalars."""
+    if isinstance(mask, np.ndarray) or isinstance(if_true, np.ndarray) or isinstance(if_false, np.ndarray):
+        return np.where(mask, if_true, if_false)
+    return np.float64(if_true if mask else if_false)
+
+
+def blank(*arguments: Values) -> Values:
+    """NaN in the broadcast shape of the arguments, for `patch` to write into."""
+    return np.full(np.broadcast(*arguments).shape, np.nan)[()]
