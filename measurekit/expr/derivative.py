@@ -1,0 +1,90 @@
+"""Symbolic derivatives."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import primitives as p
+from measurekit.expr import structure
+from measurekit.expr.node import Expr, Value, Variable, lower, topological
+from measurekit.expr.rewrite import substitute
+
+
+def derivative(value: Value, variable: Variable) -> Value | None:
+    """The derivative in a scalar variable, or None where it passes through a primitive that has none."""
+    if not isinstance(value, Expr) or variable not in value.variables:
+        return np.zeros(np.shape(value))[()]
+    slopes: dict[Expr, Value] = {variable: 1.0}
+    for each in topological([value], lambda each: variable in each.variables):
+        if each.args and variable in each.variables:
+            slope = _chain(each, [slopes.get(arg, 0.0) for arg in each.args])
+            if slope is None:
+                return None
+            slopes[each] = slope
+    return _filled(slopes[value], value)
+
+
+def _is_zero(value: Value) -> bool:
+    return not isinstance(value, Expr) and not np.any(value)
+
+
+def _filled(slope: Value, like: Expr) -> Value:
+    return slope if np.shape(slope) == like.shape else np.broadcast_to(slope, like.shape)
+
+
+def _chain(at: Expr, slopes: list[Value]) -> Value | None:
+    if all(_is_zero(slope) for slope in slopes):
+        return 0.0
+    args = [lower(arg) for arg in at.args]
+    if at.op is p.WHERE:
+        # Selecting, rather than weighting, keeps a NaN in the branch not taken out of the result.
+        return Expr.apply(p.WHERE, args[0], slopes[1], slopes[2])
+    if not at.op.elementwise:
+        return _structural(
+            at, args, [_filled(slope, arg) for slope, arg in zip(slopes, at.args, strict=True)]
+        )
+    if at.op in (p.MAXIMUM, p.MINIMUM):
+        first = args[0] >= args[1] if at.op is p.MAXIMUM else args[0] < args[1]
+        return np.where(first, slopes[0], slopes[1])
+    partials = _partials(at, args)
+    if partials is None:
+        return None
+    total: Value = 0.0
+    for partial, slope in zip(partials, slopes, strict=True):
+        if not (_is_zero(slope) or _is_zero(partial)):
+            total = total + partial * slope
+    return total
+
+
+def _partials(at: Expr, args: list[Value]) -> Any:
+    if at.op.partials is not None:
+        with np.errstate(all="ignore"):
+            return at.op.partials(at, *args)
+    if at.op.textbook is None:
+        return None
+    stand_ins = [Variable("argument") for _ in args]
+    textbook = at.op.textbook(*stand_ins)
+    partials = [derivative(textbook, each) for each in stand_ins]
+    if any(partial is None for partial in partials):
+        return None
+    return [substitute(partial, dict(zip(stand_ins, args, strict=True))) for partial in partials]
+
+
+def _structural(at: Expr, args: list[Value], slopes: list[Value]) -> Value | None:
+    if at.op is structure.GATHER:
+        return structure.gather(slopes[0], at.attr)
+    if at.op is structure.JOIN or at.op in (structure.REDUCE, structure.ACCUMULATE) and at.attr is np.add:
+        return structure.build(at.op, slopes, at.shape, at.attr)
+    if at.op is structure.TAKE:
+        return 0.0 if _is_zero(slopes[0]) else structure.take(slopes[0], args[1])
+    if at.op is structure.MATMUL:
+        left = 0.0 if _is_zero(slopes[0]) else slopes[0] @ args[1]
+        return left + (0.0 if _is_zero(slopes[1]) else args[0] @ slopes[1])
+    if at.op is structure.REDUCE and at.attr is np.multiply:
+        return at * np.sum(slopes[0] / args[0], axis=-1)
+    if at.op is structure.REDUCE and at.attr is np.logaddexp:
+        return np.sum(np.exp(args[0] - at[..., None]) * slopes[0], axis=-1)
+    if at.op is structure.REDUCE and at.attr in (np.maximum, np.minimum):
+        reached = 1.0 * (args[0] == at[..., None])
+        return np.sum(reached * slopes[0], axis=-1) / np.sum(reached, axis=-1)
+    return None

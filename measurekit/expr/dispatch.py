@@ -1,0 +1,241 @@
+"""Turns calls of NumPy and `scipy.special` on tracers into nodes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import UntraceableError
+from measurekit.expr import primitives as p
+from measurekit.expr import structure
+from measurekit.expr.node import CONSTANT, Expr, Primitive, ShapeError, Value, lift, lower, node, shape_of
+
+# The constant operand that leaves the other one as it is, on the left and on the right.
+_NEUTRAL = {
+    p.ADD: (0, 0),
+    p.SUBTRACT: (None, 0),
+    p.MULTIPLY: (1, 1),
+    p.DIVIDE: (None, 1),
+    p.POWER: (None, 1),
+    p.AND: (True, True),
+    p.OR: (False, False),
+}
+_LOGICAL = (p.AND, p.OR, p.NOT)
+
+
+def is_boolean(value: Expr) -> bool:
+    if value.op is CONSTANT:
+        return bool(value.attr.dtype == bool)
+    if value.op in (structure.GATHER, structure.JOIN):
+        return all(is_boolean(arg) for arg in value.args)
+    return value.op.boolean or value.op is structure.REDUCE and value.attr in (np.logical_and, np.logical_or)
+
+
+def _number(value: Value) -> Expr:
+    value = lift(value)
+    if not is_boolean(value):
+        return value
+    return lift(value.attr * 1.0) if value.op is CONSTANT else node(p.INDICATOR, (value,), value.shape)
+
+
+def _truth(value: Value) -> Expr:
+    value = lift(value)
+    return value if is_boolean(value) else lift(lower(value) != 0)
+
+
+def _simplified(op: Primitive, args: tuple[Expr, ...]) -> Expr | None:
+    """The operand that the result equals exactly, if there is one."""
+    if op in _NEUTRAL:
+        for side, neutral in enumerate(_NEUTRAL[op]):
+            operand = args[side]
+            if operand.op is CONSTANT and not operand.shape and neutral is not None:
+                if operand.attr == neutral:
+                    return args[1 - side]
+                if op in _LOGICAL:
+                    return operand
+    if op is p.WHERE:
+        test, yes, no = args
+        if yes is no or test.op is CONSTANT and test.attr.all():
+            return yes
+        if test.op is CONSTANT and not test.attr.any():
+            return no
+    if op in (p.NEGATIVE, p.NOT) and args[0].op is op:
+        return args[0].args[0]
+    if op in (p.AND, p.OR, p.MAXIMUM, p.MINIMUM) and args[0] is args[1]:
+        return args[0]
+    if op in (p.MAXIMUM, p.MINIMUM):
+        for side, operand in enumerate(args):
+            if operand is lift(-np.inf if op is p.MAXIMUM else np.inf):
+                return args[1 - side]
+    return None
+
+
+def apply(op: Primitive, *values: Value) -> Value:
+    """An elementwise primitive applied to values."""
+    if op is p.INDICATOR:
+        return lower(_number(values[0]))
+    if op is p.WHERE:
+        test, yes, no = _truth(values[0]), lift(values[1]), lift(values[2])
+        if is_boolean(yes) and is_boolean(no):
+            return apply(p.OR, apply(p.AND, test, yes), apply(p.AND, apply(p.NOT, test), no))
+        args: tuple[Expr, ...] = test, _number(yes), _number(no)
+    else:
+        args = tuple(map(_truth if op in _LOGICAL else _number, values))
+    if not any(arg.variables for arg in args):
+        return op.function(*[arg.attr for arg in args])[()]
+    shapes = {arg.shape for arg in args if arg.shape}
+    try:
+        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    except ValueError:
+        traced = next(arg for arg in args if arg.variables)
+        raise ShapeError(f"The shapes {sorted(shapes)} do not broadcast in {op.name}.", traced) from None
+    same = _simplified(op, args)
+    if same is not None:
+        return lower(same) if same.shape == shape else np.broadcast_to(lower(same), shape)
+    return node(op, args, shape)
+
+
+@functools.cache
+def _opaque(ufunc: np.ufunc) -> Primitive:
+    return Primitive(ufunc.__name__, ufunc)
+
+
+def _ufunc(ufunc: np.ufunc, *args: Value) -> Value:
+    if ufunc in p.BY_UFUNC:
+        return apply(p.BY_UFUNC[ufunc], *args)
+    if ufunc in p.SPELLINGS:
+        return p.SPELLINGS[ufunc](*[lower(lift(arg)) for arg in args])
+    if ufunc is np.matmul:
+        return structure.matmul(*args)
+    if ufunc.signature is None and ufunc.nout == 1:
+        return apply(_opaque(ufunc), *args)
+    raise _untraceable(ufunc)
+
+
+def _untraceable(function: Any) -> UntraceableError:
+    return UntraceableError(
+        f"{getattr(function, '__name__', function)} cannot be traced. Write it with arithmetic, NumPy's "
+        "elementwise functions, np.where, np.stack, indexing, np.sum and @."
+    )
+
+
+def _index(value: Expr, key: Any) -> Value:
+    if isinstance(key, Expr) and value.ndim == 1 and not is_boolean(key):
+        return structure.take(value, key)
+    if any(isinstance(part, Expr) for part in (key if isinstance(key, tuple) else (key,))):
+        raise UntraceableError("Only a vector takes a traced index. Write np.where(mask, x, 0) for x[mask].")
+    try:
+        return structure.gather(value, structure.places(value.shape)[key])
+    except IndexError as error:
+        end = key.stop if isinstance(key, slice) else None if isinstance(key, tuple) else np.max(key) + 1
+        length = int(end) if isinstance(end, int | np.integer) else 0
+        raise ShapeError(f"{value} has shape {value.shape}: {error}.", value, length) from None
+
+
+def _clip(
+    x: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None
+) -> Value:
+    for bound, limit in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
+        x = x if bound is None else limit(x, bound)
+    return x
+
+
+def _select(conditions: Any, choices: Any, default: Value = 0.0) -> Value:
+    for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
+        default = apply(p.WHERE, condition, choice, default)
+    return default
+
+
+def _mean(x: Expr, axis: Any = None, keepdims: bool = False) -> Value:
+    total = np.sum(x, axis=axis, keepdims=keepdims)
+    return total / (x.size // total.size)
+
+
+def _variance(x: Expr, axis: Any = None, ddof: int = 0) -> Value:
+    total = np.sum((x - _mean(x, axis, keepdims=True)) ** 2, axis=axis)
+    return total / (x.size // total.size - ddof)
+
+
+def _diagonal(x: Expr) -> Value:
+    return np.diagonal(x) if x.ndim == 2 else np.where(np.eye(len(x), dtype=bool), x, 0.0)
+
+
+def _log_abs_determinant(matrices: np.ndarray) -> np.ndarray:
+    return np.linalg.slogdet(matrices)[1]
+
+
+def _reduction(ufunc: np.ufunc) -> Callable[..., Value]:
+    coerce = _truth if ufunc in (np.logical_and, np.logical_or) else _number
+    return lambda x, axis=None, keepdims=False: structure.reduce(ufunc, coerce(x), axis, keepdims)
+
+
+def _of_one(function: Any) -> Callable[..., Value]:
+    return lambda x, *args, **kw: structure.rearrange(lambda at: function(at[0], *args, **kw), [x])
+
+
+def _of_several(function: Any) -> Callable[..., Value]:
+    return lambda parts, *args, **kw: structure.rearrange(lambda at: function(at, *args, **kw), list(parts))
+
+
+_MOVERS = (
+    "reshape ravel transpose swapaxes moveaxis broadcast_to squeeze expand_dims diagonal take repeat tile "
+    "flip roll atleast_1d atleast_2d split delete"
+)
+_FUNCTIONS: dict[Any, Callable[..., Value]] = {
+    **{getattr(np, name): _of_one(getattr(np, name)) for name in _MOVERS.split()},
+    **{f: _of_several(f) for f in (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)},
+    np.append: lambda a, b: structure.join([a, b]),
+    np.broadcast_arrays: lambda *parts: structure.rearrange(lambda at: np.broadcast_arrays(*at), parts),
+    np.shape: shape_of,
+    np.ndim: lambda x: x.ndim,
+    np.size: lambda x: x.size,
+    np.zeros_like: lambda x, dtype=None: np.zeros(x.shape, dtype),
+    np.ones_like: lambda x, dtype=None: np.ones(x.shape, dtype),
+    np.full_like: lambda x, fill, dtype=None: np.broadcast_to(fill, x.shape),
+    np.where: functools.partial(apply, p.WHERE),
+    np.select: _select,
+    np.choose: lambda index, choices: structure.take(lift(choices), index),
+    np.clip: _clip,
+    np.round: lambda x, decimals=0: np.rint(x * 10.0**decimals) / 10.0**decimals,
+    np.polyval: lambda terms, x: functools.reduce(lambda total, term: total * x + term, terms),
+    np.sum: _reduction(np.add),
+    np.prod: _reduction(np.multiply),
+    **dict.fromkeys((np.max, np.amax), _reduction(np.maximum)),
+    **dict.fromkeys((np.min, np.amin), _reduction(np.minimum)),
+    np.all: _reduction(np.logical_and),
+    np.any: _reduction(np.logical_or),
+    np.mean: _mean,
+    np.var: _variance,
+    np.std: lambda *args, **kwargs: _variance(*args, **kwargs) ** 0.5,
+    np.cumsum: functools.partial(structure.accumulate, np.add),
+    np.cumprod: functools.partial(structure.accumulate, np.multiply),
+    np.diff: lambda x: x[..., 1:] - x[..., :-1],
+    np.dot: lambda a, b: structure.matmul(a, b) if shape_of(a) and shape_of(b) else np.multiply(a, b),
+    np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
+    np.trace: lambda x: np.sum(np.diagonal(x)),
+    np.diag: _diagonal,
+    np.linalg.norm: lambda x, axis=None: np.sum(x**2, axis=axis) ** 0.5,
+    np.linalg.inv: functools.partial(structure.matrix_function, np.linalg.inv),
+    np.linalg.cholesky: functools.partial(structure.matrix_function, np.linalg.cholesky),
+    np.linalg.det: functools.partial(structure.matrix_function, np.linalg.det, scalar=True),
+    np.linalg.solve: lambda a, b: np.linalg.inv(a) @ b,
+    np.linalg.slogdet: lambda a: (
+        np.sign(np.linalg.det(a)),
+        structure.matrix_function(_log_abs_determinant, a, scalar=True),
+    ),
+}
+
+
+def _numpy_function(function: Any, args: Any, kwargs: Any) -> Value:
+    if isinstance(function, tuple) and function[1] == "reduce":
+        return _reduction(function[0])(args[0], kwargs.get("axis", 0), kwargs.get("keepdims", False))
+    if function not in _FUNCTIONS:
+        raise _untraceable(function)
+    return _FUNCTIONS[function](*args, **kwargs)
+
+
+Expr.apply = staticmethod(apply)
+Expr.ufunc = staticmethod(_ufunc)
+Expr.numpy_function = staticmethod(_numpy_function)
+Expr.index = staticmethod(_index)

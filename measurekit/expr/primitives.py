@@ -1,0 +1,165 @@
+"""The elementwise primitives, one record each. Other NumPy functions are spelt in these."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from measurekit.expr.node import Primitive, Value, register
+
+BY_UFUNC: dict[Any, Primitive] = {}
+
+_POSITIVE, _UNIT, _SIGNED_UNIT = (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
+_LOG_ROOT_TAU = 0.5 * math.log(math.tau)
+
+
+def _define(name: str, function: Any, partials: Callable[..., Any] | None = None, **facts: Any) -> Primitive:
+    BY_UFUNC[function] = primitive = register(Primitive(name, function, partials, **facts))
+    return primitive
+
+
+def _rising(name: str, function: Any, slope: Callable[..., Value], inverse: Any, **facts: Any) -> Primitive:
+    return _define(name, function, lambda y, x: (slope(y, x),), direction=1, inverse=inverse, **facts)
+
+
+def _flat(y: Value, *args: Value) -> tuple[Value, ...]:
+    return (0.0,) * len(args)
+
+
+def _power_partials(y: Value, base: Value, exponent: Value) -> tuple[Value, Value]:
+    return exponent * base ** (exponent - 1), special.xlogy(y, base)
+
+
+def _on_floats(ufunc: np.ufunc) -> Callable[..., Any]:
+    """NumPy adds booleans as `or` and refuses to subtract them; an indicator must count as 0 or 1."""
+    return lambda *args: ufunc(*args, dtype=float)
+
+
+ADD = _define("add", np.add, lambda y, a, b: (1.0, 1.0))
+SUBTRACT = _define("subtract", np.subtract, lambda y, a, b: (1.0, -1.0))
+MULTIPLY = _define("multiply", np.multiply, lambda y, a, b: (b, a))
+DIVIDE = _define("divide", np.divide, lambda y, a, b: (1 / b, -y / b))
+POWER = _define("power", np.power, _power_partials)
+NEGATIVE = _define("negative", np.negative, lambda y, x: (-1.0,), direction=-1, inverse=np.negative)
+INDICATOR = register(Primitive("indicator", _on_floats(np.positive), _flat))
+
+ABS = _define("abs", np.abs, lambda y, x: (np.sign(x),))
+SIGN = _define("sign", np.sign, _flat)
+FLOOR = _define("floor", np.floor, _flat)
+RINT = _define("rint", np.rint, _flat)
+MAXIMUM = _define("maximum", np.maximum)
+MINIMUM = _define("minimum", np.minimum)
+WHERE = _define("where", np.where)
+
+LESS = _define("less", np.less, _flat, boolean=True)
+LESS_EQUAL = _define("less_equal", np.less_equal, _flat, boolean=True)
+EQUAL = _define("equal", np.equal, _flat, boolean=True)
+AND = _define("logical_and", np.logical_and, _flat, boolean=True)
+OR = _define("logical_or", np.logical_or, _flat, boolean=True)
+NOT = _define("logical_not", np.logical_not, _flat, boolean=True)
+
+EXP = _rising("exp", np.exp, lambda y, x: y, np.log)
+EXPM1 = _rising("expm1", np.expm1, lambda y, x: np.exp(x), np.log1p)
+LOG = _rising("log", np.log, lambda y, x: 1 / x, np.exp, domain=_POSITIVE)
+LOG1P = _rising("log1p", np.log1p, lambda y, x: 1 / (1 + x), np.expm1, domain=(-1.0, math.inf))
+CBRT = _rising("cbrt", np.cbrt, lambda y, x: 1 / (3 * y**2), lambda y: y**3)
+LOGADDEXP = _define("logaddexp", np.logaddexp, lambda y, a, b: (special.expit(a - b), special.expit(b - a)))
+
+SIN = _define("sin", np.sin, lambda y, x: (np.cos(x),))
+COS = _define("cos", np.cos, lambda y, x: (-np.sin(x),))
+TAN = _define("tan", np.tan, lambda y, x: (1 + y**2,))
+COSH = _define("cosh", np.cosh, lambda y, x: (np.sinh(x),))
+SINH = _rising("sinh", np.sinh, lambda y, x: np.cosh(x), np.arcsinh)
+TANH = _rising("tanh", np.tanh, lambda y, x: np.cosh(x) ** -2, np.arctanh)
+ARCSIN = _rising("arcsin", np.arcsin, lambda y, x: (1 - x**2) ** -0.5, np.sin, domain=_SIGNED_UNIT)
+ARCTAN = _rising("arctan", np.arctan, lambda y, x: 1 / (1 + x**2), np.tan)
+ARCSINH = _rising("arcsinh", np.arcsinh, lambda y, x: (1 + x**2) ** -0.5, np.sinh)
+ARCCOSH = _rising("arccosh", np.arccosh, lambda y, x: (x**2 - 1) ** -0.5, np.cosh, domain=(1.0, math.inf))
+ARCTANH = _rising("arctanh", np.arctanh, lambda y, x: 1 / (1 - x**2), np.tanh, domain=_SIGNED_UNIT)
+ARCCOS = _define(
+    "arccos",
+    np.arccos,
+    lambda y, x: (-((1 - x**2) ** -0.5),),
+    direction=-1,
+    inverse=np.cos,
+    domain=_SIGNED_UNIT,
+)
+
+EXPIT = _rising("expit", special.expit, lambda y, x: y * special.expit(-x), special.logit)
+LOGIT = _rising("logit", special.logit, lambda y, x: 1 / (x * (1 - x)), special.expit, domain=_UNIT)
+LOG_EXPIT = _rising(
+    "log_expit", special.log_expit, lambda y, x: special.expit(-x), lambda y: y - np.log(-np.expm1(y))
+)
+NDTR = _rising("ndtr", special.ndtr, lambda y, x: np.exp(-0.5 * x**2 - _LOG_ROOT_TAU), special.ndtri)
+NDTRI = _rising(
+    "ndtri", special.ndtri, lambda y, x: np.exp(0.5 * y**2 + _LOG_ROOT_TAU), special.ndtr, domain=_UNIT
+)
+LOG_NDTR = _rising(
+    "log_ndtr", special.log_ndtr, lambda y, x: np.exp(-0.5 * x**2 - _LOG_ROOT_TAU - y), special.ndtri_exp
+)
+ERF = _rising("erf", special.erf, lambda y, x: 2 / math.sqrt(math.pi) * np.exp(-(x**2)), special.erfinv)
+GAMMALN = _define("gammaln", special.gammaln, lambda y, x: (special.digamma(x),))
+GAMMA = _define("gamma", special.gamma, lambda y, x: (y * special.digamma(x),))
+DIGAMMA = _define("digamma", special.digamma, lambda y, x: (special.zeta(2.0, x),))
+
+XLOGY = _define(
+    "xlogy", special.xlogy, lambda y, a, b: (np.log(b), a / b), textbook=lambda a, b: a * np.log(b)
+)
+XLOG1PY = _define(
+    "xlog1py",
+    special.xlog1py,
+    lambda y, a, b: (np.log1p(b), a / (1 + b)),
+    textbook=lambda a, b: a * np.log1p(b),
+)
+BETALN = _define(
+    "betaln",
+    special.betaln,
+    textbook=lambda a, b: special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b),
+)
+
+
+def _truncate(x: Value) -> Value:
+    return np.sign(x) * np.floor(np.abs(x))
+
+
+SPELLINGS: dict[Any, Callable[..., Value]] = {
+    np.positive: lambda x: x,
+    np.conjugate: lambda x: x,
+    np.fabs: np.abs,
+    np.square: lambda x: x**2,
+    np.sqrt: lambda x: x**0.5,
+    np.reciprocal: lambda x: 1 / x,
+    np.float_power: np.power,
+    np.exp2: lambda x: 2.0**x,
+    np.log2: lambda x: np.log(x) / math.log(2),
+    np.log10: lambda x: np.log(x) / math.log(10),
+    np.hypot: lambda a, b: (a**2 + b**2) ** 0.5,
+    np.deg2rad: lambda x: x * (math.pi / 180),
+    np.rad2deg: lambda x: x * (180 / math.pi),
+    np.ceil: lambda x: -np.floor(-x),
+    np.trunc: _truncate,
+    np.floor_divide: lambda a, b: np.floor(a / b),
+    np.remainder: lambda a, b: a - b * np.floor(a / b),
+    np.fmod: lambda a, b: a - b * _truncate(a / b),
+    np.fmax: np.maximum,
+    np.fmin: np.minimum,
+    np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, 1.0 * (x > 0)),
+    np.greater: lambda a, b: np.less(b, a),
+    np.greater_equal: lambda a, b: np.less_equal(b, a),
+    np.not_equal: lambda a, b: ~np.equal(a, b),
+    np.logical_xor: lambda a, b: np.logical_or(a, b) & ~np.logical_and(a, b),
+    np.bitwise_and: np.logical_and,
+    np.bitwise_or: np.logical_or,
+    np.bitwise_xor: np.logical_xor,
+    np.invert: np.logical_not,
+    np.isfinite: lambda x: np.abs(x) < math.inf,
+    np.isinf: lambda x: np.abs(x) == math.inf,
+    special.erfc: lambda x: 2 * special.ndtr(-math.sqrt(2) * x),
+    special.log1p: np.log1p,
+    special.expm1: np.expm1,
+    special.cbrt: np.cbrt,
+    special.loggamma: special.gammaln,
+    special.beta: lambda a, b: np.exp(special.betaln(a, b)),
+}

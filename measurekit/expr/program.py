@@ -1,0 +1,89 @@
+"""Evaluate expressions at many points at once."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr.node import CONSTANT, Value, Variable, lift, topological
+
+_BLOCK_ENTRIES = 1 << 15  # temporaries of this size stay in the cache
+_SHORTEST_BLOCK = 16  # below this NumPy's inner loop is faster along the rows, one point at a time
+
+
+class Program:
+    """`Program(outputs, inputs)(*values)` gives a list with one array for each output.
+
+    A value has its variable's shape after any leading axes of points, which broadcast and lead the results.
+    """
+
+    def __init__(self, outputs: Sequence[Value], inputs: Sequence[Variable]) -> None:
+        self.outputs, self.inputs = [lift(output) for output in outputs], list(inputs)
+        nodes = topological([*self.outputs, *self.inputs])
+        slot = {each: i for i, each in enumerate(nodes)}
+        last_use = {arg: each for each in nodes for arg in each.args}
+        self._start: list[Any] = [None] * len(nodes)
+        self._steps = []
+        for each in nodes:
+            if each.op is CONSTANT:
+                self._start[slot[each]] = each.attr[..., None] if each.shape else each.attr
+            elif each.args:
+                function = (
+                    each.op.function if each.op.elementwise else functools.partial(each.op.function, each)
+                )
+                spent = {slot[arg] for arg in each.args if last_use[arg] is each}
+                spent -= {slot[output] for output in self.outputs}
+                self._steps.append((slot[each], function, [slot[arg] for arg in each.args], spent))
+        self._input_slots = [slot[each] for each in self.inputs]
+        self._output_slots = [slot[each] for each in self.outputs]
+        block = _BLOCK_ENTRIES // max([each.size for each in nodes if each.args] + [1])
+        self._block = block if block >= _SHORTEST_BLOCK else 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.outputs, self.inputs)
+
+    def __call__(self, *values: Any) -> list[np.ndarray]:
+        arrays = [np.asarray(value, dtype=float) for value in values]
+        leading = [a.shape[: a.ndim - v.ndim] for a, v in zip(arrays, self.inputs, strict=True)]
+        points = np.broadcast_shapes(*leading) if len(leading) != 1 else leading[0]
+        count = math.prod(points)
+        columns = [_points_last(a, points, v) for a, v in zip(arrays, self.inputs, strict=True)]
+        results: list[np.ndarray] = []
+        for start in range(0, max(count, 1), self._block):
+            block = slice(start, start + self._block)
+            parts = self._run([column[..., block] if column.shape[-1] > 1 else column for column in columns])
+            if not results:
+                results = [
+                    np.empty((*output.shape, count), np.result_type(part))
+                    for output, part in zip(self.outputs, parts, strict=True)
+                ]
+            for result, part in zip(results, parts, strict=True):
+                result[..., block] = part
+        return [
+            (np.moveaxis(result, -1, 0) if output.shape else result).reshape(points + output.shape)
+            for output, result in zip(self.outputs, results, strict=True)
+        ]
+
+    def first(self, *values: Any) -> np.ndarray:
+        """The first output alone."""
+        return self(*values)[0]
+
+    def _run(self, columns: list[np.ndarray]) -> list[Any]:
+        slots = self._start.copy()
+        for place, column in zip(self._input_slots, columns, strict=True):
+            slots[place] = column
+        for place, function, args, spent in self._steps:
+            slots[place] = function(*[slots[arg] for arg in args])
+            for arg in spent:
+                slots[arg] = None
+        return [slots[place] for place in self._output_slots]
+
+
+def _points_last(array: np.ndarray, points: tuple[int, ...], variable: Variable) -> np.ndarray:
+    if array.size == variable.size:
+        return array.reshape(*variable.shape, 1)
+    if array.shape != points + variable.shape:
+        array = np.broadcast_to(array, points + variable.shape)
+    return np.moveaxis(array.reshape(-1, *variable.shape), 0, -1) if variable.shape else array.reshape(-1)

@@ -1,0 +1,78 @@
+"""Calling users' functions on tracers, and reading what users pass as numbers."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import MeasureError, UntraceableError
+from measurekit.expr.node import Expr, Value, lift
+
+
+def argument_names(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
+    """The names of the arguments that `function` needs, and of those that have defaults."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return ["x"], []
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    needed = [each.name for each in named if each.default is each.empty]
+    return needed, [each.name for each in named if each.default is not each.empty]
+
+
+def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a user's function, and explain the failures that tracers cause."""
+    try:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+    except MeasureError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        cause = error.__cause__ or error.__context__
+        if isinstance(cause, UntraceableError):
+            raise cause from None
+        if not any(isinstance(value, Expr) for value in (*args, *kwargs.values())):
+            raise
+        text = str(error)
+        if (
+            isinstance(error, KeyError)
+            and error.args
+            and isinstance(error.args[0], Expr)
+            or "valid indices" in text
+        ):
+            raise UntraceableError(
+                "A traced value cannot be a key or an index. Write np.where or np.choose(k, [...]), or give "
+                "the parameter a short finite prior, which is passed by value."
+            ) from error
+        if any(
+            clue in text
+            for clue in ("'Expr'", "'Variable'", "not supported for the input types", "of type Expr")
+        ):
+            raise UntraceableError(
+                f"The function cannot be traced ({text}). Write it with NumPy's and scipy.special's "
+                "elementwise functions, np.where and np.stack."
+            ) from error
+        raise
+
+
+def as_value(value: Any, name: str) -> Value:
+    """An argument as a float, a read-only float array of our own, or an expression."""
+    if type(value) is float or isinstance(value, Expr):
+        return value
+    if type(value) is int:
+        return float(value)
+    array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+    if array.dtype == object and any(isinstance(entry, Expr) for entry in array.flat):
+        return lift(array)
+    textual = array.dtype == object and any(
+        isinstance(entry, str | bytes) or entry is None for entry in array.flat
+    )
+    try:
+        if textual or array.dtype.kind not in "biufO":
+            raise TypeError
+        array = np.array(array, dtype=float)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a number or an array of numbers, not {value!r:.80}.") from None
+    array.flags.writeable = False
+    return array if array.ndim else float(array)
