@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from measurekit.errors import NotConvergedError
 from measurekit.numerics.logspace import log_sum_exp
+from measurekit.numerics.mesh import ERROR_LIMIT
 from measurekit.numerics.panel_fit import Integrand
 from measurekit.numerics.panels import EPSILON, Floats, Function, evaluate
 from measurekit.numerics.profile import Profile, from_nearer_tail, over_windows
@@ -25,14 +26,16 @@ class LatticeProfile:
     stretches between landmarks are integrated, for which `log_f` must be smooth between whole numbers.
     """
 
-    def __init__(self, log_f: Function, lo: float, hi: float, landmarks: ArrayLike = ()) -> None:
+    def __init__(
+        self, log_f: Function, lo: float, hi: float, landmarks: ArrayLike = (), *, limit: float = ERROR_LIMIT
+    ) -> None:
         self.lo, self.hi = float(np.ceil(lo)), float(np.floor(hi))
         self.log_total, self.error = -np.inf, 0.0
         self._log_f, self._landmarks = log_f, np.array(landmarks, dtype=float).ravel()
         self._smooth: Profile | None = None
         if self.lo <= self.hi:
             self._scan = scan(log_f, self.lo, self.hi, landmarks, integer=True)
-            self._tabulate(lay_out(log_f, self.lo, self.hi, self._scan))
+            self._tabulate(lay_out(log_f, self.lo, self.hi, self._scan), limit)
 
     def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The log mass of the whole numbers from a to b inclusive, relatively accurate however small."""
@@ -51,16 +54,18 @@ class LatticeProfile:
         points = np.array([tabulated, highest(self._log_f, self._scan, integer=True)])
         return float(points[np.argmax(evaluate(self._log_f, points))])
 
-    def _tabulate(self, layout: Layout) -> None:
+    def _tabulate(self, layout: Layout, limit: float) -> None:
         """One sorted table of terms, in which each smooth stretch is a single term."""
-        points, terms, starts, stops = layout
+        points, terms, starts, stops, _ = layout
         self._points = points
         stretches = np.empty(0)
         if starts.size:
             check_smooth(Integrand(self._log_f), layout, self._scan)
             density = partial(spread, Integrand(self._log_f), layout)
             edges = np.append(starts - 0.5, stops + 0.5)
-            self._smooth = Profile(density, edges[0], edges[-1], np.append(edges, self._scan.knots))
+            self._smooth = Profile(
+                density, edges[0], edges[-1], np.append(edges, self._scan.knots), limit=limit
+            )
             stretches = self._smooth.log_between(starts - 0.5, stops + 0.5)
         places = np.searchsorted(points, starts)
         self._first, self._last = np.insert(points, places, starts), np.insert(points, places, stops)
@@ -114,9 +119,14 @@ class LatticeProfile:
                 logs, (np.cumsum(counts[gaps]) - counts[gaps]).astype(int)
             )
         for gap in np.flatnonzero(counts > _SHORT):
-            terms[2 * gap + 1] = LatticeProfile(
-                self._log_f, ends[gap] + 1, ends[gap + 1] - 1, self._landmarks
-            ).log_total
+            # Far out, a logarithm cannot be better than its own rounding.
+            limit = ERROR_LIMIT + 64 * EPSILON * abs(
+                np.nan_to_num(terms[[2 * gap, 2 * gap + 2]].max(), neginf=0.0)
+            )
+            within = LatticeProfile(
+                self._log_f, ends[gap] + 1, ends[gap + 1] - 1, self._landmarks, limit=limit
+            )
+            terms[2 * gap + 1] = within.log_total
         return RangeSums(terms).between(2 * start, 2 * stop + 1)
 
     def _locate(self, targets: Floats, from_above: bool) -> Floats:
@@ -135,10 +145,10 @@ class LatticeProfile:
             stretch = np.searchsorted(self._starts, k[inside])
             passed = self._stretches.above[stretch + 1] if from_above else self._stretches.below[stretch]
             # The slack is a share of the whole target, and favours the lesser point.
-            give = np.exp(np.minimum(np.log(slack[inside]) + relative[inside] - rest[inside], -1))
+            give = np.exp(np.fmin(np.log(slack[inside]) + relative[inside] - rest[inside], -1))
             tail = np.logaddexp(passed, rest[inside] + self.log_total + (give if from_above else -give))
             x = self._smooth.locate(np.inf, tail) if from_above else self._smooth.locate(tail, np.inf)
             k[inside] = np.clip(np.ceil(x - 0.5), k[inside], self._last[rows[inside]])
         # Mass goes on past a table that ends only because the rest is negligible.
-        goes_on = (targets == -np.inf) & (rows == len(self._first) - 1)
-        return np.where(goes_on, self.hi, k)
+        farthest = self._scan.x[self._scan.log_f > -np.inf].max(initial=-np.inf)
+        return np.where((targets == -np.inf) & (k < farthest), self.hi, k)

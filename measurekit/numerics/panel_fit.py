@@ -113,7 +113,7 @@ def _fit_polynomials(
     log_mass = log_scale + np.log(np.abs(values) @ WEIGHTS)
     rate = np.full(len(left), np.nan)
     fitted = log_scale, values, rate, log_mass, log_error, roughness, roughness / least, is_settled
-    return Panels(left, right, anchor, is_cap, *fitted, is_broken.all(axis=1))
+    return Panels(left, right, anchor, is_cap, *fitted, is_broken.sum(axis=1) > DEGREE)
 
 
 def _at_exact_nodes(places: Floats, logs: Floats, signs: Floats) -> tuple[Floats, Floats]:
@@ -155,7 +155,9 @@ def _fit_caps(left: Floats, right: Floats, anchor: Floats, x: Floats, raw: Float
     logs = raw + log_distance
     first = np.where(np.isnan(logs[:, 0]), -np.inf, logs[:, 0])
     # A sudden zero at an absurd distance is overflow inside the integrand.
-    is_known = ~np.isnan(raw) & ~((raw == -np.inf) & (np.abs(log_distance) > _LOG_ABSURD))
+    is_tail = (np.isinf(left) | np.isinf(right))[:, None]
+    is_absurd = np.where(is_tail, log_distance, -log_distance) > _LOG_ABSURD
+    is_known = ~np.isnan(raw) & ~((raw == -np.inf) & is_absurd)
     logs = np.where(is_known, logs, -np.inf)
     rate = _best_rate(first, logs, steps, is_known)
 
@@ -163,27 +165,43 @@ def _fit_caps(left: Floats, right: Floats, anchor: Floats, x: Floats, raw: Float
     larger = np.maximum(logs, model)
     misfit = np.abs(signs * np.exp(logs - larger) - signs[:, :1] * np.exp(model - larger))
     misfit = np.where(is_known & (larger > -np.inf), misfit, 0)
-    # Within a few floats of a pole the integrand's own rounding shows; the law from further off is better.
     graininess = 2 * np.abs(1 - rate[:, None]) * np.spacing(np.abs(x)) / distance
-    misfit = np.where(graininess < 8, np.maximum(misfit - graininess, 0), misfit)
+    # The nodes next to the first vouch for the law, however little mass is left by then.
+    doubt = np.where(is_known, misfit, 1)[:, :4].max(axis=1)
+    misfit, is_best = _discount_rounding(misfit, graininess)
+    # A pole that is a float away from its anchor biases the exponent without showing as misfit.
+    doubt = np.maximum(doubt, is_best * graininess[:, 0])
 
     gaps = np.diff(steps, append=steps[:, -1:])
     is_last = is_known & (np.cumsum(is_known[:, ::-1], axis=1)[:, ::-1] == 1)
-    beyond = (1 + 1 / (rate[:, None] * np.maximum(steps, 1e-3))) / rate[:, None]
+    beyond = 4 * (1 + 1 / (rate[:, None] * np.maximum(steps, 1e-3))) / rate[:, None]
     log_weights = np.log(np.maximum(gaps, np.diff(steps, prepend=0)) + is_last * beyond)
     # Far above the law, the density might keep its height up to the next node further from the anchor.
-    is_tail = (np.isinf(left) | np.isinf(right))[:, None]
     log_weights += np.where(logs > model + 1, np.where(is_tail, gaps, np.diff(steps, prepend=0)), 0)
     log_error = log_sum_exp(np.fmax(larger + np.log(misfit) + log_weights, -np.inf), axis=1)
 
     lead = length(x[:, 0], edge, anchor)
     log_mass = first - rate * lead - np.log(rate)
-    roughness = misfit.max(axis=1) + EPSILON
-    is_settled = reach < LEAST_REACH + 1
+    doubt *= 1 + 1 / (LEAST_REACH * rate)
+    log_error = np.logaddexp(log_error, log_mass + np.log(doubt))
+    roughness = misfit.max(axis=1) + doubt + EPSILON
+    is_settled = is_best | (reach < LEAST_REACH + 1)
     is_settled |= roughness <= 2 * EPSILON * np.abs(np.nan_to_num(first, neginf=0.0))
     values = np.repeat(signs[:, :1], DEGREE + 1, axis=1)
     fitted = log_mass, values, rate, log_mass, log_error, roughness, roughness, is_settled
-    return Panels(left, right, anchor, np.ones(len(left), bool), *fitted, np.isnan(raw).all(axis=1))
+    return Panels(left, right, anchor, np.ones(len(left), bool), *fitted, np.isnan(raw).sum(axis=1) > DEGREE)
+
+
+def _discount_rounding(misfit: Floats, graininess: Floats) -> tuple[Floats, Flags]:
+    """Near a pole, a formula such as 1 - x / 3 rounds badly, and the law from further off is the better.
+
+    `graininess` is the misfit that an error of two floats in x would cause. Returns the misfit that this
+    does not explain, and whether going nearer would only do harm.
+    """
+    is_noisy = ((misfit > 3e-3 * graininess) & (graininess > 1e4 * graininess[:, :1])).any(axis=1)
+    is_noisy &= graininess[:, 0] < 1e-5
+    rest = np.where(is_noisy[:, None], np.maximum(misfit - graininess, 0), misfit)
+    return rest, is_noisy & (rest.max(axis=1) <= 10 * graininess[:, 0])
 
 
 def _best_rate(first: Floats, logs: Floats, steps: Floats, is_known: Flags) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from measurekit.numerics.mesh import ERROR_LIMIT, TOLERANCE, cover, cut, not_converged, refine
 from measurekit.numerics.panel_fit import Integrand
 from measurekit.numerics.panel_parts import PanelParts
-from measurekit.numerics.panels import EPSILON, Flags, Floats, Function, Panels
+from measurekit.numerics.panels import EPSILON, FARTHEST, Flags, Floats, Function, Panels, resolution
 from measurekit.numerics.range_sums import RangeSums
 from measurekit.numerics.scan import highest, scan
 
@@ -21,17 +21,19 @@ class Profile:
 
     `log_f` maps a 1-D array to one of the same length, and need not be normalised. `landmarks` are
     the places of any known kinks, jumps, poles and peaks. `log_total` is the log of the whole mass,
-    and `error` its estimated relative error. A query that needs finer panels makes its own, so a
-    profile never changes.
+    and `error` its estimated relative error, past `limit` of which it refuses. A query that needs finer
+    panels makes its own, so a profile never changes.
     """
 
-    def __init__(self, log_f: Function, lo: float, hi: float, landmarks: ArrayLike = ()) -> None:
+    def __init__(
+        self, log_f: Function, lo: float, hi: float, landmarks: ArrayLike = (), *, limit: float = ERROR_LIMIT
+    ) -> None:
         self.lo, self.hi = float(lo), float(hi)
         self.log_total, self.error = -np.inf, 0.0
         self._integrand = Integrand(log_f)
         if self.lo < self.hi:
             self._scan = scan(log_f, self.lo, self.hi, landmarks)
-            panels, self.log_total, self.error = cover(self._integrand, self.lo, self.hi, self._scan)
+            panels, self.log_total, self.error = cover(self._integrand, self.lo, self.hi, self._scan, limit)
             self._ledger = _Ledger(panels, self.log_total)
 
     def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
@@ -100,9 +102,12 @@ class Profile:
         excess = np.exp(log_excess(panels)) - 16 * EPSILON * np.abs(
             np.nan_to_num(panels.log_mass, neginf=0.0)
         )
-        # A panel a few floats wide places a point as well as floats can, whatever its mass.
-        is_wide = ~(panels.right - panels.left <= 8 * np.spacing(np.abs(panels.left)))
-        for worst in np.flatnonzero((excess > ERROR_LIMIT) & is_wide)[:1]:
+        # An error in mass is harmless where it moves a point by only a few floats, or where floats end.
+        inner = np.minimum(np.abs(panels.left), np.abs(panels.right))
+        matters = (np.minimum(excess, 1) * (panels.right - panels.left) > 256 * resolution(inner)) & (
+            inner < FARTHEST / 256
+        )
+        for worst in np.flatnonzero((excess > ERROR_LIMIT) & matters)[:1]:
             raise not_converged(excess[worst], panels.left[worst], panels.right[worst])
         if panels is not ledger.panels:
             ledger = _Ledger(panels, self.log_total)

@@ -18,7 +18,7 @@ _ZOOM = np.linspace(0, 1, 10)[1:-1]
 _MOST_PEAKS = 200
 _MOST_ROUNDS = 60
 # A peak is resolved once the points beside it are less than this far below it.
-_RESOLVED = 0.5
+_RESOLVED = 0.25
 
 
 class Scan(NamedTuple):
@@ -39,27 +39,36 @@ def scan(log_f: Function, lo: float, hi: float, landmarks: ArrayLike, integer: b
         raise NotConvergedError(
             f"The density is NaN or zero wherever it was tried between {lo} and {hi}. Check its formula."
         )
-    x, y = climb(log_f, x, np.fmax(raw, -np.inf), marks, _RESOLVED, integer)
-    return Scan(x, y, np.union1d(marks, x[_new_peaks(x, y, marks)]))
+    x, y = _climb(log_f, x, np.fmax(raw, -np.inf), marks, _RESOLVED, integer)
+    return Scan(x, y, _distinct(np.union1d(marks, x[_new_peaks(x, y, marks)]), lo, hi))
+
+
+def _distinct(knots: Floats, lo: float, hi: float) -> Floats:
+    """Knots a few floats apart are one place, rounded in different ways; an end stands for them."""
+    near = 8 * np.spacing(np.abs(knots))
+    is_apart = (np.diff(knots, prepend=-np.inf) > near) & (hi - knots > near)
+    return knots[is_apart | (knots == lo) | (knots == hi)]
 
 
 def highest(log_f: Function, seen: Scan, integer: bool = False) -> float:
     """The highest point of a scan, polished until rounding hides the slope."""
-    x, y = climb(log_f, seen.x, seen.log_f, np.empty(0), 0.0, integer)
+    x, y = _climb(log_f, seen.x, seen.log_f, np.empty(0), 0.0, integer)
     tops = x[y == y.max()]
     known = np.intersect1d(tops, seen.knots)
     return float(tops[0] if integer or not known.size else known[0])
 
 
-def climb(
+def _climb(
     log_f: Function, x: Floats, y: Floats, marks: Floats, drop: float, integer: bool
 ) -> tuple[Floats, Floats]:
     """Add points until each local maximum, `marks` aside, is within `drop` of both its neighbours."""
     for _ in range(_MOST_ROUNDS):
         peaks = _maxima(y)
+        peaks = peaks[~np.isin(x[peaks], marks)]
+        # A function that oscillates for ever has no end of maxima.
+        peaks = peaks[np.argsort(-y[peaks])[: _MOST_PEAKS + len(marks)]]
         is_sharp = y[peaks] - np.minimum(y[peaks - 1], y[peaks + 1]) > drop + _noise(y[peaks])
-        peaks = peaks[is_sharp & ~np.isin(x[peaks], marks)]
-        trials = _trials(x, y, peaks[np.argsort(-y[peaks])[:_MOST_PEAKS]])
+        trials = _trials(x, y, peaks[is_sharp])
         trials = np.setdiff1d(np.round(trials) if integer else trials, x)
         if not trials.size:
             break
@@ -120,7 +129,7 @@ def _trials(x: Floats, y: Floats, peaks: Indices) -> Floats:
     rise, fall = (y[peaks] - y[peaks - 1])[:, None] / behind, (y[peaks] - y[peaks + 1])[:, None] / ahead
     vertex = middle + width * (rise * ahead - fall * behind) / (2 * (rise + fall))
     spread = np.maximum(width / np.sqrt(2 * (rise + fall)), resolution(vertex))
-    cluster = vertex + spread * np.array([-3, -0.7, 0, 0.7, 3])
+    cluster = vertex + spread * np.array([-3, -0.5, 0, 0.5, 3])
     # A bracket that spans orders of magnitude is searched in the logarithm too.
     geometric = np.sign(middle) * np.abs(before) ** _ZOOM * np.abs(after) ** (1 - _ZOOM)
     geometric = np.where(np.abs(np.log(after / before)) > 2, geometric, np.nan)

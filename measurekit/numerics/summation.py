@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     log_terms: Floats
     starts: Floats  # of the smooth stretches, which lie between the points
     stops: Floats  # inclusive
+    log_floor: float = -np.inf  # less mass than this is left out
 
     def is_smooth(self, x: Floats) -> Flags:
         stretch = np.searchsorted(self.starts - 0.5, x, side="right") - 1
@@ -40,7 +41,8 @@ def lay_out(log_f: Function, lo: float, hi: float, seen: Scan) -> Layout:
     x, y = np.concatenate([[lo], seen.x, [hi]]), np.concatenate([[-np.inf], seen.log_f, [-np.inf]])
     heights = np.maximum(y[1:], y[:-1])
     top = y[y < np.inf].max()
-    matters = (heights + np.log(np.clip(np.diff(x), 1, 1e308)) >= top - DEPTH) & (heights > -np.inf)
+    log_floor = top - DEPTH - 64 * EPSILON * abs(top)
+    matters = (heights + np.log(np.clip(np.diff(x), 1, 1e308)) >= log_floor) & (heights > -np.inf)
     lefts, rights = x[:-1][matters], x[1:][matters]
     if hi - lo < _MARGIN:
         return _listed(log_f, np.array([lo]), np.array([hi]), lo, hi)
@@ -56,7 +58,7 @@ def lay_out(log_f: Function, lo: float, hi: float, seen: Scan) -> Layout:
     is_wanted = np.searchsorted(lefts, stops, side="left") > np.searchsorted(rights, starts, side="right")
     is_wanted &= starts <= stops
     points = whole_numbers(first, last - first + 1)
-    return Layout(points, _terms(log_f, points), starts[is_wanted], stops[is_wanted])
+    return Layout(points, _terms(log_f, points), starts[is_wanted], stops[is_wanted], log_floor)
 
 
 def _listed(log_f: Function, first: Floats, last: Floats, lo: float, hi: float) -> Layout:
@@ -107,10 +109,9 @@ def spread(integrand: Integrand, layout: Layout, x: Floats, signed: bool = False
     fourth = values @ _FOURTH
     value = values[:, 2] - values @ _SECOND / 24 + 3 * fourth / 640
     value[np.abs(fourth) > 1e-5 + 32 * EPSILON * np.abs(top)] = np.nan
+    value[top + np.log1p(np.abs(stencil[:, 2])) <= layout.log_floor] = 0
     result = np.full(len(x), 1.0 if signed else -np.inf)
-    result[is_smooth] = (
-        np.sign(value) if signed else np.where(top == -np.inf, top, top + np.log(np.abs(value)))
-    )
+    result[is_smooth] = np.sign(value) if signed else top + np.log(np.abs(value))
     return result
 
 
