@@ -14,6 +14,8 @@ SCALAR = (float, int)
 # Up to this shape or count, the terms of a textbook formula are small enough to cancel harmlessly.
 MODERATE = 200.0
 
+_ROWS_AT_ONCE = 1024
+
 
 def as_floats(*values: Values) -> list[Values]:
     """Each value as a float64 array, or as a NumPy scalar if it has no axes."""
@@ -34,11 +36,32 @@ def patch(result: Values, mask: Values, function: Callable[..., Values], *argume
         return result
     if not isinstance(result, np.ndarray) or result.ndim == 0:
         return np.float64(function(*arguments))
-    chosen = np.broadcast_to(mask, result.shape)
+    chosen = np.broadcast_to(mask, result.shape) if np.ndim(mask) else ...
     result[chosen] = function(
         *(np.broadcast_to(value, result.shape)[chosen] if np.ndim(value) else value for value in arguments)
     )
     return result
+
+
+def branch(
+    mask: Values, if_true: Callable[..., Values], if_false: Callable[..., Values], *arguments: Values
+) -> Values:
+    """One function of the arguments where `mask` holds and another elsewhere, each run only there."""
+    return patch(patch(blank(*arguments), mask, if_true, *arguments), ~mask, if_false, *arguments)
+
+
+def by_rows(function: Callable[..., Values], *arguments: Values) -> Values:
+    """Apply an elementwise function that spreads each element over a row of work, in bounded memory.
+
+    `function` gets each argument as a column, and returns one value a row.
+    """
+    arrays = np.broadcast_arrays(*arguments)
+    columns = np.stack(arrays).reshape(len(arrays), -1, 1)
+    result = np.empty(columns.shape[1])
+    for start in range(0, result.size, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        result[rows] = function(*columns[:, rows])
+    return result.reshape(arrays[0].shape)[()]
 
 
 def fill(result: Values, mask: Values, value: float) -> Values:

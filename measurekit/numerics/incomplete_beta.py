@@ -6,7 +6,7 @@ fraction, or, near the centre of two large shapes where that is slow, times a Ga
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import betainc, betaincc, betainccinv, betaincinv, gammainccinv, gammaincinv, ndtr, ndtri
@@ -17,6 +17,8 @@ from measurekit.numerics.elementwise import (
     Values,
     as_floats,
     blank,
+    branch,
+    by_rows,
     fill,
     patch,
     select,
@@ -60,13 +62,11 @@ def log_beta_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
 def _cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
     """The cdf wherever it is not faint."""
     x, y = np.minimum(np.maximum(x, 0.0), 1.0), np.minimum(np.maximum(y, 0.0), 1.0)
-    large = a + b > MODERATE
-    result = patch(blank(a, b, x, y), ~large, _moderate_cdf, a, b, x, y)
-    return patch(result, large, _large_cdf, a, b, x, y)
+    return branch(a + b > MODERATE, _large_cdf, _moderate_cdf, a, b, x, y)
 
 
 def _moderate_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
-    return patch(betainc(a, b, x + 0 * y), y < _NEAR_ONE, _complement, b, a, y)
+    return patch(betainc(a, b, x), y < _NEAR_ONE, _complement, b, a, y)
 
 
 def _complement(a: Values, b: Values, x: Values) -> Values:
@@ -81,11 +81,17 @@ def _large_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
     bell, above = ~far & (np.minimum(a, b) > MODERATE), gap > 0
     smaller_tail = select(above, b, a), select(above, a, b), select(above, y, x), select(above, x, y)
     log_tail = patch(blank(gap), far, _log_far_cdf, *smaller_tail)
-    log_tail = patch(log_tail, bell, _log_central_cdf, *smaller_tail)
+    log_tail = patch(log_tail, bell, partial(by_rows, _log_central_cdf), *smaller_tail)
     result = select(above, -np.expm1(log_tail), np.exp(log_tail))
     skewed = ~(far | bell)
+    # For whole shapes SciPy sums binomial terms with a power of the rounded 1 - x; one ulp avoids that route.
+    a, b = _not_whole(a, a <= b), _not_whole(b, b < a)
     result = patch(result, skewed & (x <= y), betainc, a, b, x)
     return patch(result, skewed & (x > y), betaincc, b, a, y)
+
+
+def _not_whole(shape: Values, mask: Values) -> Values:
+    return select(mask & (shape == np.floor(shape)), np.nextafter(shape, np.inf), shape)
 
 
 def _log_far_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
@@ -108,26 +114,34 @@ def _unit_rule() -> tuple[Values, Values]:
 
 
 def _log_central_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
-    """The density's integral down from x, for large shapes and x at most a few deviations below the mean."""
+    """The density's integral down from x, for columns of large shapes and of x a little below the mean."""
     # At the point x - x y t, the log-density has fallen by slope * t and two terms of second order.
     slope, curvature = x - y - beta_gap(a, b, x, y), a * y * y + b * x * x
     reach = (np.sqrt(slope * slope + 110 * curvature) - slope) / curvature
-
-    def density(t: Values) -> Values:
-        return np.exp((a - 1) * log1pmx(-t * y) + (b - 1) * log1pmx(t * x) - slope * t)
-
     nodes, weights = _unit_rule()
-    total = weights @ density(np.multiply.outer(nodes, reach))
-    return log_beta_kernel(a, b, x, y) + np.log(total * reach)
+    t = reach * nodes
+    total = np.exp((a - 1) * log1pmx(-t * y) + (b - 1) * log1pmx(t * x) - slope * t) @ weights
+    return (log_beta_kernel(a, b, x, y) + np.log(reach))[:, 0] + np.log(total)
 
 
 def beta_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
     """The pair x, y = 1 - x at which `beta_cdf` is p, each to its own relative accuracy."""
-    a, b, p = as_floats(a, b, p)
     # The smaller tail is the one to solve on, and 1 - p is exact from a half up.
+    if isinstance(a, SCALAR) and isinstance(b, SCALAR) and isinstance(p, SCALAR) and a + b <= MODERATE:
+        root = _checked_scipy_quantile(b, a, 1 - p) if p > 0.5 else _checked_scipy_quantile(a, b, p)
+        if root is not None:
+            return (1 - root, root) if p > 0.5 else (root, 1 - root)
+    a, b, p = as_floats(a, b, p)
     above = p > 0.5
     x, y = _lower_quantile(select(above, b, a), select(above, a, b), np.minimum(p, 1 - p))
     return select(above, y, x), select(above, x, y)
+
+
+def _checked_scipy_quantile(a: float, b: float, p: float) -> float | None:
+    x = betaincinv(a, b, p)
+    # Below the median, the log-cdf's slope in the logit is at least about min(a, b, 1) / 2.
+    agrees = abs(betainc(a, b, x) - p) <= 1e-13 * p * min(a, b, 1)
+    return x if agrees and p > FAINT and 1 - x >= _NEAR_ONE else None
 
 
 def _lower_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
@@ -143,9 +157,7 @@ def _lower_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
 
 
 def _solve_odds(a: Values, b: Values, p: Values, lowest: Values, highest: Values) -> Values:
-    large = a + b > MODERATE
-    guess = patch(blank(lowest), large, _gamma_ratio_odds, a, b, p)
-    guess = patch(guess, ~large, _scipy_odds, a, b, p)
+    guess = branch(a + b > MODERATE, _gamma_ratio_odds, _scipy_odds, a, b, p)
     start = np.fmin(np.fmax(guess, np.exp(lowest)), np.exp(highest))
     return refine(start, _step, a, b, np.log(p), lowest)
 

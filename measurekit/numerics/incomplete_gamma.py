@@ -20,12 +20,12 @@ def _is_plain(a: Values, x: Values) -> bool:
 
 def gamma_cdf(a: Values, x: Values) -> Values:
     """The mass below x of the gamma law of shape a and rate 1."""
-    return gammainc(a, x) if _is_plain(a, x) else _tail(*as_floats(a, x), upper=False)
+    return gammainc(a, x) if _is_plain(a, x) else _tail(a, x, upper=False)
 
 
 def gamma_sf(a: Values, x: Values) -> Values:
     """The mass above x of the gamma law of shape a and rate 1."""
-    return gammaincc(a, x) if _is_plain(a, x) else _tail(*as_floats(a, x), upper=True)
+    return gammaincc(a, x) if _is_plain(a, x) else _tail(a, x, upper=True)
 
 
 def log_gamma_cdf(a: Values, x: Values) -> Values:
@@ -43,6 +43,7 @@ def log_gamma_sf(a: Values, x: Values) -> Values:
 
 
 def _tail(a: Values, x: Values, upper: bool) -> Values:
+    a, x = as_floats(a, x)
     x, central = np.maximum(x, 0.0), gammaincc if upper else gammainc
     large = a > MODERATE
     if not any_true(large):
@@ -74,15 +75,16 @@ def _log_far_sf(a: Values, x: Values) -> Values:
 
 def gamma_quantile(a: Values, p: Values) -> Values:
     """The x at which `gamma_cdf(a, x)` is p."""
-    return gammaincinv(a, p) if _is_plain(a, p) else _inverse(*as_floats(a, p), upper=False)
+    return gammaincinv(a, p) if _is_plain(a, p) else _inverse(a, p, upper=False)
 
 
 def gamma_isf(a: Values, p: Values) -> Values:
     """The x at which `gamma_sf(a, x)` is p."""
-    return gammainccinv(a, p) if _is_plain(a, p) else _inverse(*as_floats(a, p), upper=True)
+    return gammainccinv(a, p) if _is_plain(a, p) else _inverse(a, p, upper=True)
 
 
 def _inverse(a: Values, p: Values, upper: bool) -> Values:
+    a, p = as_floats(a, p)
     x, large = (gammainccinv if upper else gammaincinv)(a, p), a > MODERATE
     if not any_true(large):
         return x

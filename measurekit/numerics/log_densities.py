@@ -42,7 +42,7 @@ def log_poisson(k: Values, rate: Values) -> Values:
     result = times_log(k, np.log(rate)) - rate - factorial
     if any_true(rate > MODERATE / 2):
         result = patch(result, cancelled(result, factorial), _saddle_poisson, k, rate)
-    return _vanish(fill(result, k <= -1, -np.inf), k, rate)
+    return _vanish(fill(result, k <= -1, np.nan), k, rate)
 
 
 def _saddle_poisson(k: Values, rate: Values) -> Values:

@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 from scipy.special import gammaln
 
-from measurekit.numerics.elementwise import MODERATE, SCALAR, Values, as_floats, fill, patch
+from measurekit.numerics.elementwise import MODERATE, SCALAR, Values, as_floats, branch, fill, patch
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -23,8 +23,6 @@ _STIRLING_COEFFICIENTS = (
     -3617 / 122400,
     43867 / 244188,
 )
-# A difference may be this many times smaller than its terms before it is taken another way.
-_TOLERATED_LOSS = 128
 # Below this a + b, three plain log-gamma values give log B(a, b) to 1e-13.
 _PLAIN_BETA = 100
 
@@ -56,15 +54,22 @@ def log_rising(a: Values, n: Values) -> Values:
     if isinstance(a, SCALAR) and isinstance(n, SCALAR) and 0 < a < 1e300 and -a < n < 1e300:
         start = math.lgamma(a)
         result = math.lgamma(a + n) - start
-        if n == 0 or _TOLERATED_LOSS * abs(result) > abs(start) + 1:
+        if n == 0 or _kept_digits(result, start, n):
             return result
         return _close_rising(a, n, math)
     a, n = as_floats(a, n)
     start = gammaln(a)
     result = gammaln(a + n) - start
-    close = ~(_TOLERATED_LOSS * abs(result) > abs(start) + 1)
+    close = ~_kept_digits(result, start, n)
     result = patch(result, close, lambda a, n: _close_rising(a, n, np), a, n)
     return patch(result, (a == np.inf) | (n == 0), lambda a, n: fill(a * n, (n == 0) & (a >= 0), 0.0), a, n)
+
+
+def _kept_digits(difference: Values, term: Values, n: Values) -> Values:
+    """Whether a difference of log-gamma values is good to 1e-13, both relatively and as an exponent."""
+    size, scale = abs(difference), abs(term) + 1
+    # A long step with a small difference lies near a zero of the function, which no route resolves better.
+    return ((scale < 128 * size) | (abs(n) >= 0.5)) & (scale < 400 + 4 * size)
 
 
 def _close_rising(a: Values, n: Values, library: ModuleType) -> Values:
@@ -74,7 +79,6 @@ def _close_rising(a: Values, n: Values, library: ModuleType) -> Values:
     if small if library is math else small.any():
         total = -sum(library.log1p(n / (a + step)) for step in range(_STIRLING_FROM))
         a = a + _STIRLING_FROM
-    growth = library.log1p(n / a)
     # Stirling's series at a + n less that at a: (v^m - u^m) follows from (v^(m-2) - u^(m-2)).
     u, v = 1 / a, 1 / (a + n)
     difference, power = -n * u * v, u
@@ -83,7 +87,7 @@ def _close_rising(a: Values, n: Values, library: ModuleType) -> Values:
         total = total + coefficient * difference
         difference = difference * v * v + power * square_difference
         power = power * u * u
-    return total + (a - 0.5) * growth + n * (library.log(a + n) - 1)
+    return total + _leading_rising(a, n, library)
 
 
 def log_beta(a: Values, b: Values) -> Values:
@@ -91,7 +95,8 @@ def log_beta(a: Values, b: Values) -> Values:
     if isinstance(a, SCALAR) and isinstance(b, SCALAR) and 0 < a < 1e300 and 0 < b < 1e300:
         if a + b < _PLAIN_BETA:
             return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-        return math.lgamma(min(a, b)) - log_rising(max(a, b), min(a, b))
+        low, high = (a, b) if a < b else (b, a)
+        return math.lgamma(low) - _stirling_rising(high, low, math)
     a, b = as_floats(a, b)
     total = a + b
     result = gammaln(a) + gammaln(b) - gammaln(total)
@@ -100,13 +105,17 @@ def log_beta(a: Values, b: Values) -> Values:
 
 def _large_log_beta(a: Values, b: Values) -> Values:
     low, high = np.minimum(a, b), np.maximum(a, b)
-    result = (
-        gammaln(low)
-        - (high - 0.5) * np.log1p(low / high)
-        - low * (np.log(low + high) - 1)
-        + (_stirling_series(high) - _stirling_series(low + high))
-    )
-    return fill(result, high == np.inf, -np.inf)
+    return fill(gammaln(low) - _stirling_rising(high, low, np), high == np.inf, -np.inf)
+
+
+def _stirling_rising(a: Values, n: Values, library: ModuleType) -> Values:
+    """The log rising factorial from a large a, with a small absolute error."""
+    remainder = _stirling_series(a + n) - _stirling_series(a)
+    return _leading_rising(a, n, library) + remainder
+
+
+def _leading_rising(a: Values, n: Values, library: ModuleType) -> Values:
+    return (a - 0.5) * library.log1p(n / a) + n * (library.log(a + n) - 1)
 
 
 def log_choose(n: Values, k: Values) -> Values:
@@ -114,10 +123,12 @@ def log_choose(n: Values, k: Values) -> Values:
     if isinstance(n, SCALAR) and isinstance(k, SCALAR) and 0 <= k <= n <= MODERATE:
         return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
     n, k = as_floats(n, k)
-    rest = n - k
-    result = gammaln(n + 1) - gammaln(k + 1) - gammaln(rest + 1)
-    result = patch(result, n > MODERATE, _large_log_choose, n, np.minimum(k, rest))
-    return fill(result, (k < 0) | (rest < 0), -np.inf)
+    fewer = np.minimum(k, n - k)
+    return fill(branch(n > MODERATE, _large_log_choose, _plain_log_choose, n, fewer), fewer < 0, -np.inf)
+
+
+def _plain_log_choose(n: Values, k: Values) -> Values:
+    return gammaln(n + 1) - gammaln(n - k + 1) - gammaln(k + 1)
 
 
 def _large_log_choose(n: Values, k: Values) -> Values:

@@ -5,10 +5,11 @@ is smooth, and every h-th term times h gives its sum to rounding error, so the c
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from measurekit.numerics.elementwise import Values, as_floats, blank, fill, patch
+from measurekit.numerics.elementwise import Values, as_floats, blank, by_rows, fill, patch
 from measurekit.numerics.incomplete_gamma import log_gamma_cdf, log_gamma_sf
 from measurekit.numerics.log_densities import log_gamma_density, log_poisson
 from measurekit.numerics.log_gamma import log_rising
@@ -17,8 +18,8 @@ from measurekit.numerics.logspace import log1mexp, log_sum_exp
 # From this index up, the peak is clear of the series' start, so that a stride may be used.
 _CLEAR_OF_START = 100.0
 _NEGLIGIBLE = 38.0
-_BLOCK = 12
-_ROWS_AT_ONCE = 4096
+_FIRST_BLOCK = 12
+_LARGEST_BLOCK = 256
 
 _LogFactor = Callable[[Values, Values, Values], Values]
 
@@ -30,17 +31,17 @@ def log_tweedie_density(x: Values, mean: Values, dispersion: Values, power: Valu
     centre = _expected_count(x, dispersion, power)
     result = _series(log_gamma_density, x, count, shape, rate, centre)
     result = patch(result, x == 0, _first_term, x, count, shape, rate)
-    return fill(result, (x < 0) | (x == np.inf), -np.inf)
+    return fill(result, ((x < 0) | (x == np.inf)) & (count >= 0), -np.inf)
 
 
 def log_tweedie_cdf(x: Values, mean: Values, dispersion: Values, power: Values) -> Values:
     """log of the mass in (0, x], which leaves out the atom at 0."""
-    return _log_tail(*as_floats(x, mean, dispersion, power), upper=False)
+    return _log_tail(x, mean, dispersion, power, upper=False)
 
 
 def log_tweedie_sf(x: Values, mean: Values, dispersion: Values, power: Values) -> Values:
     """log of the mass in (x, inf), which leaves out the atom at 0 also for a negative x."""
-    return _log_tail(*as_floats(x, mean, dispersion, power), upper=True)
+    return _log_tail(x, mean, dispersion, power, upper=True)
 
 
 def _expected_count(mean: Values, dispersion: Values, power: Values) -> Values:
@@ -62,6 +63,7 @@ def _log_tail(x: Values, mean: Values, dispersion: Values, power: Values, upper:
         other = _summed_tail(x, mean, dispersion, power, not upper)
         return log1mexp(np.logaddexp(other, -_expected_count(mean, dispersion, power)))
 
+    x, mean, dispersion, power = as_floats(x, mean, dispersion, power)
     result = _summed_tail(x, mean, dispersion, power, upper)
     return patch(result, result > -0.05, from_other_tail, x, mean, dispersion, power)
 
@@ -72,7 +74,7 @@ def _summed_tail(x: Values, mean: Values, dispersion: Values, power: Values, upp
     centre = _expected_count((np.maximum if upper else np.minimum)(x, mean), dispersion, power)
     result = _series(_log_sf_factor if upper else _log_cdf_factor, x, count, shape, rate, centre)
     empty, whole = (x == np.inf, x <= 0) if upper else (x <= 0, x == np.inf)
-    return patch(fill(result, empty, -np.inf), whole, log1mexp, -count)
+    return patch(fill(result, empty & (count >= 0), -np.inf), whole, log1mexp, -count)
 
 
 def _log_cdf_factor(x: Values, shape: Values, rate: Values) -> Values:
@@ -96,15 +98,9 @@ def _series(
     factor: _LogFactor, x: Values, count: Values, shape: Values, rate: Values, centre: Values
 ) -> Values:
     """log of the sum over j >= 1 of Poisson(j; count) e^factor(x, j shape, rate); NaN unless 0 < x < inf."""
-
-    def in_chunks(*arguments: Values) -> Values:
-        rows = np.stack(np.broadcast_arrays(*arguments)).reshape(len(arguments), -1, 1)
-        starts = range(0, rows.shape[1], _ROWS_AT_ONCE)
-        sums = [_sum_outwards(factor, *rows[:, start : start + _ROWS_AT_ONCE]) for start in starts]
-        return np.concatenate(sums).reshape(np.broadcast(*arguments).shape)[()]
-
-    result = fill(blank(x, count), centre == np.inf, -np.inf)
-    return patch(result, (x > 0) & (x < np.inf) & (centre < np.inf), in_chunks, x, count, shape, rate, centre)
+    result = fill(blank(x, count), (centre == np.inf) & (count >= 0), -np.inf)
+    summed = partial(by_rows, partial(_sum_outwards, factor))
+    return patch(result, (x > 0) & (x < np.inf) & (centre < np.inf), summed, x, count, shape, rate, centre)
 
 
 def _sum_outwards(
@@ -117,7 +113,7 @@ def _sum_outwards(
     centre = np.maximum(np.rint(centre), 1.0)
     total = np.full(len(x), -np.inf)
     for direction, first in ((1, 0), (-1, 1)):
-        rows, steps = np.flatnonzero(centre > first), np.arange(first, first + _BLOCK)
+        rows, steps = np.flatnonzero(centre > first), np.arange(first, first + _FIRST_BLOCK)
         while rows.size:
             index = centre[rows] + direction * steps * stride[rows]
             valid = np.maximum(index, 1.0)
@@ -126,5 +122,5 @@ def _sum_outwards(
             total[rows] = so_far = np.logaddexp(total[rows], log_sum_exp(terms, axis=1))
             # The last part stops a sum whose terms are so large that rounding hides their fall.
             rows = rows[terms[:, -1] > so_far - _NEGLIGIBLE + 1e-14 * abs(so_far)]
-            steps = steps + _BLOCK
+            steps = steps[-1] + 1 + np.arange(min(steps.size + 4, _LARGEST_BLOCK))
     return total + np.log(stride[:, 0])
