@@ -152,8 +152,15 @@ def _lower_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
     at_zero, at_one = lowest < -_POWER_LAW_LOGIT, highest > _POWER_LAW_LOGIT
     between = (lowest >= -_POWER_LAW_LOGIT) & (highest <= _POWER_LAW_LOGIT)
     odds = patch(blank(lowest), between, _solve_odds, a, b, p, lowest, highest)
-    x, y = fill(odds / (1 + odds), at_one, 1.0), fill(1 / (1 + odds), at_zero, 1.0)
+    x, y = _from_odds(odds)
+    x, y = fill(x, at_one, 1.0), fill(y, at_zero, 1.0)
     return patch(x, at_zero, np.exp, lowest), patch(y, at_one, np.exp, -highest)
+
+
+def _from_odds(odds: Values) -> tuple[Values, Values]:
+    # Near 1 the quotient wobbles in its last digit, which would break the order of quantiles.
+    y = 1 / (1 + odds)
+    return select(odds > 1, 1 - y, odds * y), y
 
 
 def _solve_odds(a: Values, b: Values, p: Values, lowest: Values, highest: Values) -> Values:
@@ -175,7 +182,7 @@ def _gamma_ratio_odds(a: Values, b: Values, p: Values) -> Values:
 
 def _step(odds: Values, a: Values, b: Values, target: Values, lowest: Values) -> tuple[Values, Values]:
     # The log-cdf is concave in the logit, so from its second step on Newton's method climbs to the root.
-    x, y = odds / (1 + odds), 1 / (1 + odds)
+    x, y = _from_odds(odds)
     value = log_beta_cdf(a, b, x, y)
     step = (target - value) * np.exp(value - log_beta_kernel(a, b, x, y))
     return np.maximum(step, lowest - 1 - np.log(odds)), target - value

@@ -13,7 +13,7 @@ def exact(function):
 
 
 def log_error(actual, expected):
-    """The error of a logarithm: relative, or absolute below 1, where it is the relative error of the value."""
+    """The error of a logarithm: relative, or below 1 absolute, which is relative in the value."""
     return float(abs(float(actual) - expected) / max(1, abs(expected)))
 
 
