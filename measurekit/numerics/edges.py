@@ -15,6 +15,7 @@ from measurekit.numerics.panels import (
     Panels,
     advance,
     cap_geometry,
+    is_regular,
     length,
     resolution,
 )
@@ -104,7 +105,8 @@ def choose_cuts(panels: Panels) -> tuple[Floats, Flags]:
     steps = np.where(is_far[:, None], [3, 8, 20, 45, 90, 160], [1, 3, 8, 16, 16, 16])
     pushed = advance(edge, direction * np.minimum(steps, reach - LEAST_REACH), anchor)
     cuts = np.where(panels.is_cap[:, None], pushed, cuts)
-    return cuts[(cuts > left) & (cuts < right)], panels.is_cap | is_singular
+    stays_cap = panels.is_cap & ~(is_regular(panels.rate, panels.left, panels.right) & (floats < 1e6))
+    return cuts[(cuts > left) & (cuts < right)], stays_cap | is_singular
 
 
 def _shares(panels: Panels, worst: Indices, is_local: Flags) -> Floats:

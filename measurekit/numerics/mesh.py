@@ -13,6 +13,7 @@ from measurekit.numerics.panels import (
     Floats,
     Indices,
     Panels,
+    cap_geometry,
     length,
 )
 from measurekit.numerics.scan import Scan
@@ -56,7 +57,9 @@ def _lost_to_nan(panels: Panels) -> Floats:
     widths = np.minimum(np.column_stack([gaps[:-1], gaps[1:]]), scales)
     spans = np.where(sound.is_cap, 1 / sound.rate, length(sound.left, sound.right, sound.pivot))
     heights = (sound.log_scale - np.log(spans))[:, None] + np.log(np.abs(sound.values[:, [0, -1]]))
-    heights -= np.nan_to_num(np.log(np.abs(edges - sound.pivot[:, None])))
+    open_edges = cap_geometry(sound.left, sound.right, sound.anchor)[0]
+    distances = np.abs(np.where(sound.is_cap[:, None], open_edges[:, None], edges) - sound.pivot[:, None])
+    heights -= np.nan_to_num(np.log(distances))
     lost[~panels.is_void] = np.fmax(heights + np.log(widths), -np.inf).max(axis=1)
     return lost
 

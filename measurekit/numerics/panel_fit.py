@@ -20,6 +20,7 @@ from measurekit.numerics.panels import (
     advance,
     cap_geometry,
     evaluate,
+    is_regular,
     length,
     pivot_of,
     resolution,
@@ -30,7 +31,8 @@ LEAST_REACH = 4.0
 # Noise sets the accuracy only where the values are of one size; elsewhere splitting still helps.
 LEVEL = 1e-2
 _CAP_NODES = np.linspace(0, 1, DEGREE + 1) ** 3
-_LEAST_RATE = 1e-7
+# A slower law cannot be told from divergence; a faster one would hide the mass before the second node.
+_LEAST_RATE, _GREATEST_RATE = 1e-7, 1e3
 _LOG_ABSURD = 230.0
 _NARROW_DEGREE = 5
 
@@ -165,7 +167,7 @@ def _fit_caps(left: Floats, right: Floats, anchor: Floats, x: Floats, raw: Float
     larger = np.maximum(logs, model)
     misfit = np.abs(signs * np.exp(logs - larger) - signs[:, :1] * np.exp(model - larger))
     misfit = np.where(is_known & (larger > -np.inf), misfit, 0)
-    graininess = 2 * np.abs(1 - rate[:, None]) * np.spacing(np.abs(x)) / distance
+    graininess = 2 * np.abs(1 - rate[:, None]) * (np.spacing(np.abs(x)) / distance)
     # The nodes next to the first vouch for the law, however little mass is left by then.
     doubt = np.where(is_known, misfit, 1)[:, :4].max(axis=1)
     misfit, is_best = _discount_rounding(misfit, graininess)
@@ -185,7 +187,7 @@ def _fit_caps(left: Floats, right: Floats, anchor: Floats, x: Floats, raw: Float
     doubt *= 1 + 1 / (LEAST_REACH * rate)
     log_error = np.logaddexp(log_error, log_mass + np.log(doubt))
     roughness = misfit.max(axis=1) + doubt + EPSILON
-    is_settled = is_best | (reach < LEAST_REACH + 1)
+    is_settled = (is_best | (reach < LEAST_REACH + 1)) & ~is_regular(rate, left, right)
     is_settled |= roughness <= 2 * EPSILON * np.abs(np.nan_to_num(first, neginf=0.0))
     values = np.repeat(signs[:, :1], DEGREE + 1, axis=1)
     fitted = log_mass, values, rate, log_mass, log_error, roughness, roughness, is_settled
@@ -212,7 +214,7 @@ def _best_rate(first: Floats, logs: Floats, steps: Floats, is_known: Flags) -> F
     weights = (np.gradient(steps, axis=1) * is_known)[:, None, :]
     missed = (np.abs(model - np.exp(-np.maximum(fall, -300))[:, None, :]) * weights).sum(axis=2)
     # Among laws that fit equally, the longest baseline has the least rounding.
-    missed = np.where((rates > _LEAST_RATE) & np.isfinite(rates), missed + 1e-13 / steps, np.inf)
+    missed = np.where((rates > _LEAST_RATE) & (rates < _GREATEST_RATE), missed + 1e-13 / steps, np.inf)
     best = missed.argmin(axis=1)
     rows = np.arange(len(first))
     return np.where(np.isfinite(missed[rows, best]), rates[rows, best], 1.0)

@@ -104,6 +104,11 @@ def resolution(x: Floats) -> Floats:
     return np.maximum(np.spacing(np.abs(x)), NEAREST)
 
 
+def is_regular(rate: Floats, left: Floats, right: Floats) -> Flags:
+    """Whether a cap has found the integrand about level at its anchor, so that a polynomial may serve."""
+    return (np.abs(rate - 1) < 0.1) & np.isfinite(left) & np.isfinite(right)
+
+
 def cap_geometry(left: Floats, right: Floats, anchor: Floats) -> tuple[Floats, Floats, Floats]:
     """A cap's open edge, the direction (±1) in which it extends, and its length up to the last float."""
     is_rightward = (right == anchor) | (right == np.inf)

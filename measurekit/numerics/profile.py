@@ -62,16 +62,20 @@ class Profile:
             answers[pending], error = ledger.log_between(a, b)
             # A logarithm cannot be better than its own rounding.
             error = error - 16 * EPSILON * np.abs(np.nan_to_num(answers[pending], neginf=0.0))
-            is_rough = error > accepted
+            is_rough = ~(error <= accepted)
             pending, a, b, error = pending[is_rough], a[is_rough], b[is_rough], error[is_rough]
             is_final = np.isin(a, cuts) & np.isin(b, cuts)
-            for worst in np.flatnonzero(is_final & (error > ERROR_LIMIT))[:1]:
+            for worst in np.flatnonzero(is_final & ~(error <= ERROR_LIMIT))[:1]:
                 raise not_converged(error[worst], a[worst], b[worst])
             pending, a, b = pending[~is_final], a[~is_final], b[~is_final]
             if not pending.size:
                 return answers
-            cuts = np.union1d(cuts, _thinned(np.setdiff1d(np.append(a, b), cuts), ledger.panels))
-            ledger = _Ledger(self._resolve_cells(ledger.panels, cuts), self.log_total)
+            # A power law holds past where log_f overflows, so it is sharpened before it is cut.
+            panels = refine(self._integrand, ledger.panels, _is_rough_power_law)
+            if panels is ledger.panels:
+                cuts = np.union1d(cuts, _thinned(np.setdiff1d(np.append(a, b), cuts), panels))
+                panels = self._resolve_cells(panels, cuts)
+            ledger = _Ledger(panels, self.log_total)
 
     def _resolve_cells(self, panels: Panels, cuts: Floats) -> Panels:
         """Panels on which the mass between each pair of neighbouring cuts is relatively accurate."""
@@ -144,6 +148,10 @@ class _Ledger:
             mass[where] = np.logaddexp(mass[where], part)
             error[where] = np.maximum(error[where], parts.log_error(rows, part))
         return mass, np.where(error == -np.inf, 0.0, np.exp(np.minimum(error - mass, 700)))
+
+
+def _is_rough_power_law(panels: Panels) -> Flags:
+    return panels.is_cap & (panels.pointwise_error > 10 * TOLERANCE) & (panels.pointwise_error < 0.1)
 
 
 def _thinned(points: Floats, panels: Panels) -> Floats:

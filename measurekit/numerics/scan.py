@@ -99,7 +99,7 @@ def _grid(marks: Floats, lo: float, hi: float) -> Floats:
 
 def _maxima(y: Floats) -> Indices:
     """The inner local maxima; of a level top, its first point."""
-    changes = np.flatnonzero(np.append(True, y[1:] != y[:-1]))
+    changes = np.flatnonzero(y != np.append(np.nan, y[:-1]))
     levels = y[changes]
     return changes[1:-1][(levels[1:-1] > levels[:-2]) & (levels[1:-1] > levels[2:])]
 

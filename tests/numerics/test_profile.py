@@ -150,3 +150,27 @@ def test_peak():
 
 def test_pickles():
     assert_logs(pickle.loads(pickle.dumps(Profile(normal, -inf, inf))).log_between(0, inf), log(0.5))
+
+
+@pytest.mark.parametrize("floats", [1, 2, 5, 300])
+def test_an_interval_a_few_floats_wide(floats):
+    width = floats * np.spacing(1.0)
+    assert_logs(Profile(np.zeros_like, 1, 1 + width).log_total, log(width))
+
+
+@pytest.mark.parametrize("landmarks", [(), [1e4]])
+def test_a_narrow_peak_with_heavy_tails_is_not_taken_for_a_pole(landmarks):
+    profile = Profile(lambda x: -np.log1p(((x - 1e4) / 1e-9) ** 2), -inf, inf, landmarks)
+    assert_logs(profile.log_total, log(np.pi * 1e-9))
+
+
+def test_a_tail_is_known_past_where_the_density_overflows():
+    profile, x = Profile(lambda x: -0.55 * np.log1p((x - 3) ** 2), 5, inf), np.array([1e30, 1e153, 1e200])
+    assert_logs(profile.log_between(x, inf), log(10) - 0.1 * log(x))
+    assert_allclose(profile.locate(profile.log_total, log(10) - 0.1 * log(x)), x, rtol=1e-9)
+
+
+@pytest.mark.parametrize("sd", [1e-9, 1e-5, 1])
+def test_a_marked_spike_on_a_wide_background(sd):
+    profile = Profile(lambda x: np.logaddexp(normal(x, 0, 1e4), normal(x, 1e4, sd)), -inf, inf, [1e4])
+    assert_logs(profile.log_total, log(2))
