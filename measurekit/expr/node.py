@@ -44,6 +44,13 @@ class Primitive:
     direction: int = 0
     """1 or -1 for a function of one argument that rises or falls strictly on its `domain`."""
     inverse: Callable[[Value], Value] | None = None
+    span: Callable[..., Any] | None = None
+    """The arguments' `Span`s to the result's. A `direction` implies it."""
+    edges: Callable[..., tuple[Value, ...]] | None = None
+    """The arguments to values that vanish at its poles and where it stops being defined, `domain` aside."""
+    preimages: Callable[[Any], tuple[Any, ...]] | None = None
+    """For a many-to-one function of one argument, the arguments (in one `period`) that give a result."""
+    period: float = 0.0
     boolean: bool = False
     elementwise: bool = True
 
@@ -133,7 +140,7 @@ class Expr:
 
     @property
     def T(self) -> Value:
-        return np.transpose(self)
+        return Expr.numpy_function(np.transpose, (self,), {})
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Value:
         if method != "__call__":
@@ -202,11 +209,11 @@ class Expr:
     exp, log, sqrt = _method(np.exp), _method(np.log), _method(np.sqrt)
 
     def reshape(self, *shape: Any) -> Value:
-        return np.reshape(self, shape[0] if len(shape) == 1 else shape)
+        return Expr.numpy_function(np.reshape, (self, shape[0] if len(shape) == 1 else shape), {})
 
     def astype(self, dtype: Any) -> Value:
         kind = np.dtype(dtype).kind
-        return self != 0 if kind == "b" else np.trunc(self) if kind in "iu" else np.where(True, self, 0.0)
+        return self != 0 if kind == "b" else np.trunc(self) if kind in "iu" else self * 1.0
 
     def __repr__(self) -> str:
         from measurekit.expr.printing import show

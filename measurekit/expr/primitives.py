@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from measurekit.expr.node import Primitive, Value, register
+from measurekit.expr import spans
+from measurekit.expr.node import Expr, Primitive, Value, register
 
 BY_UFUNC: dict[Any, Primitive] = {}
 
 _POSITIVE, _UNIT, _SIGNED_UNIT = (0.0, math.inf), (0.0, 1.0), (-1.0, 1.0)
+_LEAST_GAMMA_AT = 1.4616321449683623
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 
 
@@ -32,45 +34,102 @@ def _power_partials(y: Value, base: Value, exponent: Value) -> tuple[Value, Valu
     return exponent * base ** (exponent - 1), special.xlogy(y, base)
 
 
+def _power_edges(base: Value, exponent: Value) -> tuple[Value, ...]:
+    is_smooth = not isinstance(exponent, Expr) and np.all((exponent >= 0) & (exponent % 1 == 0))
+    return () if is_smooth else (base,)
+
+
+def _gamma_edges(x: Value) -> tuple[Value, ...]:
+    return x, np.where(x < -0.5, np.sin(math.pi * x), -1.0)
+
+
+def _gamma_like(name: str, function: Any, partials: Any, bottom: float) -> Primitive:
+    return _define(name, function, partials, span=spans.valley(function, bottom, 0.0), edges=_gamma_edges)
+
+
+def _trigamma(x: Any) -> Any:
+    return special.zeta(2.0, x)
+
+
+def _wave(name: str, function: Any, partials: Any, crest: float, preimages: Any) -> Primitive:
+    span = spans.wave(function, crest)
+    return _define(name, function, partials, span=span, preimages=preimages, period=math.tau)
+
+
+def _both_signs(x: Any) -> tuple[Any, Any]:
+    return -x, x
+
+
 def _on_floats(ufunc: np.ufunc) -> Callable[..., Any]:
     """NumPy adds booleans as `or` and refuses to subtract them; an indicator must count as 0 or 1."""
     return lambda *args: ufunc(*args, dtype=float)
 
 
-ADD = _define("add", np.add, lambda y, a, b: (1.0, 1.0))
-SUBTRACT = _define("subtract", np.subtract, lambda y, a, b: (1.0, -1.0))
-MULTIPLY = _define("multiply", np.multiply, lambda y, a, b: (b, a))
-DIVIDE = _define("divide", np.divide, lambda y, a, b: (1 / b, -y / b))
-POWER = _define("power", np.power, _power_partials)
-NEGATIVE = _define("negative", np.negative, lambda y, x: (-1.0,), direction=-1, inverse=np.negative)
-INDICATOR = register(Primitive("indicator", _on_floats(np.positive), _flat))
+ADD = _define("add", np.add, lambda y, a, b: (1.0, 1.0), span=spans.add)
+SUBTRACT = _define("subtract", np.subtract, lambda y, a, b: (1.0, -1.0), span=spans.subtract)
+MULTIPLY = _define("multiply", np.multiply, lambda y, a, b: (b, a), span=spans.multiply)
+DIVIDE = _define(
+    "divide", np.divide, lambda y, a, b: (1 / b, -y / b), span=spans.divide, edges=lambda a, b: (b,)
+)
+POWER = _define("power", np.power, _power_partials, span=spans.power, edges=_power_edges)
+NEGATIVE = _define(
+    "negative", np.negative, lambda y, x: (-1.0,), direction=-1, inverse=np.negative, span=spans.negative
+)
+INDICATOR = register(Primitive("indicator", _on_floats(np.positive), _flat, span=lambda x: x))
 
-ABS = _define("abs", np.abs, lambda y, x: (np.sign(x),))
-SIGN = _define("sign", np.sign, _flat)
-FLOOR = _define("floor", np.floor, _flat)
-RINT = _define("rint", np.rint, _flat)
-MAXIMUM = _define("maximum", np.maximum)
-MINIMUM = _define("minimum", np.minimum)
-WHERE = _define("where", np.where)
+ABS = _define(
+    "abs",
+    np.abs,
+    lambda y, x: (np.sign(x),),
+    span=spans.absolute,
+    preimages=lambda y: _both_signs(np.where(y < 0, np.nan, y)),
+)
+SIGN = _define("sign", np.sign, _flat, span=spans.signum)
+FLOOR = _define("floor", np.floor, _flat, span=spans.stairs(np.floor))
+RINT = _define("rint", np.rint, _flat, span=spans.stairs(np.rint))
+MAXIMUM = _define("maximum", np.maximum, span=spans.maximum)
+MINIMUM = _define("minimum", np.minimum, span=spans.minimum)
+WHERE = _define("where", np.where, span=spans.where)
 
-LESS = _define("less", np.less, _flat, boolean=True)
-LESS_EQUAL = _define("less_equal", np.less_equal, _flat, boolean=True)
-EQUAL = _define("equal", np.equal, _flat, boolean=True)
-AND = _define("logical_and", np.logical_and, _flat, boolean=True)
-OR = _define("logical_or", np.logical_or, _flat, boolean=True)
-NOT = _define("logical_not", np.logical_not, _flat, boolean=True)
+LESS = _define("less", np.less, _flat, span=spans.less, boolean=True)
+LESS_EQUAL = _define("less_equal", np.less_equal, _flat, span=spans.less_equal, boolean=True)
+EQUAL = _define("equal", np.equal, _flat, span=spans.equal, boolean=True)
+AND = _define("logical_and", np.logical_and, _flat, span=spans.both, boolean=True)
+OR = _define("logical_or", np.logical_or, _flat, span=spans.either, boolean=True)
+NOT = _define("logical_not", np.logical_not, _flat, span=spans.opposite, boolean=True)
 
 EXP = _rising("exp", np.exp, lambda y, x: y, np.log)
 EXPM1 = _rising("expm1", np.expm1, lambda y, x: np.exp(x), np.log1p)
 LOG = _rising("log", np.log, lambda y, x: 1 / x, np.exp, domain=_POSITIVE)
 LOG1P = _rising("log1p", np.log1p, lambda y, x: 1 / (1 + x), np.expm1, domain=(-1.0, math.inf))
 CBRT = _rising("cbrt", np.cbrt, lambda y, x: 1 / (3 * y**2), lambda y: y**3)
-LOGADDEXP = _define("logaddexp", np.logaddexp, lambda y, a, b: (special.expit(a - b), special.expit(b - a)))
+LOGADDEXP = _define(
+    "logaddexp",
+    np.logaddexp,
+    lambda y, a, b: (special.expit(a - b), special.expit(b - a)),
+    span=spans.rising(np.logaddexp),
+)
 
-SIN = _define("sin", np.sin, lambda y, x: (np.cos(x),))
-COS = _define("cos", np.cos, lambda y, x: (-np.sin(x),))
-TAN = _define("tan", np.tan, lambda y, x: (1 + y**2,))
-COSH = _define("cosh", np.cosh, lambda y, x: (np.sinh(x),))
+SIN = _wave(
+    "sin", np.sin, lambda y, x: (np.cos(x),), math.pi / 2, lambda y: (np.arcsin(y), math.pi - np.arcsin(y))
+)
+COS = _wave("cos", np.cos, lambda y, x: (-np.sin(x),), 0.0, lambda y: _both_signs(np.arccos(y)))
+TAN = _define(
+    "tan",
+    np.tan,
+    lambda y, x: (1 + y**2,),
+    span=spans.tangent,
+    edges=lambda x: (np.cos(x),),
+    preimages=lambda y: (np.arctan(y),),
+    period=math.pi,
+)
+COSH = _define(
+    "cosh",
+    np.cosh,
+    lambda y, x: (np.sinh(x),),
+    span=spans.valley(np.cosh, 0.0),
+    preimages=lambda y: _both_signs(np.arccosh(y)),
+)
 SINH = _rising("sinh", np.sinh, lambda y, x: np.cosh(x), np.arcsinh)
 TANH = _rising("tanh", np.tanh, lambda y, x: np.cosh(x) ** -2, np.arctanh)
 ARCSIN = _rising("arcsin", np.arcsin, lambda y, x: (1 - x**2) ** -0.5, np.sin, domain=_SIGNED_UNIT)
@@ -100,9 +159,10 @@ LOG_NDTR = _rising(
     "log_ndtr", special.log_ndtr, lambda y, x: np.exp(-0.5 * x**2 - _LOG_ROOT_TAU - y), special.ndtri_exp
 )
 ERF = _rising("erf", special.erf, lambda y, x: 2 / math.sqrt(math.pi) * np.exp(-(x**2)), special.erfinv)
-GAMMALN = _define("gammaln", special.gammaln, lambda y, x: (special.digamma(x),))
-GAMMA = _define("gamma", special.gamma, lambda y, x: (y * special.digamma(x),))
-DIGAMMA = _define("digamma", special.digamma, lambda y, x: (special.zeta(2.0, x),))
+GAMMALN = _gamma_like("gammaln", special.gammaln, lambda y, x: (special.digamma(x),), _LEAST_GAMMA_AT)
+GAMMA = _gamma_like("gamma", special.gamma, lambda y, x: (y * special.digamma(x),), _LEAST_GAMMA_AT)
+DIGAMMA = _gamma_like("digamma", special.digamma, lambda y, x: (TRIGAMMA(x),), 0.0)
+TRIGAMMA = _gamma_like("trigamma", _trigamma, None, math.inf)
 
 XLOGY = _define(
     "xlogy", special.xlogy, lambda y, a, b: (np.log(b), a / b), textbook=lambda a, b: a * np.log(b)

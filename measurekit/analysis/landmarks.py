@@ -1,0 +1,135 @@
+"""The places that quadrature must be told of, since it could step over them."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from measurekit.analysis import switches
+from measurekit.analysis.roots import Solver, some_roots
+from measurekit.analysis.signs import edges_of
+from measurekit.analysis.solve import depends, invert
+from measurekit.analysis.terms import terms_of
+from measurekit.errors import UnsupportedError
+from measurekit.expr import (
+    Expr,
+    Value,
+    Variable,
+    derivative,
+    elements,
+    expand_stable,
+    log_of,
+    structure,
+    walk,
+)
+from measurekit.expr import primitives as p
+
+_MOST_POINTS = 5_000
+_MOST_NODES = 2_000
+_LARGEST_SEARCHED_ARRAY = 64
+# The work allowed to equations that have no closed form, in nodes of their expressions.
+_WORK = 1_500
+
+
+def landmarks(log_density: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:
+    """Kinks, jumps, poles and peaks in [lo, hi], in order: as many as a little work finds."""
+    if not depends(log_density, variable) or log_density.variables != {variable}:
+        return np.empty(0)
+    value = expand_stable(log_density)
+    nodes = [each for each in walk(value) if each.args]
+    finder = _Finder(variable, lo, hi)
+    for at in nodes[:_MOST_NODES]:
+        for edge in edges_of(at):
+            finder.add_roots(edge)
+        if switches.is_stairs(at):
+            finder.add_steps(at)
+        elif switches.is_switch(at):
+            finder.add_roots(switches.trigger(at))
+        elif at.op is p.POWER and not at.shape:
+            finder.add_roots(at.args[0])
+    for summand in dict.fromkeys(_log_summands(nodes[:_MOST_NODES])):
+        finder.add_peaks(summand)
+    finder.add_peaks(value)
+    return np.unique(np.concatenate(finder.found)) + 0.0
+
+
+def _log_summands(nodes: list[Expr]) -> Iterator[Expr]:
+    """The logs of the parts of mixtures."""
+    for at in nodes:
+        parts: list[Value] = []
+        if at.op is p.LOGADDEXP or at.op is structure.REDUCE and at.attr is np.logaddexp:
+            parts = list(at.args)
+        elif at.op is p.EXP:
+            parts = [at.args[0]]
+        elif at.op in (p.LOG, p.LOG1P):
+            terms = terms_of(at.args[0].args[0] if at.args[0].op is p.ABS else at.args[0])
+            parts = [log_of(term) for term in terms] if len(terms) > 1 else []
+        yield from (part for part in parts if isinstance(part, Expr) and part.args)
+
+
+class _Finder:
+    def __init__(self, variable: Variable, lo: float, hi: float) -> None:
+        self.variable, self.lo, self.hi = variable, lo, hi
+        self.found = [np.empty(0)]
+        self._seen: set[Expr] = set()
+        self._work = _WORK
+
+    def add_roots(self, value: Value) -> None:
+        if not isinstance(value, Expr) or not value.variables or value in self._seen:
+            return
+        self._seen.add(value)
+        if value.size > 20 * _MOST_POINTS:
+            return
+        solved = invert(value, self.variable, 0.0)
+        if solved is not None:
+            self._add(solved)
+        elif not value.shape:
+            if self._affords(value):
+                self._add(some_roots(value, self.variable, self.lo, self.hi))
+        elif value.size <= _LARGEST_SEARCHED_ARRAY:
+            for entry in elements(value, _LARGEST_SEARCHED_ARRAY):
+                self.add_roots(entry)
+        elif value.op in (p.ADD, p.SUBTRACT):
+            self._add_folded(value)
+
+    def _add_folded(self, value: Expr) -> None:
+        """The roots of abs(u) - c and its like, as in a robust loss."""
+        for inner in (each for each in value.args if each.op is p.ABS):
+            for side in (inner.args[0], -inner.args[0]):
+                self.add_roots(value.op(*[side if arg is inner else arg for arg in value.args]))
+
+    def add_steps(self, at: Expr) -> None:
+        value = switches.trigger(at)
+        with contextlib.suppress(UnsupportedError):
+            levels = switches.step_levels(at, self.variable, self.lo, self.hi)
+            if value.size * levels.size > 20 * _MOST_POINTS:
+                return
+            solved = invert(value, self.variable, levels.reshape(-1, *[1] * value.ndim))
+            if solved is not None:
+                self._add(solved)
+            elif not value.shape and levels.size <= 16 and self._affords(value):
+                self._add(Solver(self.variable, self.lo, self.hi, certain=False).solve(value, levels))
+
+    def add_peaks(self, value: Value) -> None:
+        if not isinstance(value, Expr):
+            return
+        if value.shape:
+            # The parts of a mixture kept in one array peak where their squares vanish.
+            for each in walk(value):
+                if each.op is p.POWER:
+                    self.add_roots(each.args[0])
+        elif self._affords(value):
+            self.add_roots(derivative(value, self.variable))
+
+    def _affords(self, value: Expr) -> bool:
+        nodes = list(walk(value))
+        if len(nodes) > self._work or max(each.size for each in nodes) > _LARGEST_SEARCHED_ARRAY:
+            return False
+        self._work -= len(nodes)
+        return True
+
+    def _add(self, points: Value) -> None:
+        points = np.ravel(points)
+        points = np.unique(points[np.isfinite(points) & (self.lo <= points) & (points <= self.hi)])
+        if points.size <= _MOST_POINTS:
+            self.found.append(points)

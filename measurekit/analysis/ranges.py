@@ -1,0 +1,174 @@
+"""Where an expression's values lie, by interval arithmetic over many boxes at once."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from measurekit.analysis.array_ranges import structural_span
+from measurekit.analysis.floats import LARGEST, SMALLEST
+from measurekit.expr import Expr, Value, Variable, expand_stable, lift, spans, structure, walk
+from measurekit.expr import primitives as p
+from measurekit.expr.spans import Span
+
+Box: TypeAlias = Mapping[Variable, tuple[Any, Any]]
+
+_COMPARISONS = (p.LESS, p.LESS_EQUAL, p.EQUAL)
+_EXACT = (p.NEGATIVE, p.ABS, p.SIGN, p.FLOOR, p.RINT, p.MAXIMUM, p.MINIMUM, p.WHERE, p.INDICATOR)
+
+
+def bounds(value: Value, box: Box | None = None) -> tuple[Any, Any]:
+    """The least and greatest that each entry can be where it is defined, or bounds on them.
+
+    A variable lies in `box[variable]`, or else in its own range. The ends may have leading axes of boxes,
+    which then lead the results.
+    """
+    span = Enclosure(value)(box)
+    return span.lo[()], span.hi[()]
+
+
+def decide(condition: Value, box: Box | None = None) -> bool | None:
+    """Whether every entry holds almost everywhere in the open box, or some entry fails; None if unknown."""
+    if not isinstance(condition, Expr):
+        return bool(np.all(condition))
+    span = _AlmostEverywhere(condition, box or {})(box)
+    return True if np.all(span.lo > 0) else False if np.any(span.hi == 0) else None
+
+
+class Enclosure:
+    """`Enclosure(value)(box)` is the `Span` of the value over each box.
+
+    It holds what NumPy would compute. With `slack`, each step is widened by that share of itself and past
+    underflow and overflow, so that it holds the exact values too.
+    """
+
+    def __init__(self, value: Value, slack: float | None = None) -> None:
+        self.nodes = list(walk(lift(value)))
+        if any(each.op.textbook for each in self.nodes):
+            self.nodes = list(walk(lift(expand_stable(value))))
+        self.value, self.slack = self.nodes[-1], slack
+        self._constants = {each: _constant(each) for each in self.nodes if not each.variables}
+        self._last_use = {arg: each for each in self.nodes for arg in each.args}
+
+    def __call__(self, box: Box | None = None) -> Span:
+        ends = {each: (box or {}).get(each, (each.lo, each.hi)) for each in self.value.variables}
+        leading = [np.shape(end)[: max(np.ndim(end) - each.ndim, 0)] for each in ends for end in ends[each]]
+        boxes = np.broadcast_shapes(*leading)
+        done = dict(self._constants)
+        for each in self.nodes:
+            if isinstance(each, Variable):
+                done[each] = self._refined(each, _variable(each, ends[each], boxes))
+            elif each.args:
+                done[each] = self._refined(each, self._step(each, [done[arg] for arg in each.args]))
+                for arg in each.args:
+                    if arg.shape and self._last_use[arg] is each and arg.variables:
+                        done[arg] = spans.UNKNOWN  # frees the arrays
+        return Span(*[_boxes_first(field, self.value.shape, boxes) for field in done[self.value]])
+
+    def at(self, variable: Variable, points: Any) -> Span:
+        return self({variable: (points, points)})
+
+    def _step(self, at: Expr, args: list[Span]) -> Span:
+        op = at.op
+        if not op.elementwise:
+            return structural_span(at, args)
+        if op.span is not None:
+            span = op.span(*args)
+        elif op.direction:
+            span = spans.monotone(op.function, op.direction, op.domain, args[0])
+        else:
+            span = spans.UNKNOWN
+        if op.boolean or op is p.WHERE:
+            return span
+        return span._replace(flaw=functools.reduce(np.maximum, [arg.flaw for arg in args], span.flaw))
+
+    def _refined(self, at: Expr, span: Span) -> Span:
+        if self.slack is None or not at.args or at.op.boolean or at.op in _EXACT:
+            return span
+        lo = np.minimum(span.lo, np.where(span.sign < 0, -SMALLEST, LARGEST))
+        hi = np.maximum(span.hi, np.where(span.sign > 0, SMALLEST, -LARGEST))
+        if self.slack:
+            lo, hi = lo - self.slack * np.abs(lo), hi + self.slack * np.abs(hi)
+        return Span(lo, hi, span.sign, span.flaw)
+
+
+class _AlmostEverywhere(Enclosure):
+    """Leaves out null sets: a diffuse value, which takes no one value on more, never sits on a bound."""
+
+    def __init__(self, value: Value, box: Box) -> None:
+        super().__init__(value)
+        self._box = box
+        self._diffuse: set[Expr] = set()
+        self._nonzero: set[Expr] = set()
+
+    def _step(self, at: Expr, args: list[Span]) -> Span:
+        if at.op not in _COMPARISONS:
+            return super()._step(at, args)
+        (left, right), (a, b) = at.args, args
+        flaw = np.maximum(a.flaw, b.flaw)
+        if left is right:
+            holds = at.op is not p.LESS
+            return spans.truth(holds & (flaw < spans.MAY_BE_UNDEFINED), not holds)
+        if at.op is p.EQUAL and self._shifts(left, right):
+            return spans.truth(False, True)
+        if at.op is p.EQUAL or self._diffuse.isdisjoint(at.args):
+            return super()._step(at, args)
+        return spans.truth(spans.less_equal(a, b).lo > 0, spans.less(a, b).hi == 0)
+
+    def _refined(self, at: Expr, span: Span) -> Span:
+        if self._is_diffuse(at):
+            self._diffuse.add(at)
+            sign = np.where(span.sign == 0, 1 * (span.lo >= 0) - (span.hi <= 0), span.sign)
+            span = span._replace(sign=sign)
+        if at in self._diffuse or np.all(span.sign):
+            self._nonzero.add(at)
+        return span
+
+    def _shifts(self, a: Expr, b: Expr) -> bool:
+        return a.variables.isdisjoint(b.variables) and (a in self._diffuse or b in self._diffuse)
+
+    def _is_nonzero(self, at: Expr) -> bool:
+        return at in self._nonzero if at.variables else bool(np.all(np.isfinite(at.attr) & (at.attr != 0)))
+
+    def _is_diffuse(self, at: Expr) -> bool:
+        if isinstance(at, Variable):
+            lo, hi = self._box.get(at, (at.lo, at.hi))
+            return not at.integer and bool(np.all(np.less(lo, hi)))
+        if at.op in (p.ADD, p.SUBTRACT):
+            return self._shifts(*at.args) and all(a.variables or np.isfinite(a.attr).all() for a in at.args)
+        if at.op in (p.MULTIPLY, p.DIVIDE, p.POWER):
+            is_one = at.op is p.POWER and at.args[0] not in self._diffuse and not _never_one(at.args[0])
+            return self._shifts(*at.args) and all(map(self._is_nonzero, at.args)) and not is_one
+        keeps = at.op.direction or at.op.preimages or at.op is structure.GATHER
+        return bool(keeps) and at.args[0] in self._diffuse
+
+
+def _never_one(at: Expr) -> bool:
+    return not at.variables and bool(np.all(np.abs(at.attr) != 1))
+
+
+def _constant(at: Expr) -> Span:
+    value = np.asarray(at.attr, dtype=float)
+    value = value[..., None] if at.shape else value[()]
+    is_nan = np.isnan(value)
+    if is_nan.any():
+        return spans.between(value, value, 0, spans.UNDEFINED * is_nan)
+    return Span(value, value, np.sign(value))
+
+
+def _variable(at: Variable, ends: tuple[Any, Any], boxes: tuple[int, ...]) -> Span:
+    lo, hi = (np.asarray(end, dtype=float) for end in ends)
+    if at.integer:
+        lo, hi = np.ceil(lo), np.floor(hi)
+    if at.shape or lo.shape != boxes or hi.shape != boxes:
+        lo, hi = (np.broadcast_to(end, boxes + at.shape) for end in (lo, hi))
+    lo, hi = (end.reshape(math.prod(boxes), at.size).T.reshape(*at.shape, -1) for end in (lo, hi))
+    return spans.between(lo, hi)
+
+
+def _boxes_first(field: Any, shape: tuple[int, ...], boxes: tuple[int, ...]) -> np.ndarray:
+    full = np.empty((*shape, math.prod(boxes)))
+    full[...] = field
+    return (np.moveaxis(full, -1, 0) if shape else full).reshape(boxes + shape)
