@@ -1,0 +1,103 @@
+"""Find where a density of one variable has infinite mass."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from measurekit.analysis.tails import converges
+from measurekit.engines.formula import Formula, beside
+from measurekit.errors import UnsupportedError
+from measurekit.numerics.integral import diverges
+from measurekit.numerics.panels import Floats, Function
+
+# Up to this many edges are all analysed; of more, those at which the density is seen to climb.
+_FEW_EDGES = 8
+# Irregular, so that they miss the special points of a formula.
+_SHARES = np.array([0.0137, 0.3819, 0.6271, 0.9859])
+_REACHES = np.array([0.3719, 2.113, 7.307, 41.23])
+
+
+class Divergence(NamedTuple):
+    """Every window that overlaps (left, right) has infinite mass.
+
+    It lies above (`side` 1) or below (-1) `point`; with `side` 0 the density is infinite at `point` itself.
+    """
+
+    point: float
+    side: int
+    left: float
+    right: float
+
+
+def probes(edges: Floats, discrete: bool) -> Floats:
+    """A few points between each two of the sorted edges; on a lattice, the whole numbers at the edges too."""
+    cuts = edges if np.isfinite(edges).any() else np.array([edges[0], 0.0, edges[-1]])
+    left, right = cuts[:-1, None], cuts[1:, None]
+    x = left * (1 - _SHARES) + right * _SHARES
+    x = np.where(np.isinf(right), left + np.maximum(np.abs(left), 1) * _REACHES, x)
+    x = np.where(np.isinf(left), right - np.maximum(np.abs(right), 1) * _REACHES, x)
+    if discrete:
+        x = np.unique(np.round(np.append(x, cuts)))
+        return x[np.isfinite(x)]
+    # Between edges that are a few floats apart there is no mass, and only rounding to be seen.
+    return x[np.minimum(x - left, right - x) > 64 * np.abs(np.spacing(x))]
+
+
+def first_proven(formula: Formula, suspects: Floats) -> float | None:
+    """The first suspect point at which the value of `formula` is not an accident of overflow."""
+    return next((point for point in suspects.tolist() if not formula.is_out_of_range(point)), None)
+
+
+def find_divergences(
+    formula: Formula, log_f: Function, edges: Floats, x: Floats, logs: Floats, discrete: bool
+) -> list[Divergence]:
+    """The divergences of the log-density `formula`, which `log_f` evaluates and which is `logs` at `x`.
+
+    `edges` are the ends and the landmarks between them, sorted, and `x` their probes.
+    """
+    found = []
+    for point in x[logs == np.inf].tolist():
+        if not formula.is_out_of_range(point):
+            cell = np.searchsorted(edges, point)
+            left, right = (point - 0.5, point + 0.5) if discrete else edges[cell - 1 : cell + 1].tolist()
+            found.append(Divergence(point, 0, left, right))
+    for index, side, is_suspect in _approaches(log_f, edges, discrete):
+        point = float(edges[index])
+        is_finite = converges(formula.value, formula.variable, point, side)
+        if is_finite is None:
+            is_finite = not is_suspect or not _judge(log_f, point, float(edges[index + side]), discrete)
+        if not is_finite:
+            left, right = sorted([point, math.nextafter(point, side * math.inf)])
+            found.append(Divergence(point, side, left, right))
+    return sorted(found)
+
+
+def _approaches(
+    log_f: Callable[[Floats], Floats], edges: Floats, discrete: bool
+) -> Iterator[tuple[int, int, bool]]:
+    """The edges and sides to analyse, and whether the values there leave room for a divergence."""
+    for index, side in ((0, 1), (len(edges) - 1, -1)):
+        if np.isinf(edges[index]):
+            yield index, side, True
+    finite = np.flatnonzero(np.isfinite(edges))
+    if discrete or not finite.size:
+        return
+    points = edges[finite]
+    at, *sides = log_f(np.concatenate([points[None], beside(points, 1), beside(points, -1)]))
+    for side, end, near, far in ((1, len(edges) - 1, *sides[:2]), (-1, 0, *sides[2:])):
+        climbs = (near - far > 1) | ~(near < np.inf)
+        is_wanted = climbs | (at == np.inf) | (len(edges) <= _FEW_EDGES) | (finite == len(edges) - 1 - end)
+        for place in np.flatnonzero(is_wanted & (finite != end)):
+            yield int(finite[place]), side, bool(climbs[place])
+
+
+def _judge(log_f: Function, point: float, inner: float, discrete: bool) -> bool:
+    verdict = diverges(log_f, point, inner, discrete)
+    if verdict is None:
+        raise UnsupportedError(
+            f"Whether the mass near {point:g} is finite could not be decided, from the formula or from its "
+            "values. Write the density with elementary functions, or restrict it to stay away from there."
+        )
+    return verdict

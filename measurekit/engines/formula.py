@@ -1,0 +1,63 @@
+"""An expression of one variable as a function of arrays, with its removable gaps filled."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from measurekit.analysis.asymptotics import limit
+from measurekit.expr import Program, Value, Variable
+from measurekit.numerics.panels import Floats
+
+# More distinct gaps than this in one call are a stretch, which has no limits to find.
+_MOST_GAPS = 256
+
+
+def beside(x: ArrayLike, side: ArrayLike) -> Floats:
+    """Two points on one side of each x, along a new first axis: one very near it, and one less so."""
+    x = np.asarray(x, dtype=float)
+    step = np.abs(np.spacing(x))
+    return x + np.multiply(side, [np.maximum(16 * step, 1e-150), np.maximum(16384 * step, 1e-75)])
+
+
+class Formula:
+    """`value` as a function of `variable`, on a range that ends at `hi`."""
+
+    def __init__(self, value: Value, variable: Variable, hi: float) -> None:
+        self.value, self.variable, self._hi = value, variable, hi
+        self._program = Program([value], [variable])
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        """The values as floating point gives them."""
+        return np.asarray(self._program.first(x), dtype=float)
+
+    def filled(self, x: ArrayLike) -> Floats:
+        """The values, with limits from the right (from the left at `hi`) in place of isolated NaNs."""
+        x = np.asarray(x, dtype=float)
+        values = self(x)
+        is_gap = np.isnan(values)
+        if is_gap.any():
+            is_gap &= ~np.isnan(x)
+            points, places = np.unique(x[is_gap], return_inverse=True)
+            if len(points) <= _MOST_GAPS:
+                values[is_gap] = np.array([self._limit(point) for point in points.tolist()])[places]
+        return values
+
+    def is_out_of_range(self, point: float) -> bool:
+        """Whether a step overflows or underflows, so that a NaN or an infinity at `point` proves nothing."""
+        try:
+            with np.errstate(over="raise", under="raise"):
+                self(point)
+        except FloatingPointError:
+            return True
+        return False
+
+    def _limit(self, point: float) -> float:
+        side = -1 if point >= self._hi else 1
+        if math.isfinite(point) and self.is_out_of_range(point):
+            return math.nan
+        found = limit(self.value, self.variable, point, side)
+        if found is not None:
+            return found
+        near, far = self(beside(point, side) if math.isfinite(point) else np.copysign([1e150, 1e75], point))
+        return float(np.copysign(np.inf, near - far) if abs(near - far) > 1 else near)

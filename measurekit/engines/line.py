@@ -1,0 +1,202 @@
+"""Masses, quantiles, averages and the mode of a traced log-density of one variable."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from measurekit.analysis.landmarks import landmarks
+from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
+from measurekit.engines.formula import Formula
+from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
+from measurekit.engines.weighted import Weighted
+from measurekit.errors import NotConvergedError, UndefinedError
+from measurekit.expr import Value, Variable
+from measurekit.numerics.integral import integral
+from measurekit.numerics.lattice_profile import LatticeProfile
+from measurekit.numerics.panels import Floats
+from measurekit.numerics.profile import Profile, over_windows
+
+_SHORT_LATTICE = 4096
+# A log mass this far below its profile's total has lost digits to it.
+_DWARFED = 1e3
+
+
+class LineDensity:
+    """The unnormalised density exp(log_density) on (lo, hi), or on the whole numbers lo..hi if `discrete`.
+
+    Nothing is computed until it is asked for, and then only once.
+    """
+
+    def __init__(
+        self, log_density: Value, variable: Variable, lo: float, hi: float, discrete: bool = False
+    ) -> None:
+        self.lo, self.hi = (float(np.ceil(lo)), float(np.floor(hi))) if discrete else (float(lo), float(hi))
+        self.variable, self.discrete = variable, discrete
+        self._formula = Formula(log_density, variable, self.hi)
+        self._log_f = self._formula.filled if discrete else self._formula
+        self._is_empty = self.lo > self.hi if discrete else self.lo >= self.hi
+        self._is_short = discrete and self.hi - self.lo < _SHORT_LATTICE
+
+    def log_density(self, x: ArrayLike) -> Floats:
+        """The log-density, -inf outside [lo, hi]. Where the formula gives NaN at a lone point, its limit."""
+        x = np.asarray(x, dtype=float)
+        is_outside = (x < self.lo) | (x > self.hi)
+        logs = self._formula.filled(np.where(is_outside, np.nan, x) if is_outside.any() else x)
+        logs[is_outside] = -np.inf
+        is_gap = np.isnan(logs) & ~np.isnan(x)
+        if is_gap.any():
+            logs[is_gap] = self._beyond_floats(x[is_gap])
+        logs[np.isnan(x)] = np.nan
+        return logs[()]
+
+    @property
+    def divergences(self) -> tuple[float, ...]:
+        """The points, ±inf among them, near which the mass is infinite."""
+        return tuple(dict.fromkeys(each.point for each in self._divergences))
+
+    @property
+    def log_total(self) -> float:
+        return math.inf if self._divergences else self._profile.log_total
+
+    @property
+    def error(self) -> float:
+        """The estimated relative error of the total."""
+        return 0.0 if self._divergences else self._profile.error
+
+    def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        """The log mass of (a, b), or of a..b inclusive on a lattice; inf where it touches a divergence."""
+        if not self._divergences:
+            return self._profile.log_between(a, b)
+        if self.discrete:
+            a, b = np.ceil(a), np.floor(b)
+        holds = np.less_equal if self.discrete else np.less
+        return over_windows(self._log_between_divergences, a, b, self.lo, self.hi, holds)
+
+    def locate(self, log_below: ArrayLike, log_above: ArrayLike) -> Floats:
+        """The least x with mass exp(log_below) up to it; exp(log_above) is the rest of the mass."""
+        self._check_finite("quantiles")
+        return self._profile.locate(log_below, log_above)
+
+    def average(self, f: Value, divide: bool = True) -> float:
+        """The integral of `f` against the density, over the total mass if `divide`. It may be ±inf."""
+        if divide:
+            self._check_finite("averages")
+            if self.log_total == -math.inf:
+                raise UndefinedError("The mass is 0, so there are no averages. Check the density's support.")
+        log_scale, value = self._integrate(Weighted(f, self._formula, self.hi, self.discrete))
+        if not value or math.isinf(value):
+            return value
+        log_scale -= self.log_total if divide else 0.0
+        return float(np.copysign(np.exp(log_scale + math.log(abs(value))), value))
+
+    def mode(self) -> tuple[float, float]:
+        """The highest point, ends and poles included, and the log-density there; of ties, the least."""
+        return self._mode
+
+    @cached_property
+    def _mode(self) -> tuple[float, float]:
+        if self._is_empty:
+            raise UndefinedError("An empty range has no mode. Check the density's support.")
+        x, logs = self._probed
+        if self._is_short:
+            return least_highest(x, logs)
+        return (lattice_mode if self.discrete else line_mode)(self._formula, self._edges)
+
+    @cached_property
+    def _edges(self) -> Floats:
+        """The ends and the landmarks, sorted."""
+        return self._edges_of(self._formula.value)
+
+    def _edges_of(self, value: Value) -> Floats:
+        marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi)
+        return np.concatenate([[self.lo], marks[(marks > self.lo) & (marks < self.hi)], [self.hi]])
+
+    def _probes(self, edges: Floats) -> Floats:
+        return np.arange(self.lo, self.hi + 1) if self._is_short else probes(edges, self.discrete)
+
+    @cached_property
+    def _probed(self) -> tuple[Floats, Floats]:
+        """Points in every stretch between edges, and the log-density at them, which is checked."""
+        x = self._probes(self._edges)
+        logs = self._log_f(x)
+        self._check_defined(x[np.isnan(logs)])
+        return x, logs
+
+    def _check_defined(self, gaps: Floats) -> None:
+        point = first_proven(self._formula, gaps)
+        if point is not None:
+            raise UndefinedError(
+                f"The density is undefined (NaN) at {point:g}. "
+                "Restrict it to where its formula holds, or give it a value there with np.where."
+            )
+
+    def _check_finite(self, wanted: str) -> None:
+        if self._divergences:
+            raise UndefinedError(
+                f"The mass is infinite near {self.divergences[0]:g}, so there are no {wanted}. "
+                "Restrict the density to a range of finite mass."
+            )
+
+    def _beyond_floats(self, x: Floats) -> Floats:
+        """The log-density where its formula overflows: -inf in a tail that has died away."""
+        self._check_defined(x[np.isfinite(x)])
+        is_dead = self._formula.filled(np.copysign(np.inf, x)) == -np.inf
+        if not is_dead.all():
+            raise NotConvergedError(
+                f"The density's formula overflows at {x[~is_dead][0]:g}. Write it in logarithms."
+            )
+        return np.full(len(x), -np.inf)
+
+    @cached_property
+    def _divergences(self) -> list[Divergence]:
+        if self._is_empty:
+            return []
+        return find_divergences(self._formula, self._log_f, self._edges, *self._probed, self.discrete)
+
+    @cached_property
+    def _profile(self) -> Profile | LatticeProfile:
+        return self._profile_on(self.lo, self.hi)
+
+    def _profile_on(self, lo: float, hi: float) -> Profile | LatticeProfile:
+        marks = () if self._is_empty else self._edges[1:-1]
+        return (LatticeProfile if self.discrete else Profile)(self._log_f, lo, hi, marks)
+
+    def _log_between_divergences(self, a: Floats, b: Floats) -> Floats:
+        """Windows that lie between the same two divergences share a profile."""
+        passed = np.searchsorted(np.sort([each.right for each in self._divergences]), a, side="right")
+        reached = np.searchsorted(np.sort([each.left for each in self._divergences]), b, side="left")
+        logs = np.full(len(a), np.inf)
+        for stretch in np.unique(passed[passed >= reached]):
+            chosen = (passed == stretch) & (passed >= reached)
+            logs[chosen] = self._log_between_afresh(a[chosen], b[chosen])
+        return logs
+
+    def _log_between_afresh(self, a: Floats, b: Floats) -> Floats:
+        profile = self._profile_on(a.min(), b.max())
+        if len(a) == 1:
+            return np.array([profile.log_total])
+        logs = profile.log_between(a, b)
+        dwarfed = np.flatnonzero(profile.log_total > _DWARFED + 16 * np.abs(logs))
+        for half in np.array_split(dwarfed[np.argsort(b[dwarfed])], 2):
+            if half.size:
+                logs[half] = self._log_between_afresh(a[half], b[half])
+        return logs
+
+    def _integrate(self, weighted: Weighted) -> tuple[float, float]:
+        """The integral, as a log scale and a multiple of it."""
+        if self._is_empty:
+            return 0.0, 0.0
+        edges = np.union1d(self._edges, self._edges_of(weighted.log_product))
+        x = np.union1d(self._probed[0], self._probes(edges))
+        logs = weighted.log_abs(x)
+        weighted.check_defined(x, logs)
+        divergences = find_divergences(weighted.formula, weighted.log_abs, edges, x, logs, self.discrete)
+        if divergences:
+            return 0.0, weighted.infinity(divergences)
+        if self._is_short and (logs < np.inf).all():
+            x, logs = x[logs > -np.inf], logs[logs > -np.inf]
+            top = float(logs.max(initial=-np.inf))
+            return top, float(weighted.sign(x) @ np.exp(logs - top))
+        return integral(weighted.log_abs, weighted.sign, self.lo, self.hi, edges[1:-1], self.discrete)[:2]

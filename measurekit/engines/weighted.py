@@ -1,0 +1,102 @@
+"""A function times a density, as a logarithm and a sign."""
+
+import math
+
+import numpy as np
+
+from measurekit.analysis.asymptotics import limit
+from measurekit.engines.divergences import Divergence, first_proven
+from measurekit.engines.formula import Formula, beside
+from measurekit.errors import UndefinedError
+from measurekit.expr import Expr, Value, log_of, lower
+from measurekit.expr import primitives as p
+from measurekit.numerics.integral import diverges
+from measurekit.numerics.panels import Floats
+
+_POSITIVE = (p.EXP, p.NDTR, p.EXPIT, p.COSH)
+
+
+def sign_of(value: Value, depth: int = 24) -> Value:
+    """The sign of `value`, with products opened so that it survives overflow and underflow."""
+    if not isinstance(value, Expr):
+        return np.sign(1.0 * value)
+    op, args = value.op, [lower(arg) for arg in value.args]
+    if op in _POSITIVE:
+        return np.ones(value.shape)[()]
+    if not depth:
+        return np.sign(value)
+    if op is p.WHERE:
+        return np.where(args[0], sign_of(args[1], depth - 1), sign_of(args[2], depth - 1))
+    if op is p.POWER:
+        return np.sign(sign_of(args[0], depth - 1) ** args[1])
+    if op in (p.NEGATIVE, p.ABS, p.MULTIPLY, p.DIVIDE):
+        return np.sign(op(*[sign_of(arg, depth - 1) for arg in args]))
+    if op is p.ADD:
+        first, second = sign_of(args[0], depth // 2), sign_of(args[1], depth // 2)
+        return np.where(first == second, first, np.sign(value))
+    return np.sign(value)
+
+
+class Weighted:
+    """f times the density whose log is `density`. It is 0 where the density is, whatever f is there."""
+
+    def __init__(self, f: Value, density: Formula, hi: float, discrete: bool) -> None:
+        variable, log_density = density.variable, density.value
+        self._density, self._discrete = density, discrete
+        self._size = Formula(log_of(f), variable, hi)
+        self._sign = Formula(sign_of(f), variable, hi)
+        self.log_product = log_density + self._size.value
+        self.formula = Formula(np.where(log_density == -np.inf, -np.inf, self.log_product), variable, hi)
+
+    def log_abs(self, x: Floats) -> Floats:
+        if not self._discrete:
+            return self.formula(x)
+        # Each whole number counts, so the gaps of each factor are filled on their own.
+        logs = self._density.filled(x)
+        has_mass = logs > -np.inf
+        logs[has_mass] += self._size.filled(x[has_mass])
+        return logs
+
+    def sign(self, x: Floats) -> Floats:
+        return self._sign.filled(x) if self._discrete else self._sign(x)
+
+    def check_defined(self, x: Floats, logs: Floats) -> None:
+        """Raise if f is undefined at one of the points x with mass, at which `log_abs` gives `logs`."""
+        is_undefined = np.isnan(logs) | np.isnan(self.sign(x)) & (logs > -np.inf)
+        point = first_proven(self.formula, x[is_undefined])
+        if point is not None:
+            raise UndefinedError(
+                f"The function is undefined at {point:g}, where the measure has mass. "
+                "Restrict the measure, or give the function a value there with np.where."
+            )
+
+    def infinity(self, divergences: list[Divergence]) -> float:
+        """The value of an integral whose absolute value has these divergences."""
+        places = {sign: each.point for each in divergences for sign in self._diverging_signs(each)}
+        if len(places) != 1:
+            where = " and ".join(dict.fromkeys(f"{each.point:g}" for each in divergences))
+            raise UndefinedError(
+                f"The integral does not exist: its positive and negative parts are both infinite, near {where}. "
+                "Restrict the measure, or integrate the absolute value."
+            )
+        return math.inf * next(iter(places))
+
+    def _diverging_signs(self, at: Divergence) -> list[float]:
+        if not at.side:
+            return [float(self.sign(np.array([at.point]))[0])]
+        sign = limit(self._sign.value, self._sign.variable, at.point, at.side)
+        if sign in (1, -1):
+            return [float(sign)]
+        if math.isinf(at.point):
+            x = np.round(np.copysign(np.geomspace(1e12, 1e15, 64), at.point))
+        else:
+            x = np.linspace(*beside(at.point, at.side), 64)
+        seen = [each for each in (1.0, -1.0) if (self.sign(x) == each).any()]
+        return seen if len(seen) < 2 else [each for each in seen if self._part_may_diverge(each, at)]
+
+    def _part_may_diverge(self, sign: float, at: Divergence) -> bool:
+        def log_part(x: Floats) -> Floats:
+            return np.where(self.sign(x) == sign, self.log_abs(x), np.nan)
+
+        inner = at.point + at.side if math.isfinite(at.point) else 0.0
+        return diverges(log_part, at.point, inner, self._discrete) is not False
