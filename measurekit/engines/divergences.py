@@ -1,7 +1,7 @@
 """Find where a density of one variable has infinite mass."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -74,9 +74,7 @@ def find_divergences(
     return sorted(found)
 
 
-def _approaches(
-    log_f: Callable[[Floats], Floats], edges: Floats, discrete: bool
-) -> Iterator[tuple[int, int, bool]]:
+def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tuple[int, int, bool]]:
     """The edges and sides to analyse, and whether the values there leave room for a divergence."""
     for index, side in ((0, 1), (len(edges) - 1, -1)):
         if np.isinf(edges[index]):

@@ -8,9 +8,11 @@ from measurekit.engines.formula import Formula, beside
 from measurekit.expr import derivative
 from measurekit.numerics.panels import EPSILON, Floats, Function
 from measurekit.numerics.roots import first_reaching
-from measurekit.numerics.scan import Scan, climb, scan
+from measurekit.numerics.scan import Scan, highest, scan
 
-_MOST_LIMITS = 64
+_MOST_CANDIDATES = 64
+# A scan comes at least this close to the top of every peak that it sees.
+_HILL_DROP = 0.25
 _FIT_NODES = np.cos(np.linspace(0, np.pi, 41))
 _FIT_DEGREE = 10
 # A polynomial is fitted where the log-density is within this of its top.
@@ -34,8 +36,7 @@ def lattice_mode(formula: Formula, edges: Floats) -> tuple[float, float]:
     """The mode on the whole numbers between the first and last of `edges`, which hold the landmarks."""
     lo, hi = edges[0], edges[-1]
     seen = scan(formula.filled, lo, hi, edges, integer=True)
-    x, heights = climb(formula.filled, seen.x, _without_overflow(seen), np.empty(0), 0.0, True)
-    centres = np.append(np.round(edges[np.isfinite(edges)]), least_highest(x, heights)[0])
+    centres = np.append(seen.knots, _summits(formula.filled, _without_overflow(seen), integer=True))
     x = np.unique(np.clip(centres[:, None] + np.arange(-2, 3), lo, hi))
     x, heights = np.append(x, [lo, hi]), np.append(formula.filled(x), _far_heights(formula, edges))
     return least_highest(x, heights)
@@ -43,13 +44,12 @@ def lattice_mode(formula: Formula, edges: Floats) -> tuple[float, float]:
 
 def line_mode(formula: Formula, edges: Floats) -> tuple[float, float]:
     """The mode between the first and last of `edges`, which hold the landmarks."""
-    seen = scan(formula, edges[0], edges[-1], edges)
-    seen = seen._replace(log_f=_without_overflow(seen))
+    seen = _without_overflow(scan(formula, edges[0], edges[-1], edges))
     marks = edges[np.isfinite(edges)]
     heights, right = _edge_heights(formula, marks, edges[0], edges[-1])
     slope = derivative(formula.value, formula.variable)
     if slope is None:
-        peaks = np.array([_fitted_peak(formula, seen, edges)])
+        peaks = np.array([_fitted_peak(formula, x, edges) for x in _summits(formula, seen)])
     else:
         slope = Formula(slope, formula.variable, edges[-1])
         peaks = _turning_points(slope, seen)
@@ -63,8 +63,16 @@ def line_mode(formula: Formula, edges: Floats) -> tuple[float, float]:
     return least_highest(x, np.concatenate([heights, formula.filled(peaks), _far_heights(formula, edges)]))
 
 
-def _without_overflow(seen: Scan) -> Floats:
-    return np.where(seen.log_f == np.inf, -np.inf, seen.log_f)
+def _without_overflow(seen: Scan) -> Scan:
+    return seen._replace(log_f=np.where(seen.log_f == np.inf, -np.inf, seen.log_f))
+
+
+def _summits(log_f: Function, seen: Scan, integer: bool = False) -> list[float]:
+    """The highest point of each hill that comes close to the top of the scan, from the left."""
+    is_high = np.concatenate([[False], seen.log_f >= seen.log_f.max() - _HILL_DROP, [False]])
+    hills = np.flatnonzero(np.diff(is_high)).reshape(-1, 2)[:_MOST_CANDIDATES]
+    spans = [slice(max(start - 1, 0), stop + 1) for start, stop in hills]
+    return [highest(log_f, Scan(seen.x[span], seen.log_f[span], seen.knots), integer) for span in spans]
 
 
 def _far_heights(formula: Formula, edges: Floats) -> Floats:
@@ -81,7 +89,7 @@ def _edge_heights(formula: Formula, marks: Floats, lo: float, hi: float) -> tupl
         heights = np.where(np.abs(near - at) <= np.abs(near - far) + _rounding(near), at, near)
         heights = np.where(np.isinf(at) & np.isfinite(near) | (far == -np.inf), near, heights)
         climbing = np.flatnonzero(((near > far + _rounding(near)) | (at == np.inf)) & (marks != end))
-        for index in climbing[np.argsort((far - near)[climbing])[:_MOST_LIMITS]]:
+        for index in climbing[np.argsort((far - near)[climbing])[:_MOST_CANDIDATES]]:
             found = limit(formula.value, formula.variable, float(marks[index]), side)
             if found == np.inf or found is None and (at[index] == np.inf or near[index] > far[index] + 1):
                 heights[index] = np.inf
@@ -100,19 +108,19 @@ def _turning_points(slope: Function, seen: Scan) -> Floats:
     return first_reaching(lambda x: -slope(x), 0.0, seen.x[before[turns]], seen.x[after[turns]])
 
 
-def _fitted_peak(log_f: Function, seen: Scan, edges: Floats) -> float:
-    """The highest point by values alone, which a polynomial places better than rounding lets a search."""
-    x, top = least_highest(*climb(log_f, seen.x, seen.log_f, np.empty(0), 0.0, False))
+def _fitted_peak(log_f: Function, x: float, edges: Floats) -> float:
+    """The peak near x, which a polynomial places better than rounding lets a search."""
+    top = log_f(np.array([x]))
     room = min(x - edges[0], edges[-1] - x, 1e100)
     widths = np.geomspace(max(room / 2, 1e-100), max(abs(x) * 1e-12, 1e-100), 400)
     is_level = (top - log_f(x + np.outer([-1, 1], widths)) < _FIT_DROP).all(axis=0)
-    for width in widths[is_level][:1] * np.array([[1.0], [0.1], [0.01]]) if is_level.any() else ():
+    for width in np.outer(widths[is_level][:1], [1.0, 0.1, 0.01]).flat:
         points = x + width * _FIT_NODES
         heights = log_f(points) - top
-        if not np.isfinite(heights).all() or np.ptp(heights) <= _rounding(np.array(top)):
+        if not np.isfinite(heights).all() or np.ptp(heights) <= _rounding(top):
             break
         fit = Chebyshev.fit(points - x, heights, _FIT_DEGREE)
-        if np.abs(fit(points - x) - heights).max() <= _rounding(np.array(top)):
+        if np.abs(fit(points - x) - heights).max() <= _rounding(top):
             roots = fit.deriv().roots()
             roots = roots[(roots.imag == 0) & (np.abs(roots) < width)].real
             return x + float(roots[np.argmax(fit(roots))]) if roots.size else x

@@ -76,8 +76,8 @@ class Weighted:
         if len(places) != 1:
             where = " and ".join(dict.fromkeys(f"{each.point:g}" for each in divergences))
             raise UndefinedError(
-                f"The integral does not exist: its positive and negative parts are both infinite, near {where}. "
-                "Restrict the measure, or integrate the absolute value."
+                "The integral does not exist: its positive and negative parts are both infinite, "
+                f"near {where}. Restrict the measure, or integrate the absolute value."
             )
         return math.inf * next(iter(places))
 
@@ -87,10 +87,12 @@ class Weighted:
         sign = limit(self._sign.value, self._sign.variable, at.point, at.side)
         if sign in (1, -1):
             return [float(sign)]
+        x: Floats
         if math.isinf(at.point):
             x = np.round(np.copysign(np.geomspace(1e12, 1e15, 64), at.point))
         else:
-            x = np.linspace(*beside(at.point, at.side), 64)
+            near, far = beside(at.point, at.side)
+            x = np.linspace(near, far, 64)
         seen = [each for each in (1.0, -1.0) if (self.sign(x) == each).any()]
         return seen if len(seen) < 2 else [each for each in seen if self._part_may_diverge(each, at)]
 
