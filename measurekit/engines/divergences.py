@@ -10,7 +10,7 @@ from measurekit.analysis.tails import converges
 from measurekit.engines.formula import Formula, beside
 from measurekit.errors import UnsupportedError
 from measurekit.numerics.integral import diverges
-from measurekit.numerics.panels import Floats, Function
+from measurekit.numerics.panels import Flags, Floats, Function
 
 # Up to this many edges are all analysed; of more, those at which the density is seen to climb.
 _FEW_EDGES = 8
@@ -85,7 +85,7 @@ def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tupl
     points = edges[finite]
     at, *sides = log_f(np.concatenate([points[None], beside(points, 1), beside(points, -1)]))
     for side, end, near, far in ((1, len(edges) - 1, *sides[:2]), (-1, 0, *sides[2:])):
-        climbs = (near - far > 1) | ~(near < np.inf)
+        climbs: Flags = (near - far > 1) | ~(near < np.inf)
         is_wanted = climbs | (at == np.inf) | (len(edges) <= _FEW_EDGES) | (finite == len(edges) - 1 - end)
         for place in np.flatnonzero(is_wanted & (finite != end)):
             yield int(finite[place]), side, bool(climbs[place])
@@ -93,6 +93,10 @@ def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tupl
 
 def _judge(log_f: Function, point: float, inner: float, discrete: bool) -> bool:
     verdict = diverges(log_f, point, inner, discrete)
+    if verdict and math.isinf(point):
+        # A density that overflows this early may yet have turned down.
+        far = np.array([math.copysign(1e6 * max(abs(inner), 1) if math.isfinite(inner) else 1e6, point)])
+        verdict = True if np.isfinite(log_f(far.round())).all() else None
     if verdict is None:
         raise UnsupportedError(
             f"Whether the mass near {point:g} is finite could not be decided, from the formula or from its "

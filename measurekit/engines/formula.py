@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measurekit.analysis.asymptotics import limit
-from measurekit.expr import Program, Value, Variable
+from measurekit.expr import Expr, Program, Value, Variable, walk
+from measurekit.expr import primitives as p
 from measurekit.numerics.panels import Floats
 
 # More distinct gaps than this in one call are a stretch, which has no limits to find.
@@ -18,6 +19,10 @@ def beside(x: ArrayLike, side: ArrayLike) -> Floats:
     x = np.asarray(x, dtype=float)
     step = np.abs(np.spacing(x))
     return x + np.multiply(side, [np.maximum(16 * step, 1e-150), np.maximum(16384 * step, 1e-75)])
+
+
+def _is_special(at: Expr) -> bool:
+    return at.op is p.GAMMA or isinstance(at.op.function, np.ufunc) and at.op.function not in p.BY_UFUNC
 
 
 class Formula:
@@ -50,7 +55,12 @@ class Formula:
                 self(point)
         except FloatingPointError:
             return True
-        return False
+        # Special functions overflow without telling NumPy. Their poles are at 0 and below.
+        silent = [each for each in walk(self.value) if _is_special(each)]
+        return any(
+            np.any((result == np.inf) & (argument != np.minimum(np.round(argument), 0)))
+            for result, argument in (Program([at, at.args[-1]], [self.variable])(point) for at in silent)
+        )
 
     def _limit(self, point: float) -> float:
         side = -1 if point >= self._hi else 1

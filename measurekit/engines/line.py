@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from measurekit.analysis.landmarks import landmarks
 from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
 from measurekit.engines.formula import Formula
+from measurekit.engines.horizon import within_horizons
 from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Value, Variable
 from measurekit.numerics.integral import integral
 from measurekit.numerics.lattice_profile import LatticeProfile
-from measurekit.numerics.panels import Floats
+from measurekit.numerics.panels import Floats, Function
 from measurekit.numerics.profile import Profile, over_windows
 
 _SHORT_LATTICE = 4096
@@ -93,12 +94,12 @@ class LineDensity:
 
     def mode(self) -> tuple[float, float]:
         """The highest point, ends and poles included, and the log-density there; of ties, the least."""
+        if self._is_empty or self._mode[1] == -math.inf:
+            raise UndefinedError("The density is 0 everywhere, so it has no mode. Check its support.")
         return self._mode
 
     @cached_property
     def _mode(self) -> tuple[float, float]:
-        if self._is_empty:
-            raise UndefinedError("An empty range has no mode. Check the density's support.")
         x, logs = self._probed
         if self._is_short:
             return least_highest(x, logs)
@@ -157,11 +158,13 @@ class LineDensity:
 
     @cached_property
     def _profile(self) -> Profile | LatticeProfile:
-        return self._profile_on(self.lo, self.hi)
+        if self._is_empty:
+            return self._profile_on(self._log_f, self.lo, self.hi)
+        return self._profile_on(within_horizons(self._log_f, self._formula, self._edges), self.lo, self.hi)
 
-    def _profile_on(self, lo: float, hi: float) -> Profile | LatticeProfile:
+    def _profile_on(self, log_f: Function, lo: float, hi: float) -> Profile | LatticeProfile:
         marks = () if self._is_empty else self._edges[1:-1]
-        return (LatticeProfile if self.discrete else Profile)(self._log_f, lo, hi, marks)
+        return (LatticeProfile if self.discrete else Profile)(log_f, lo, hi, marks)
 
     def _log_between_divergences(self, a: Floats, b: Floats) -> Floats:
         """Windows that lie between the same two divergences share a profile."""
@@ -174,7 +177,7 @@ class LineDensity:
         return logs
 
     def _log_between_afresh(self, a: Floats, b: Floats) -> Floats:
-        profile = self._profile_on(a.min(), b.max())
+        profile = self._profile_on(self._log_f, a.min(), b.max())
         if len(a) == 1:
             return np.array([profile.log_total])
         logs = profile.log_between(a, b)
@@ -199,4 +202,5 @@ class LineDensity:
             x, logs = x[logs > -np.inf], logs[logs > -np.inf]
             top = float(logs.max(initial=-np.inf))
             return top, float(weighted.sign(x) @ np.exp(logs - top))
-        return integral(weighted.log_abs, weighted.sign, self.lo, self.hi, edges[1:-1], self.discrete)[:2]
+        log_abs = within_horizons(weighted.log_abs, weighted.formula, edges)
+        return integral(log_abs, weighted.sign, self.lo, self.hi, edges[1:-1], self.discrete)[:2]

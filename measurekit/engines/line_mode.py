@@ -57,7 +57,7 @@ def line_mode(formula: Formula, edges: Floats) -> tuple[float, float]:
         rises = (slope(beside(marks, 1)[0]) > 0) & (right >= heights - _rounding(heights))
         heights = np.where(rises, -np.inf, heights)
     # A peak that is an edge up to rounding is that edge.
-    nearest = np.abs(peaks[:, None] - marks) <= 4 * np.abs(np.spacing(marks))
+    nearest = np.abs(peaks[:, None] - marks) <= 4 * np.abs(np.spacing(marks)) + 1e-100
     peaks = peaks[~(nearest & (heights > -np.inf)).any(axis=1)]
     x = np.concatenate([marks, peaks, edges[[0, -1]]])
     return least_highest(x, np.concatenate([heights, formula.filled(peaks), _far_heights(formula, edges)]))

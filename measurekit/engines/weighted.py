@@ -7,34 +7,11 @@ import numpy as np
 from measurekit.analysis.asymptotics import limit
 from measurekit.engines.divergences import Divergence, first_proven
 from measurekit.engines.formula import Formula, beside
+from measurekit.engines.overflow import sign_of, widened
 from measurekit.errors import UndefinedError
-from measurekit.expr import Expr, Value, log_of, lower
-from measurekit.expr import primitives as p
+from measurekit.expr import Value, log_of, twin
 from measurekit.numerics.integral import diverges
 from measurekit.numerics.panels import Floats
-
-_POSITIVE = (p.EXP, p.NDTR, p.EXPIT, p.COSH)
-
-
-def sign_of(value: Value, depth: int = 24) -> Value:
-    """The sign of `value`, with products opened so that it survives overflow and underflow."""
-    if not isinstance(value, Expr):
-        return np.sign(1.0 * value)
-    op, args = value.op, [lower(arg) for arg in value.args]
-    if op in _POSITIVE:
-        return np.ones(value.shape)[()]
-    if not depth:
-        return np.sign(value)
-    if op is p.WHERE:
-        return np.where(args[0], sign_of(args[1], depth - 1), sign_of(args[2], depth - 1))
-    if op is p.POWER:
-        return np.sign(sign_of(args[0], depth - 1) ** args[1])
-    if op in (p.NEGATIVE, p.ABS, p.MULTIPLY, p.DIVIDE):
-        return np.sign(op(*[sign_of(arg, depth - 1) for arg in args]))
-    if op is p.ADD:
-        first, second = sign_of(args[0], depth // 2), sign_of(args[1], depth // 2)
-        return np.where(first == second, first, np.sign(value))
-    return np.sign(value)
 
 
 class Weighted:
@@ -43,10 +20,12 @@ class Weighted:
     def __init__(self, f: Value, density: Formula, hi: float, discrete: bool) -> None:
         variable, log_density = density.variable, density.value
         self._density, self._discrete = density, discrete
-        self._size = Formula(log_of(f), variable, hi)
-        self._sign = Formula(sign_of(f), variable, hi)
-        self.log_product = log_density + self._size.value
-        self.formula = Formula(np.where(log_density == -np.inf, -np.inf, self.log_product), variable, hi)
+        wide, log_size = widened(f), log_of(f)
+        self._size = Formula(log_size if wide is f else twin(log_of(wide), log_size), variable, hi)
+        self._sign = Formula(sign_of(f) if wide is f else twin(sign_of(wide), sign_of(f)), variable, hi)
+        self.log_product = log_density + log_size
+        masked = np.where(log_density == -np.inf, -np.inf, log_density + self._size.value)
+        self.formula = Formula(masked, variable, hi)
 
     def log_abs(self, x: Floats) -> Floats:
         if not self._discrete:
@@ -89,7 +68,7 @@ class Weighted:
             return [float(sign)]
         x: Floats
         if math.isinf(at.point):
-            x = np.round(np.copysign(np.geomspace(1e12, 1e15, 64), at.point))
+            x = np.geomspace(1e12, 1e15, 64).round() * math.copysign(1, at.point)
         else:
             near, far = beside(at.point, at.side)
             x = np.linspace(near, far, 64)

@@ -1,3 +1,4 @@
+import contextlib
 import math
 import pickle
 
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import special as sp
 
 from measurekit.engines.line import LineDensity
-from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Variable, implicit, log_of
 
 x = Variable("x")
@@ -94,6 +95,21 @@ def test_what_cannot_be_answered_is_refused():
         line(0.0).average(x)
 
 
+@pytest.mark.parametrize(
+    ("density", "f", "expected"),
+    [
+        (line(NORMAL), sp.i0(30 * x), math.exp(450) * sp.i0e(225)),
+        (line(NORMAL), np.exp(x**2 / 2) / (1 + x**2), math.pi / ROOT_TAU),
+        (line(NORMAL + (x**2 / 2 - 2 * np.log1p(x**2))), x**2, 1),
+        (line(-x, 0), np.exp(x) / (1 + x) ** 3, 0.5),
+        (lattice(sp.gammaln(x + 1) - sp.gammaln(x + 4)), x == 0, 2 / 3),
+    ],
+)
+def test_overflow_and_cancellation_give_the_answer_or_a_refusal(density, f, expected):
+    with contextlib.suppress(NotConvergedError, UnsupportedError):
+        assert density.average(f) == pytest.approx(expected, rel=1e-8)
+
+
 def test_gaps_are_filled_by_limits():
     found = line(log(np.sin(x) / x), -1, 1).log_density([[0.0, 2.0], [np.nan, 1.0]])
     np.testing.assert_allclose(found, [[0, -inf], [np.nan, math.log(math.sin(1))]])
@@ -113,6 +129,7 @@ def test_gaps_are_filled_by_limits():
         (line(NORMAL), np.exp(30 * x), math.exp(450)),
         (line(NORMAL), np.exp(10 * x) - 1, math.expm1(50)),
         (line(NORMAL), np.exp(30 * x) - x, math.exp(450)),
+        (line(-((x - 1000) ** 2) / 2), np.log1p(np.exp(x)), 1000),
         (line(NORMAL), x > 20, sp.ndtr(-20)),
         (line(NORMAL), np.maximum(x - 1, 0), math.exp(-0.5) / ROOT_TAU - sp.ndtr(-1)),
         (line(NORMAL), np.cos(x), math.exp(-0.5)),

@@ -1,0 +1,70 @@
+"""Spellings of a value whose sign and logarithm survive overflow and underflow."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from measurekit.expr import Expr, Primitive, Value, log_of, lower, rewrite
+from measurekit.expr import primitives as p
+
+_POSITIVE = (p.EXP, p.NDTR, p.EXPIT, p.COSH)
+_STEEP = (*_POSITIVE, p.EXPM1, p.SINH, p.GAMMA)
+_HIGH_POWER = 8
+_TINY = 1e-290
+
+
+def sign_of(value: Value, depth: int = 24) -> Value:
+    """The sign of `value`, with products opened as `log_of` opens them."""
+    if not isinstance(value, Expr):
+        return np.sign(1.0 * value)
+    op, args = value.op, [lower(arg) for arg in value.args]
+    if op in _POSITIVE:
+        return np.ones(value.shape)[()]
+    if depth and op is p.WHERE:
+        return np.where(args[0], sign_of(args[1], depth - 1), sign_of(args[2], depth - 1))
+    if depth and op is p.POWER:
+        return np.sign(sign_of(args[0], depth - 1) ** args[1])
+    if depth and op in (p.NEGATIVE, p.ABS, p.MULTIPLY, p.DIVIDE):
+        return np.sign(op(*[sign_of(arg, depth - 1) for arg in args]))
+    return p.SIGN(value)
+
+
+def widened(value: Value) -> Value:
+    """`value`, with sums and logarithms that `log_of` and `sign_of` can follow past the range of floats."""
+    steep: set[Expr] = set()
+
+    def rule(old: Expr, args: list[Value]) -> Value:
+        is_high_power = old.op is p.POWER and (
+            isinstance(args[1], Expr) or np.any(np.abs(args[1]) > _HIGH_POWER)
+        )
+        if not (old.op in _STEEP or is_high_power or any(arg in steep for arg in old.args)):
+            return None
+        steep.add(old)
+        if old.op not in _IN_LOGS:
+            return None
+        kept: Value = old
+        size = abs(old.args[0] if old.op is p.LOG else old)
+        return np.where((size > _TINY) & (size < np.inf), kept, _IN_LOGS[old.op](*args))
+
+    return rewrite(value, rule)
+
+
+def _sum(a: Value, b: Value) -> Value:
+    log_a, log_b, sign_a, sign_b = log_of(a), log_of(b), sign_of(a), sign_of(b)
+    gap = np.where(log_a == log_b, 0.0, -abs(log_a - log_b))
+    log_size = np.maximum(log_a, log_b) + np.log1p(sign_a * sign_b * np.exp(gap))
+    return p.SIGN(np.where(log_a < log_b, sign_b, sign_a)) * np.exp(log_size)
+
+
+def _log(x: Value) -> Value:
+    return np.where(sign_of(x) >= 0, log_of(x), np.nan)
+
+
+_IN_LOGS: dict[Primitive, Callable[..., Value]] = {
+    p.ADD: _sum,
+    p.SUBTRACT: lambda a, b: _sum(a, -b),
+    p.EXPM1: lambda x: np.where(x > 1, np.exp(x), x),
+    p.SINH: lambda x: np.where(abs(x) > 1, np.sign(x) * np.cosh(x), x),
+    p.LOG: _log,
+    p.LOG1P: lambda x: np.where(abs(x) < 0.5, x, _log(_sum(x, 1.0))),
+}
