@@ -207,11 +207,10 @@ def _collect(terms: Iterable[Term], remainders: list[Remainder]) -> Series:
         if not _TINY < bulk < _HUGE:
             # Past the range of floats only the order of a term is known.
             remainders.append((scale, _TINY if bulk <= _TINY else math.inf))
-        elif (old := sums.setdefault(scale, term)) is not term:
+        elif old := sums.get(scale):
             sums[scale] = scale, old[1] + coefficient, old[2] + bulk
         else:
-            # A copy, since the same term may come twice.
-            sums[scale] = scale, coefficient, bulk
+            sums[scale] = term
     kept = sorted([term for term in sums.values() if abs(term[1]) > ROUNDING * term[2]], reverse=True)
     if len(kept) > 1 and kept[0][1] * kept[1][1] < 0 and scales.are_alike(kept[0][0], kept[1][0]):
         remainders.append((kept[0][0], math.inf))

@@ -10,10 +10,11 @@ from measurekit.analysis.tails import converges
 from measurekit.engines.formula import Formula, beside
 from measurekit.errors import UnsupportedError
 from measurekit.numerics.integral import diverges
-from measurekit.numerics.panels import Flags, Floats, Function
+from measurekit.numerics.panels import Floats, Function
 
 # Up to this many edges are all analysed; of more, those at which the density is seen to climb.
 _FEW_EDGES = 8
+_MOST_TRIED = 64
 # Irregular, so that they miss the special points of a formula.
 _SHARES = np.array([0.0137, 0.3819, 0.6271, 0.9859])
 _REACHES = np.array([0.3719, 2.113, 7.307, 41.23])
@@ -46,8 +47,9 @@ def probes(edges: Floats, discrete: bool) -> Floats:
 
 
 def first_proven(formula: Formula, suspects: Floats) -> float | None:
-    """The first suspect point at which the value of `formula` is not an accident of overflow."""
-    return next((point for point in suspects.tolist() if not formula.is_out_of_range(point)), None)
+    """A suspect point at which the value of `formula` is not an accident of overflow."""
+    tried = suspects[:: 1 + len(suspects) // _MOST_TRIED].tolist()
+    return next((point for point in tried if not formula.is_out_of_range(point)), None)
 
 
 def find_divergences(
@@ -85,7 +87,7 @@ def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tupl
     points = edges[finite]
     at, *sides = log_f(np.concatenate([points[None], beside(points, 1), beside(points, -1)]))
     for side, end, near, far in ((1, len(edges) - 1, *sides[:2]), (-1, 0, *sides[2:])):
-        climbs: Flags = (near - far > 1) | ~(near < np.inf)
+        climbs = np.logical_or(near - far > 1, ~(near < np.inf))
         is_wanted = climbs | (at == np.inf) | (len(edges) <= _FEW_EDGES) | (finite == len(edges) - 1 - end)
         for place in np.flatnonzero(is_wanted & (finite != end)):
             yield int(finite[place]), side, bool(climbs[place])
