@@ -1,0 +1,63 @@
+"""Integrals over the continuous variables of a region, at many values of its other variables."""
+
+import numpy as np
+
+from measurekit.engines.cells import Cells, Columns
+from measurekit.engines.nested_rule import NestedRule
+from measurekit.engines.patches import Patches
+from measurekit.engines.peak_rule import PeakRule
+from measurekit.numerics.panels import Floats, Indices
+
+
+class Batch:
+    """`log_total` and `error` for each row of `given`, by the peak rule until `complete` is called.
+
+    With no continuous variable there is no `rule`, and the totals are the log-densities.
+    """
+
+    def __init__(self, cells: Cells, given: Columns, tolerance: float, groups: Indices, best: Floats) -> None:
+        self.cells, self.given, self.tolerance = cells, given, tolerance
+        self.rule: PeakRule | None = None
+        self.hard = np.empty(0, np.intp)
+        if not cells.levels:
+            self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf), np.zeros(len(groups))
+            return
+        self.rule = PeakRule(Patches(cells, given, len(groups)), tolerance, groups, best)
+        self.log_total, self.error = self.rule.log_total.copy(), self.rule.error.copy()
+        self.hard = np.flatnonzero(~(self.error < np.inf))
+
+    def complete(self) -> None:
+        """Give the `hard` rows, at which the peak rule failed, to the nested one."""
+        if self.hard.size:
+            found = NestedRule(self.cells).totals(*self._inputs(self.hard), self.tolerance)
+            self.log_total[self.hard], self.error[self.hard] = found
+
+    def _inputs(self, rows: Indices) -> tuple[Columns, Floats]:
+        assert self.rule is not None
+        return [column[rows] for column in self.given], self.rule.hints(rows)
+
+    def highest(self, row: int) -> Floats:
+        """The values of the continuous variables at a point in the bulk of one row's mass."""
+        if self.rule is None:
+            return np.empty(0)
+        if row in self.hard:
+            return NestedRule(self.cells).highest(*self._inputs(np.array([row])))[0]
+        return self.rule.highest()[row]
+
+    def divergence(self, row: int) -> str:
+        """Where the infinite integral of one row diverges."""
+        if self.rule is None:
+            return "at " + ", ".join(
+                f"{v.name} = {c[row]:g}" for v, c in zip(self.cells.given, self.given, strict=True)
+            )
+        return NestedRule(self.cells).divergence(*self._inputs(np.array([row])), self.tolerance)
+
+    def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
+        """The (n, d) values of the continuous variables in one draw from each of `rows`."""
+        values, is_hard = np.empty((len(rows), len(self.cells.levels))), np.isin(rows, self.hard)
+        if is_hard.any():
+            inputs = self._inputs(np.arange(len(self.log_total)))
+            values[is_hard] = NestedRule(self.cells).draw(*inputs, rows[is_hard], self.tolerance, rng)
+        if self.rule is not None and not is_hard.all():
+            values[~is_hard] = self.rule.draw(rows[~is_hard], rng)
+        return values

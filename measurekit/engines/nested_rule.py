@@ -1,0 +1,153 @@
+"""The careful route over a region: adaptive quadrature in one variable after another."""
+
+import functools
+
+import numpy as np
+
+from measurekit.engines.cells import Cells, Columns
+from measurekit.numerics.groups import draw_by
+from measurekit.numerics.panels import Floats, Indices
+from measurekit.numerics.segment_panels import Quadrature, integrate_segments
+from measurekit.numerics.segment_survey import Segments
+from measurekit.numerics.unbounded import coordinate, place
+
+_CHUNK = 2048
+_MOST_KINKS_AT_ONCE = 200_000
+# An inner variable must be followed further than the outer ones, since its scale may grow with them.
+_FARTHEST = (660.0, 110.0, 40.0)
+_METROPOLIS_STEPS = 40
+
+
+class NestedRule:
+    """Integrals over the variables of `cells` that come after those in `columns`.
+
+    `hints` holds, for each row, the (k, d) values at known peaks, or NaN.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+
+    def totals(self, columns: Columns, hints: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """Each row's log integral and relative error."""
+        if len(columns) == len(self.cells.given) + len(self.cells.levels):
+            return self.cells.log_at(columns), np.zeros(len(hints))
+        parts = [self._along(*chunk, tolerance)[:2] for chunk in self._chunks(columns, hints)]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+    def _chunks(self, columns: Columns, hints: Floats) -> list[tuple[Columns, Floats]]:
+        kinks = self.cells.levels[len(columns) - len(self.cells.given)].kinks([c[:1] for c in columns], 1)
+        size = min(_CHUNK, _MOST_KINKS_AT_ONCE // (kinks.size + 1))
+        parts = [slice(start, start + size) for start in range(0, len(hints), size)]
+        return [([column[part] for column in columns], hints[part]) for part in parts]
+
+    def _along(self, columns: Columns, hints: Floats, tolerance: float) -> Quadrature:
+        index, count = len(columns) - len(self.cells.given), len(hints)
+        level, own = self.cells.levels[index], np.sort(hints[..., index], axis=1)
+        edges = level.edges(columns, (count,), search=True)
+        # Each known peak gets a segment to itself.
+        is_apart = np.diff(own) > 1e-9 * np.abs(own[:, 1:])
+        between = np.where(is_apart, (own[:, 1:] + own[:, :-1]) / 2, level.variable.hi)
+        edges = np.sort(np.hstack([edges, between]), axis=1)
+        has_room = edges[:, 1:] > edges[:, :-1]
+        density = functools.partial(self._inner, columns, hints)
+        segments = Segments(density, np.nonzero(has_room)[0], edges[:, :-1][has_room], edges[:, 1:][has_room])
+        is_patchy = not self.cells.is_smooth or not self.cells.is_exact and level is not self.cells.levels[-1]
+        farthest = _FARTHEST[len(self.cells.levels) - 1 - index]
+        return integrate_segments(segments, level.kinks(columns, count), own, tolerance, farthest, is_patchy)
+
+    def _inner(
+        self, columns: Columns, hints: Floats, rows: Indices, x: Floats, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        return self.totals([column[rows] for column in columns] + [x], hints[rows], tolerance)
+
+    def highest(self, columns: Columns, hints: Floats) -> Floats:
+        """The (rows, d) values at which each variable's marginal peaks, given those before it."""
+        for _ in self.cells.levels:
+            peaks = [self._along(*chunk, 1e-2).peak for chunk in self._chunks(columns, hints)]
+            columns = [*columns, np.concatenate(peaks)]
+        return np.column_stack(columns[len(self.cells.given) :])
+
+    def divergence(self, columns: Columns, hints: Floats, tolerance: float) -> str:
+        """Where the infinite integral of a single row diverges."""
+        for variable in self.cells.variables:
+            found = self._along(columns, hints, tolerance)
+            if found.at_end[0]:
+                return approaching(variable.name, found.peak[0])
+            columns = [*columns, found.peak]
+        values = zip(self.cells.variables, columns[len(self.cells.given) :], strict=True)
+        return "around " + ", ".join(f"{variable.name} = {value[0]:.6g}" for variable, value in values)
+
+    def draw(
+        self, columns: Columns, hints: Floats, rows: Indices, tolerance: float, rng: np.random.Generator
+    ) -> Floats:
+        """The (n, d) values of one draw from each of `rows`.
+
+        Nodes drawn by their weights already have the right law on every scale above their spacing.
+        Each then takes its own Metropolis walk, which keeps that law and fills in the gaps.
+        """
+        size, given = len(rows), len(columns)
+        # Two more nodes for each draw give the walks steps of the right size and direction.
+        spare = np.repeat(np.unique(rows), 2 * max(8, 2048 // len(np.unique(rows))))
+        wanted = np.concatenate([rows, spare])
+        for _ in self.cells.levels:
+            distinct, wanted = np.unique(wanted, return_inverse=True)
+            columns, hints = [column[distinct] for column in columns], hints[distinct]
+            parts = [self._along(*chunk, tolerance) for chunk in self._chunks(columns, hints)]
+            starts = np.cumsum([0] + [len(part.log_total) for part in parts])
+            owners = np.concatenate(
+                [
+                    np.repeat(part.panel_row + start, part.nodes.shape[1])
+                    for part, start in zip(parts, starts, strict=False)
+                ]
+            )
+            wanted = draw_by(
+                owners, np.concatenate([part.log_weights.ravel() for part in parts]), wanted, rng
+            )
+            nodes = np.concatenate([part.nodes.ravel() for part in parts])
+            columns, hints = [column[owners] for column in columns] + [nodes], hints[owners]
+        columns = [column[wanted] for column in columns]
+        variables = self.cells.variables
+        coordinates = np.column_stack(
+            [coordinate(v.lo, v.hi, x) for v, x in zip(variables, columns[given:], strict=True)]
+        )
+        steps = (coordinates[size::2] - coordinates[size + 1 :: 2], np.searchsorted(spare[::2], rows))
+        fixed = [column[:size] for column in columns[:given]]
+        return self._walk(fixed, coordinates[:size], *steps, len(spare) // 2 // len(np.unique(rows)), rng)
+
+    def _walk(
+        self,
+        given: Columns,
+        start: Floats,
+        steps: Floats,
+        first: Indices,
+        choices: int,
+        rng: np.random.Generator,
+    ) -> Floats:
+        values = np.empty(start.shape)
+        for begin in range(0, len(start), 1 << 14):
+            part = slice(begin, begin + (1 << 14))
+            fixed, here = [column[part] for column in given], start[part].copy()
+            values[part], heights = self._at(fixed, here)
+            for _ in range(_METROPOLIS_STEPS):
+                scales = np.sinh(4 * rng.uniform(-1, 1, (len(here), 1))) / 27
+                trial = here + scales * steps[first[part] + rng.integers(choices, size=len(here))]
+                x, trial_heights = self._at(fixed, trial)
+                moves = trial_heights > heights - rng.standard_exponential(len(here))
+                here[moves], heights[moves], values[part][moves] = (
+                    trial[moves],
+                    trial_heights[moves],
+                    x[moves],
+                )
+        return values
+
+    def _at(self, given: Columns, coordinates: Floats) -> tuple[Floats, Floats]:
+        placed = [
+            place(v.lo, v.hi, u, np.zeros(1))
+            for v, u in zip(self.cells.variables, coordinates.T, strict=True)
+        ]
+        values = [x for x, _ in placed]
+        return np.column_stack(values), self.cells.log_at(given + values) + sum(slope for _, slope in placed)
+
+
+def approaching(name: str, end: float) -> str:
+    return f"as {name} → " + f"{end + 0.0:.6g}".replace("inf", "∞")

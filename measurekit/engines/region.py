@@ -1,0 +1,177 @@
+"""Integrate, average and sample a traced log-density over several scalar variables."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.ranges import bounds
+from measurekit.analysis.roots import roots
+from measurekit.engines.region_line import LineRegion
+from measurekit.engines.region_space import SpaceRegion
+from measurekit.engines.summed import Integrand, continuous_among, is_index
+from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
+from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, variables_of
+from measurekit.numerics.panels import EPSILON, Floats
+
+_ACCURACY = (1e-8, 1e-8, 1e-8, 1e-6)
+"""By the number of continuous variables."""
+_MARGINAL_TOLERANCE = (1e-10, 1e-10, 1e-9, 1e-7)
+
+
+class Region:
+    """The unnormalised density exp(log_density) where all the `constraints` hold.
+
+    Each variable ranges over (lo, hi), or over the whole numbers lo..hi. Up to three may be continuous.
+    Nothing is computed until it is asked for, and then only once.
+    """
+
+    def __init__(
+        self, log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value] = ()
+    ) -> None:
+        self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
+        self._accuracy = _ACCURACY[len(continuous_among(self.variables))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Region, (self.log_density, self.variables, self.constraints)
+
+    @property
+    def log_total(self) -> float:
+        """The log of the mass: -inf where there is none, and inf where the integral diverges."""
+        engine = self._engine
+        # A logarithm cannot be better than its own rounding.
+        if not engine.error <= self._accuracy + 16 * EPSILON * abs(engine.log_total):
+            raise NotConvergedError(
+                f"The integral over {', '.join(v.name for v in self.variables)} reached a relative error of "
+                f"{engine.error:.1g}, not {self._accuracy:g}. Centre and scale the variables, or write the "
+                "density's jumps and kinks with comparisons, np.abs or np.maximum so that they can be found."
+            )
+        return engine.log_total
+
+    @property
+    def error(self) -> float:
+        """The estimated relative error of the mass."""
+        return self._engine.error if math.isfinite(self.log_total) else 0.0
+
+    @cached_property
+    def divergence(self) -> str | None:
+        """Where the mass is infinite, such as "as a → 0"; None if it is finite."""
+        return self._engine.divergence() if self.log_total == math.inf else None
+
+    def average(self, fs: Sequence[Value]) -> list[float]:
+        """The expectations of scalar values under the normalised density. One that diverges is ±inf."""
+        self._check_proper("averages")
+        fs = [lower(f) for f in fs]
+        traced = [f for f in fs if isinstance(f, Expr)]
+        found = dict(zip(traced, self._engine.averages(traced), strict=True))
+        found |= {f: self._by_sign(f) for f, value in found.items() if value is None}
+        averages = [float(found[f] if isinstance(f, Expr) else f) for f in fs]  # type: ignore[arg-type]
+        for f, average in zip(fs, averages, strict=True):
+            if math.isnan(average):
+                raise UndefinedError(
+                    f"The average of {f} does not exist: its positive and negative parts are both infinite. "
+                    "Ask for a quantile, or for the average of a bounded function."
+                )
+        return averages
+
+    def sample(self, size: int, rng: np.random.Generator) -> dict[Variable, Floats]:
+        """`size` independent draws of each variable."""
+        self._check_proper("draws")
+        draws = self._engine.sample(size, rng) if size else {v: np.empty(0) for v in self.variables}
+        return {variable: draws[variable] for variable in self.variables}
+
+    def mode(self) -> tuple[dict[Variable, float], float]:
+        """The highest point, and the log-density there."""
+        point, height = self._mode
+        return {variable: point[variable] for variable in self.variables}, height
+
+    @cached_property
+    def _mode(self) -> tuple[dict[Variable, float], float]:
+        if self._engine.log_total == -math.inf:
+            self._check_proper("modes")
+        return self._engine.mode()
+
+    @cached_property
+    def _engine(self) -> LineRegion | SpaceRegion:
+        # An index into tables has no smoothness for a line density to rely on.
+        if len(self.variables) == 1 and not is_index(self.variables[0], self.log_density, *self.constraints):
+            return LineRegion(self.log_density, self.variables[0], self.constraints)
+        return SpaceRegion(Integrand(self.log_density, self.variables, self.constraints), self._accuracy)
+
+    def _check_proper(self, wanted: str) -> None:
+        if self.log_total == -math.inf:
+            raise UndefinedError(f"The mass is 0, so there are no {wanted}. Check the density's support.")
+        if self.log_total == math.inf:
+            raise UndefinedError(
+                f"The mass is infinite {self.divergence}, so there are no {wanted}. "
+                "Restrict the density to a range of finite mass."
+            )
+
+    def _by_sign(self, f: Expr) -> float:
+        """An average as the difference of two masses, each with its own peak, kinks and tails."""
+        if f.op.boolean:
+            return min(self._share(0.0, [f]), 1.0)
+        lo, hi = bounds(f)
+        positive = self._share(log_of(f), [] if lo >= 0 else [f > 0]) if hi > 0 else 0.0
+        negative = self._share(log_of(f), [] if hi <= 0 else [f < 0]) if lo < 0 else 0.0
+        return positive - negative
+
+    def _share(self, log_factor: Value, constraints: list[Value]) -> float:
+        part = Region(self.log_density + log_factor, self.variables, [*self.constraints, *constraints])
+        return float(np.exp(part.log_total - self.log_total))
+
+
+def log_integral(
+    log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value] = ()
+) -> Value:
+    """The log integral over `variables`, as an expression of the other variables that occur.
+
+    It is inf where the integral diverges, and NaN at outer points so extreme that floats fail.
+    """
+    outer = sorted(variables_of(log_density, *constraints).difference(variables), key=lambda v: v.serial)
+    if not outer:
+        return Region(log_density, variables, constraints).log_total
+    return implicit("log_integral", _Marginal(log_density, variables, constraints, outer), *outer)
+
+
+class _Marginal:
+    """The function behind `log_integral`."""
+
+    def __init__(
+        self,
+        log_density: Value,
+        variables: Sequence[Variable],
+        constraints: Sequence[Value],
+        outer: list[Variable],
+    ) -> None:
+        self.arguments = log_density, tuple(variables), tuple(constraints), outer
+        self.tolerance = _MARGINAL_TOLERANCE[len(continuous_among(variables))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Marginal, self.arguments
+
+    @cached_property
+    def _integrand(self) -> Integrand:
+        return Integrand(*self.arguments)
+
+    def __call__(self, *values: Any) -> Floats:
+        arrays = np.broadcast_arrays(*[np.asarray(value, dtype=float) for value in values])
+        logs = self._integrand.log_totals([array.ravel() for array in arrays], self.tolerance)
+        return logs.reshape(arrays[0].shape)[()]
+
+
+def outer_landmarks(constraints: Sequence[Value], variables: Sequence[Variable], outer: Variable) -> Floats:
+    """The sorted values of `outer` at which the limits of `variables` cross, as far as they can be found.
+
+    A log-density may be listed among the constraints, to add the crossings of its own kinks.
+    """
+    found = [np.empty(0)]
+    for switch in dict.fromkeys(Integrand(0.0, variables, constraints, [outer]).cells.leftover):
+        if switch.variables == {outer}:
+            try:
+                found.append(roots(switch, outer, outer.lo, outer.hi))
+            except MeasureError:
+                continue
+    return np.unique(np.concatenate(found))

@@ -1,0 +1,132 @@
+"""A region of several variables: averages, draws and the mode, from the terms of its total."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from measurekit.engines.batch import Batch
+from measurekit.engines.cells import Columns
+from measurekit.engines.peak_rule import Nodes
+from measurekit.engines.region_mode import highest_point
+from measurekit.engines.summed import Integrand, Summed
+from measurekit.engines.switches import switches_of
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Program, Value, Variable
+from measurekit.numerics.groups import draw_by
+from measurekit.numerics.lattice_profile import LatticeProfile
+from measurekit.numerics.logspace import log_pair
+from measurekit.numerics.panels import Floats
+
+_FINER = 1e-3
+
+
+class SpaceRegion:
+    """Answers for `Region`, which checks that the mass is finite and positive before asking for more."""
+
+    def __init__(self, integrand: Integrand, accuracy: float) -> None:
+        self.integrand, self.accuracy, self.tolerance = integrand, accuracy, accuracy / 4
+        self.variables = integrand.whole + integrand.cells.variables
+        self._summed = Summed(integrand, [], 1, self.tolerance)
+        self.log_total, self.error = float(self._summed.log_total[0]), float(self._summed.error[0])
+
+    def divergence(self) -> str:
+        return self._summed.divergence()
+
+    def averages(self, fs: Sequence[Value]) -> list[float | None]:
+        """The averages that the total's own nodes can give; None for one that needs nodes of its own."""
+        return [self._average(f) for f in fs]
+
+    def _average(self, f: Value) -> float | None:
+        if any(switches_of([f], self.integrand.cells.variables)):
+            return None
+        program = Program([f], self.variables)
+        found = self._by_nodes(program, self._summed, self._nodes) if self._nodes else None
+        if found is None and self._nodes and self._finer[1]:
+            return self._by_nodes(program, *self._finer)
+        return found
+
+    @cached_property
+    def _nodes(self) -> list[Nodes]:
+        return _nodes_of(self._summed)
+
+    @cached_property
+    def _finer(self) -> tuple[Summed, list[Nodes]]:
+        summed = Summed(self.integrand, [], 1, self.tolerance * _FINER, may_nest=False)
+        return summed, _nodes_of(summed)
+
+    def _by_nodes(self, program: Program, summed: Summed, nodes: list[Nodes]) -> float | None:
+        mass = total = size = change = frontier = 0.0
+        for part in nodes:
+            weights = np.exp(part.log_weights - self.log_total)
+            terms = weights * program.first(*part.columns)
+            mass, total, size = mass + weights.sum(), total + terms.sum(), size + np.abs(terms).sum()
+            change += terms @ part.doubt
+            frontier += np.abs(terms[part.is_frontier]).sum()
+        rules = [batch.rule for batch in summed.batches if batch.rule is not None]
+        is_sure = 0 < size < math.inf and abs(change) + frontier <= self.accuracy / 2 * size
+        if is_sure and not any(rule.may_diverge(partial(_log_size, program)) for rule in rules):
+            return float(total / mass)
+        return None
+
+    def sample(self, size: int, rng: np.random.Generator) -> dict[Variable, Floats]:
+        summed, keys, wanted = self._summed, None, np.zeros(size, np.intp)
+        if summed.has_tail:
+            keys, wanted = np.unique(self._leading_draws(size, rng), return_inverse=True)
+            summed = Summed(self.integrand, [keys], len(keys), self.tolerance)
+            if summed.has_tail:
+                raise UnsupportedError(
+                    "Draws need all but one whole-number variable to have light tails. Bound the others."
+                )
+        batches = summed.batches
+        logs = np.concatenate([batch.log_total for batch in batches])
+        groups = np.zeros(len(logs), np.intp)
+        if keys is not None:
+            groups = np.searchsorted(keys, np.concatenate([batch.given[0] for batch in batches]))
+        rows = draw_by(groups, logs, wanted, rng)
+        draws, start = np.empty((len(self.variables), size)), 0
+        for batch in batches:
+            chosen = np.flatnonzero((rows >= start) & (rows < start + len(batch.log_total)))
+            if chosen.size:
+                own = rows[chosen] - start
+                draws[:, chosen] = [column[own] for column in batch.given] + list(batch.draw(own, rng).T)
+            start += len(batch.log_total)
+        return dict(zip(self.variables, draws, strict=True))
+
+    def _leading_draws(self, size: int, rng: np.random.Generator) -> Floats:
+        """Draws of the first whole-number variable, whose tail is too long to list."""
+        variable = self.variables[0]
+        profile = LatticeProfile(self._log_marginal, variable.lo, variable.hi)
+        below = rng.random(size) + 2.0**-54
+        return profile.locate(*[profile.log_total + log for log in log_pair(below, 1 - below)])
+
+    def _log_marginal(self, values: Floats) -> Floats:
+        return self.integrand.log_totals([values], self.tolerance)
+
+    def mode(self) -> tuple[dict[Variable, float], float]:
+        point, height = highest_point(self.integrand.cells, self._summed)
+        return dict(zip(self.variables, map(float, point), strict=True)), height
+
+
+def _nodes_of(summed: Summed) -> list[Nodes]:
+    """The nodes of all the terms; none where they do not make up the total."""
+    if summed.has_tail or any(batch.hard.size for batch in summed.batches):
+        return []
+    return [nodes for batch in summed.batches for nodes in _batch_nodes(batch, summed.log_total[0])]
+
+
+def _batch_nodes(batch: Batch, log_total: float) -> Iterator[Nodes]:
+    if batch.rule is None:
+        kept = batch.log_total > -np.inf
+        logs = batch.log_total[kept]
+        yield Nodes(
+            [column[kept] for column in batch.given], logs, np.zeros(len(logs)), logs < log_total - 36
+        )
+    else:
+        for nodes in batch.rule.nodes():
+            yield nodes._replace(is_frontier=nodes.is_frontier | (nodes.log_weights < log_total - 40))
+
+
+def _log_size(program: Program, columns: Columns) -> Floats:
+    return np.log(np.abs(program.first(*columns), dtype=float))

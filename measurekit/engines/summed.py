@@ -1,0 +1,262 @@
+"""Sum the integrals of a region over its whole-number variables, visiting only the values that matter."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from measurekit.engines.batch import Batch
+from measurekit.engines.cells import Cells, Columns
+from measurekit.engines.nested_rule import approaching
+from measurekit.errors import NotConvergedError, UnsupportedError
+from measurekit.expr import Value, Variable, walk
+from measurekit.expr.structure import TAKE
+from measurekit.numerics.groups import best_by, max_by, pooled
+from measurekit.numerics.panels import Flags, Floats, Indices
+from measurekit.numerics.segment_panels import integrate_segments
+from measurekit.numerics.segment_survey import Segments
+
+_NEGLIGIBLE = 40.0
+_SHORT = 128
+_LONGEST_TABLE = 1 << 22
+_MOST_TERMS = 1 << 24
+_PROBES = np.r_[np.arange(8.0), 2.0 ** np.arange(3, 12), 4.0 ** np.arange(6, 21)]
+_SMOOTH_FROM = 2048.0
+_FILLS = 16
+_ROWS_AT_ONCE = 1024
+_EXTREME = 1e12
+_PATCHES_AT_ONCE = (1 << 20, 8192, 1024, 128)
+
+
+class Integrand:
+    """A constrained log-density, prepared for summing and integrating over `variables` at values of `outer`."""
+
+    def __init__(
+        self,
+        log_density: Value,
+        variables: Sequence[Variable],
+        constraints: Sequence[Value],
+        outer: Sequence[Variable] = (),
+    ) -> None:
+        continuous = continuous_among(variables)
+        self.outer = list(outer)
+        self.whole = sorted((v for v in variables if v.integer), key=lambda v: v.lo - v.hi)
+        self.cells = Cells(log_density, constraints, self.outer + self.whole, continuous)
+        self.is_index = [is_index(variable, log_density, *constraints) for variable in self.whole]
+
+    def log_totals(self, columns: Columns, tolerance: float) -> Floats:
+        """The log total over the variables after those in `columns`; NaN where floats cannot give it."""
+        logs = np.full(len(columns[0]), np.nan)
+        rows = np.flatnonzero(np.isfinite(columns).all(axis=0))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = rows[start : start + _ROWS_AT_ONCE]
+            logs[part] = Summed(self, [column[part] for column in columns], len(part), tolerance).log_total
+        # At extreme values a density may be wider than floats reach, which looks like divergence.
+        sizes = np.abs(columns)
+        is_extreme = ((sizes > _EXTREME) | (sizes > 0) & (sizes < 1 / _EXTREME)).any(axis=0)
+        return np.where(is_extreme & (logs == np.inf), np.nan, logs)
+
+
+def is_index(variable: Variable, *values: Value) -> bool:
+    """Whether the variable picks entries of a table in any of `values`."""
+    return any(each.op is TAKE and variable in each.args[1].variables for each in walk(*values))
+
+
+def continuous_among(variables: Sequence[Variable]) -> list[Variable]:
+    continuous = [variable for variable in variables if not variable.integer]
+    if len(continuous) > 3:
+        raise UnsupportedError(
+            f"Quadrature takes at most three continuous variables, and {', '.join(v.name for v in continuous)} "
+            f"are {len(continuous)}. Fix some of them, or use a simulated answer."
+        )
+    return continuous
+
+
+class Summed:
+    """`log_total` and `error` at each of `count` values of the leading variables, over all the rest.
+
+    `batches` are the terms. Where `has_tail`, a slowly decaying tail was integrated and is not among them.
+    Unless `may_nest`, terms that the fast rule cannot give are left with an infinite error.
+    """
+
+    def __init__(
+        self, integrand: Integrand, columns: Columns, count: int, tolerance: float, may_nest: bool = True
+    ) -> None:
+        self.integrand, self.tolerance, self._may_nest = integrand, tolerance, may_nest
+        self.batches: list[Batch] = []
+        self.has_tail, self._diverging_end = False, ""
+        self._best = np.full(count, -np.inf)
+        self.log_total, self.error = self._total(columns, np.arange(count))
+
+    def divergence(self) -> str:
+        """Where an infinite total diverges."""
+        for batch in self.batches if not self._diverging_end else []:
+            for row in np.flatnonzero(batch.log_total == np.inf):
+                return batch.divergence(row)
+        return self._diverging_end
+
+    def _total(self, columns: Columns, groups: Indices) -> tuple[Floats, Floats]:
+        cells = self.integrand.cells
+        if len(columns) < len(cells.given):
+            return self._sum(columns, groups)
+        size = max(1, _PATCHES_AT_ONCE[len(cells.levels)] // math.prod(level.count for level in cells.levels))
+        batches = []
+        for start in range(0, len(groups), size):
+            part = slice(start, start + size)
+            batch = Batch(
+                cells, [column[part] for column in columns], self.tolerance, groups[part], self._best
+            )
+            if self._may_nest:
+                batch.complete()
+            np.fmax.at(self._best, groups[part], batch.log_total)
+            batches.append(batch)
+        self.batches += batches
+        return np.concatenate([b.log_total for b in batches]), np.concatenate([b.error for b in batches])
+
+    def _sum(self, columns: Columns, groups: Indices) -> tuple[Floats, Floats]:
+        """The sum over the next whole-number variable."""
+        index, count = len(columns) - len(self.integrand.outer), len(groups)
+        variable, is_table = self.integrand.whole[index], self.integrand.is_index[index]
+        lo, hi = np.ceil(variable.lo), np.floor(variable.hi)
+        is_cheap = not self.integrand.cells.levels and (is_table or (hi - lo) * count < _LONGEST_TABLE)
+        is_short = hi - lo < (_LONGEST_TABLE if is_cheap else _SHORT)
+        first = np.arange(lo, hi + 1) if is_short else _first_values(lo, hi)
+        terms = _Terms(self, columns, groups)
+        terms.add(np.repeat(np.arange(count), len(first)), np.tile(first, count))
+        if is_short:
+            return terms.pooled()
+        window, tails = np.tile([lo, hi], (count, 1)), []
+        for side, end in enumerate((lo, hi)):
+            if np.isinf(end):
+                tails.append(self._tail(terms, variable, window, side))
+        terms.keep((terms.values >= window[terms.rows, 0]) & (terms.values <= window[terms.rows, 1]))
+        is_settled = np.logical_or.reduce([np.zeros(count, bool)] + [logs == np.inf for logs, _ in tails])
+        while terms.add(*terms.gaps(is_settled)) or is_table and self._screen(terms, lo, hi):
+            if len(terms.rows) > _MOST_TERMS:
+                raise NotConvergedError(
+                    f"More than {_MOST_TERMS} values of {variable.name} matter to the sum. "
+                    "Narrow its range, or make it continuous."
+                )
+        logs, errors = zip(terms.pooled(), *tails, strict=True)
+        return pooled(
+            np.tile(np.arange(count), len(logs)), np.concatenate(logs), np.concatenate(errors), count
+        )
+
+    def _tail(self, terms: "_Terms", variable: Variable, window: Floats, side: int) -> tuple[Floats, Floats]:
+        """Integrate the rows' tails that decay too slowly to be summed, and take them out of `window`."""
+        count, sign = len(window), 2 * side - 1
+        anchor = next((end for end in (variable.lo, variable.hi) if np.isfinite(end)), 0.0)
+        distances = sign * (terms.values - np.round(anchor))
+        masses = terms.logs + np.log(np.maximum(distances, 1))
+        peaks = best_by(terms.rows, np.where(terms.logs < np.inf, terms.logs, -np.inf))
+        starts = np.clip(
+            4 * distances[peaks], _SMOOTH_FROM, np.where(distances[peaks] < _PROBES[-1], np.inf, _SMOOTH_FROM)
+        )
+        far, farther = (
+            max_by(terms.rows, np.where(distances == p, masses, -np.inf), count) for p in _PROBES[-4::3]
+        )
+        beyond = max_by(terms.rows, np.where(distances >= 4 * starts[terms.rows], masses, -np.inf), count)
+        rows = np.flatnonzero((beyond > terms.logs[peaks] - _NEGLIGIBLE) | (farther > far - 0.1))
+        logs, errors = np.full(count, -np.inf), np.zeros(count)
+        if rows.size:
+            self.has_tail = True
+            window[rows, side] = np.round(anchor) + sign * starts[rows]
+            terms.add(rows, window[rows, side], only_new=True)
+            ends = np.sort([window[rows, side] + sign / 2, np.full(len(rows), sign * np.inf)], axis=0)
+            segments = Segments(functools.partial(self._interpolated, terms.columns), rows, *ends)
+            found = integrate_segments(
+                segments, np.empty((count, 0)), np.empty((count, 0)), self.tolerance, 28, False
+            )
+            logs, errors = found.log_total, found.error
+            if (logs == np.inf).any():
+                self._diverging_end = approaching(variable.name, sign * np.inf)
+        return logs, errors
+
+    def _interpolated(
+        self, columns: Columns, rows: Indices, x: Floats, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """The terms as a function of a real number: their logarithms joined by straight lines."""
+        below = np.floor(x)
+        given = [np.tile(column[rows], 2) for column in columns] + [np.r_[below, below + 1]]
+        found = Summed(self.integrand, given, 2 * len(rows), tolerance)
+        first, second = found.log_total.reshape(2, -1)
+        return np.where(first == second, first, first + (x - below) * (second - first)), found.error[: len(x)]
+
+    def _screen(self, terms: "_Terms", lo: float, hi: float) -> bool:
+        """Tables need not be smooth, so try every index with the other variables where the mass is so far."""
+        if hi - lo >= _LONGEST_TABLE:
+            return False
+        values, is_new = np.arange(lo, hi + 1), False
+        for term in best_by(terms.rows, terms.logs):
+            row, index = terms.rows[term], len(terms.columns)
+            given = [column[row : row + 1] for column in terms.columns] + [terms.values[term : term + 1]]
+            if terms.screened.get(row) == terms.values[term]:
+                continue
+            terms.screened[row] = terms.values[term]
+            point = Summed(self.integrand, given, 1, 1e-2).highest()
+            logs = np.fmax(
+                self.integrand.cells.log_at([*point[:index], values, *point[index + 1 :]]), -np.inf
+            )
+            chosen = np.flatnonzero(logs > logs.max() - 1.5 * _NEGLIGIBLE)
+            is_new |= terms.add(np.full(len(chosen), row), values[chosen], only_new=True)
+        return is_new
+
+    def highest(self) -> list:
+        """The values of all variables at a point in the bulk of the largest term."""
+        batch = max(self.batches, key=lambda batch: batch.log_total.max())
+        row = int(batch.log_total.argmax())
+        return [column[row] for column in batch.given] + list(batch.highest(row))
+
+
+class _Terms:
+    """The terms of many sums over one variable that have been computed so far."""
+
+    def __init__(self, summed: Summed, columns: Columns, groups: Indices) -> None:
+        self.summed, self.columns, self.groups = summed, columns, groups
+        self.rows, self.values, self.logs, self.errors = (
+            np.empty(0, np.intp),
+            np.empty(0),
+            np.empty(0),
+            np.empty(0),
+        )
+        self.screened: dict[int, float] = {}
+
+    def add(self, rows: Indices, values: Floats, only_new: bool = False) -> bool:
+        """Compute more terms, and say whether there were any."""
+        if only_new:
+            is_new = ~np.isin(rows + 1j * values, self.rows + 1j * self.values)
+            rows, values = rows[is_new], values[is_new]
+        if rows.size:
+            logs, errors = self.summed._total([c[rows] for c in self.columns] + [values], self.groups[rows])
+            self.rows, self.values = np.r_[self.rows, rows], np.r_[self.values, values]
+            self.logs, self.errors = np.r_[self.logs, logs], np.r_[self.errors, errors]
+        return bool(rows.size)
+
+    def keep(self, chosen: Indices | Flags) -> None:
+        self.rows, self.values = self.rows[chosen], self.values[chosen]
+        self.logs, self.errors = self.logs[chosen], self.errors[chosen]
+
+    def pooled(self) -> tuple[Floats, Floats]:
+        return pooled(self.rows, self.logs, self.errors, len(self.groups))
+
+    def gaps(self, is_settled: Flags) -> tuple[Indices, Floats]:
+        """Values spread over every gap that lies next to a term that matters."""
+        self.keep(np.lexsort((self.values, self.rows)))
+        matters = self.logs > (max_by(self.rows, self.logs, len(self.groups)) - _NEGLIGIBLE)[self.rows]
+        matters &= ~is_settled[self.rows]
+        widths = np.diff(self.values)
+        gaps = np.flatnonzero((matters[1:] | matters[:-1]) & (np.diff(self.rows) == 0) & (widths > 1))
+        parts = np.minimum(widths[gaps], _FILLS)
+        members, steps = np.nonzero(np.arange(1, _FILLS) < parts[:, None])
+        gaps = gaps[members]
+        return self.rows[gaps], self.values[gaps] + np.floor(widths[gaps] * (steps + 1) / parts[members])
+
+
+def _first_values(lo: float, hi: float) -> Floats:
+    """Values that crowd towards the finite ends, or else 0, and cover a finite range evenly."""
+    anchors = [end for end in (lo, hi) if np.isfinite(end)] or [0.0]
+    values = np.add.outer(anchors, np.r_[_PROBES, -_PROBES]).ravel()
+    if np.isfinite(hi - lo):
+        values = np.r_[values, np.round(np.linspace(lo, hi, 32))]
+    return np.unique(values[(values >= lo) & (values <= hi)])
