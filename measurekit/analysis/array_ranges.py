@@ -53,9 +53,10 @@ def _taken(table: Span, index: Span) -> Span:
     count = len(table.lo)
     first, last = (np.floor(np.clip(end, 0, count - 1)) for end in (index.lo, index.hi))
     flaw = np.maximum(np.minimum(table.flaw.max(axis=0), spans.MAY_BE_UNDEFINED), first < last)
+    sign = table.sign.min(axis=0) * (table.sign.min(axis=0) == table.sign.max(axis=0))
     if count * first.size > _LARGEST_MASK:
-        return spans.between(table.lo.min(axis=0), table.hi.max(axis=0), 0, flaw)
+        return spans.between(table.lo.min(axis=0), table.hi.max(axis=0), sign, flaw)
     rows = np.arange(count)[:, None]
     reached = (first[..., None, :] <= rows) & (rows <= last[..., None, :])
     lo, hi = np.where(reached, table.lo, math.inf), np.where(reached, table.hi, -math.inf)
-    return spans.between(lo.min(axis=-2), hi.max(axis=-2), 0, flaw)
+    return spans.between(lo.min(axis=-2), hi.max(axis=-2), sign, flaw)

@@ -8,7 +8,9 @@ import numpy as np
 
 from measurekit.analysis import switches
 from measurekit.analysis.floats import inner_points
+from measurekit.analysis.ranges import Enclosure
 from measurekit.analysis.roots import MOST_ROOTS
+from measurekit.analysis.search import ROUNDING
 from measurekit.analysis.signs import breaks, cell_signs, refuse_jumps, sign_chart, with_ends
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
@@ -21,10 +23,12 @@ from measurekit.expr import (
     expand_stable,
     lower,
     rewrite,
+    spans,
+    walk,
 )
-from measurekit.expr.node import topological
+from measurekit.expr.rewrite import rebuild
 
-_LARGEST_OPENED_ARRAY = 128
+_LARGEST_OPENED_ARRAY = 32
 
 
 class Branch(NamedTuple):
@@ -47,7 +51,7 @@ class Monotone(NamedTuple):
 def branches(value: Value, variable: Variable, lo: float, hi: float) -> list[Branch]:
     """The stretches between the switches of `value`, in order. Those that cannot be located stay inside."""
     found: list[Branch] = []
-    for cell in _Cutter(variable).cells(value, lo, hi):
+    for cell in _Cutter(variable).cells(switches.uncovered(value), lo, hi):
         if found and _same(found[-1].value, cell.value):
             found[-1] = found[-1]._replace(hi=cell.hi)
         else:
@@ -59,12 +63,19 @@ def _same(a: Value, b: Value) -> bool:
     return a is b if isinstance(a, Expr) or isinstance(b, Expr) else np.array_equal(a, b, equal_nan=True)
 
 
-def _replaced(value: Value, old: Expr, new: Value) -> Value:
-    return rewrite(value, lambda at, args: new if at is old else None, lambda at: at.serial >= old.serial)
+def _replaced(value: Value, forms: dict[Expr, Value]) -> Value:
+    oldest = min(at.serial for at in forms)
+    return rewrite(value, lambda at, args: forms.get(at), lambda at: at.serial >= oldest)
+
+
+def _opened(value: Value) -> Value:
+    """A scalar with its short arrays spelt out, so that their switches can be told apart."""
+    has_arrays = any(at.shape and switches.is_switch(at) for at in walk(value))
+    return elements(value, _LARGEST_OPENED_ARRAY)[0] if has_arrays else value
 
 
 class _Cutter:
-    """Resolves one switch at a time, inner ones first, and remembers the ties and failures it meets."""
+    """Resolves switches from the inside out, and remembers the ties and failures it meets."""
 
     def __init__(self, variable: Variable) -> None:
         self.variable = variable
@@ -88,44 +99,68 @@ class _Cutter:
                 pending += [(part, may_confine) for part in reversed(parts)]
         return done
 
-    def _switches(self, value: Value) -> list[Expr]:
-        nodes = topological([value]) if isinstance(value, Expr) else []
-        own = [at for at in nodes if not at.shape and at.variables == {self.variable}]
-        return [at for at in own if switches.is_switch(at)]
+    def _is_switch(self, at: Value) -> bool:
+        is_own = isinstance(at, Expr) and not at.shape and at.variables == {self.variable}
+        return is_own and switches.is_switch(at)
+
+    def _innermost(self, value: Value) -> list[Expr]:
+        found, covering = [], set()
+        for at in walk(value):
+            if any(arg in covering for arg in at.args):
+                covering.add(at)
+            elif self._is_switch(at):
+                covering.add(at)
+                found.append(at)
+        return found
 
     def _cut(self, cell: Branch) -> list[Branch] | None:
+        innermost = self._innermost(cell.value)
         # Stairs go last, since the other switches may narrow their range or drop them.
-        for at in sorted(self._switches(cell.value), key=switches.is_stairs):
-            if self._switches(switches.trigger(at)):
-                continue
+        charts = self._charts([at for at in innermost if not switches.is_stairs(at)], cell)
+        charts = charts or self._charts([at for at in innermost if switches.is_stairs(at)], cell)
+        if not charts:
+            return None
+        parts = []
+        for lo, hi in pairwise(np.unique(np.concatenate([knots for knots, _ in charts.values()])).tolist()):
+            forms = {
+                at: switches.form(at, states[np.searchsorted(knots, lo, side="right") - 1])
+                for at, (knots, states) in charts.items()
+            }
+            parts.append(Branch(lo, hi, _replaced(cell.value, forms)))
+        return parts
+
+    def _charts(self, candidates: list[Expr], cell: Branch) -> dict[Expr, tuple[np.ndarray, np.ndarray]]:
+        charts = {}
+        for at in candidates:
             try:
                 knots, states, ties = switches.chart(at, self.variable, cell.lo, cell.hi)
             except UnsupportedError as error:
                 self.failure = error
-                continue
-            self.ties.setdefault(at, set()).update(ties.tolist())
-            forms = [_replaced(cell.value, at, switches.form(at, state)) for state in states]
-            return [Branch(*ends, form) for ends, form in zip(pairwise(knots.tolist()), forms, strict=True)]
-        return None
+            else:
+                charts[at] = knots, states
+                self.ties.setdefault(at, set()).update(ties.tolist())
+        return charts
 
     def _confined(self, cell: Branch) -> list[Branch] | None:
         parts = [cell]
-        for at in self._switches(cell.value):
-            if at.op.boolean:
+        for at in walk(cell.value):
+            if at.op.boolean and self._is_switch(at) and any(map(switches.is_stairs, walk(at))):
                 parts = [
-                    Branch(
-                        lo, hi, part.value if truth is None else _replaced(part.value, at, np.bool_(truth))
-                    )
+                    Branch(lo, hi, part.value if truth is None else _replaced(part.value, {at: truth}))
                     for part in parts
                     for lo, hi, truth in switches.settled_stretches(at, self.variable, part.lo, part.hi)
                 ]
         return None if len(parts) == 1 and parts[0].value is cell.value else parts
 
     def value_at(self, value: Value, point: float) -> Value:
-        while found := self._switches(value):
-            at = found[0]
-            state = switches.state_at(at, self.variable, point, point in self.ties.get(at, ()))
-            value = _replaced(value, at, switches.form(at, state))
+        def rule(old: Expr, args: list[Value]) -> Value:
+            at = rebuild(old, args)
+            if not self._is_switch(at):
+                return at
+            is_tie = point in self.ties.get(at, ())
+            return switches.form(at, switches.state_at(at, self.variable, point, is_tie))
+
+        value = rewrite(value, rule)
         return Program([value], [self.variable]).first(point) if isinstance(value, Expr) else value
 
 
@@ -136,8 +171,7 @@ def where_true(
 
     `between` covers the whole line, so it has one entry more. No cut is redundant.
     """
-    if isinstance(condition, Expr):
-        condition = elements(np.all(condition) if condition.shape else condition, _LARGEST_OPENED_ARRAY)[0]
+    condition = _opened(switches.uncovered(np.all(condition)))
     cutter = _Cutter(variable)
     cells = cutter.cells(condition, lo, hi)
     if any(isinstance(cell.value, Expr) for cell in cells):
@@ -158,7 +192,7 @@ def where_true(
 def monotone_pieces(value: Value, variable: Variable, lo: float, hi: float) -> list[Monotone]:
     """The branches, cut further at turning points, poles and the edges of where they are defined."""
     pieces: list[Monotone] = []
-    for branch in branches(value, variable, lo, hi):
+    for branch in branches(_opened(value), variable, lo, hi):
         if not isinstance(branch.value, Expr):
             pieces.append(Monotone(*branch, None if np.isnan(branch.value) else 0))
             continue
@@ -180,12 +214,12 @@ def _runs(branch: Branch, variable: Variable) -> list[Monotone]:
     slope = derivative(expand_stable(branch.value), variable)
     if slope is None:
         raise UnsupportedError(
-            f"Where {branch.value} rises and falls is unknown, since it has no derivative that can be traced. "
+            f"Where {branch.value} rises and falls is unknown, since its derivative cannot be traced. "
             "Write it with NumPy's elementary functions."
         )
     runs: list[Monotone] = []
     for part in branches(slope, variable, branch.lo, branch.hi):
-        knots, signs, _ = sign_chart(part.value, variable, part.lo, part.hi)
+        knots, signs = _slope_chart(part, variable)
         if np.isnan(signs).any():
             raise UnsupportedError(f"The slope of {branch.value} overflows. Restrict the range.")
         for (start, end), sign in zip(pairwise(knots.tolist()), signs, strict=True):
@@ -194,6 +228,18 @@ def _runs(branch: Branch, variable: Variable) -> list[Monotone]:
             else:
                 runs.append(Monotone(start, end, branch.value, int(sign)))
     return [run if run.direction else run._replace(value=_level(run, variable)) for run in runs]
+
+
+def _slope_chart(slope: Branch, variable: Variable) -> tuple[np.ndarray, np.ndarray]:
+    # A slope that only touches 0, even infinitely often, needs none of its roots.
+    span = Enclosure(slope.value, 0.0)({variable: (slope.lo, slope.hi)})
+    if span.flaw == spans.CONTINUOUS and (span.lo >= 0) != (span.hi <= 0):
+        knots = np.array([slope.lo, slope.hi])
+        sample = Enclosure(slope.value, ROUNDING).at(variable, inner_points(knots[:1], knots[1:]))
+        if sample.sign.any():
+            return knots, np.sign([sample.sign.sum()])
+    knots, signs, _ = sign_chart(slope.value, variable, slope.lo, slope.hi)
+    return knots, signs
 
 
 def _level(run: Monotone, variable: Variable) -> Value:

@@ -25,6 +25,7 @@ from measurekit.expr import (
 from measurekit.expr import primitives as p
 
 _MOST_POINTS = 5_000
+_LARGEST_ARRAY = 100_000
 _MOST_NODES = 2_000
 _LARGEST_SEARCHED_ARRAY = 64
 # The work allowed to equations that have no closed form, in nodes of their expressions.
@@ -36,7 +37,7 @@ def landmarks(log_density: Value, variable: Variable, lo: float, hi: float) -> n
     if not depends(log_density, variable) or log_density.variables != {variable}:
         return np.empty(0)
     value = expand_stable(log_density)
-    nodes = [each for each in walk(value) if each.args]
+    nodes = [each for each in walk(value) if each.args and each.size <= _LARGEST_ARRAY]
     finder = _Finder(variable, lo, hi)
     for at in nodes[:_MOST_NODES]:
         for edge in edges_of(at):
@@ -78,7 +79,7 @@ class _Finder:
         if not isinstance(value, Expr) or not value.variables or value in self._seen:
             return
         self._seen.add(value)
-        if value.size > 20 * _MOST_POINTS:
+        if value.size > _LARGEST_ARRAY:
             return
         solved = invert(value, self.variable, 0.0)
         if solved is not None:
@@ -102,7 +103,7 @@ class _Finder:
         value = switches.trigger(at)
         with contextlib.suppress(UnsupportedError):
             levels = switches.step_levels(at, self.variable, self.lo, self.hi)
-            if value.size * levels.size > 20 * _MOST_POINTS:
+            if value.size * levels.size > _LARGEST_ARRAY:
                 return
             solved = invert(value, self.variable, levels.reshape(-1, *[1] * value.ndim))
             if solved is not None:

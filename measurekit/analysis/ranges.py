@@ -9,7 +9,7 @@ import numpy as np
 
 from measurekit.analysis.array_ranges import structural_span
 from measurekit.analysis.floats import LARGEST, SMALLEST
-from measurekit.expr import Expr, Value, Variable, expand_stable, lift, spans, structure, walk
+from measurekit.expr import Expr, Value, Variable, expand_stable, lift, spans, structure, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.spans import Span
 
@@ -25,7 +25,7 @@ def bounds(value: Value, box: Box | None = None) -> tuple[Any, Any]:
     A variable lies in `box[variable]`, or else in its own range. The ends may have leading axes of boxes,
     which then lead the results.
     """
-    span = Enclosure(value)(box)
+    span = Enclosure(value)(_completed(box, value))
     return span.lo[()], span.hi[()]
 
 
@@ -33,14 +33,23 @@ def decide(condition: Value, box: Box | None = None) -> bool | None:
     """Whether every entry holds almost everywhere in the open box, or some entry fails; None if unknown."""
     if not isinstance(condition, Expr):
         return bool(np.all(condition))
-    span = _AlmostEverywhere(condition, box or {})(box)
+    box = _completed(box, condition)
+    span = _AlmostEverywhere(condition, box)(box)
     return True if np.all(span.lo > 0) else False if np.any(span.hi == 0) else None
 
 
-class Enclosure:
-    """`Enclosure(value)(box)` is the `Span` of the value over each box.
+def _completed(box: Box | None, value: Value) -> Box:
+    ends = {each: (box or {}).get(each, (each.lo, each.hi)) for each in variables_of(value)}
+    return {
+        each: (np.ceil(lo), np.floor(hi)) if each.integer else (lo, hi) for each, (lo, hi) in ends.items()
+    }
 
-    It holds what NumPy would compute. With `slack`, each step is widened by that share of itself and past
+
+class Enclosure:
+    """`Enclosure(value)(box)` is the `Span` of the value over each box, with every variable real.
+
+    It holds what NumPy would compute, the order of long sums aside.
+    With `slack`, each step is widened by that share of itself and past
     underflow and overflow, so that it holds the exact values too.
     """
 
@@ -52,8 +61,8 @@ class Enclosure:
         self._constants = {each: _constant(each) for each in self.nodes if not each.variables}
         self._last_use = {arg: each for each in self.nodes for arg in each.args}
 
-    def __call__(self, box: Box | None = None) -> Span:
-        ends = {each: (box or {}).get(each, (each.lo, each.hi)) for each in self.value.variables}
+    def __call__(self, box: Box) -> Span:
+        ends = {each: box[each] for each in self.value.variables}
         leading = [np.shape(end)[: max(np.ndim(end) - each.ndim, 0)] for each in ends for end in ends[each]]
         boxes = np.broadcast_shapes(*leading)
         done = dict(self._constants)
@@ -115,7 +124,9 @@ class _AlmostEverywhere(Enclosure):
             return spans.truth(False, True)
         if at.op is p.EQUAL or self._diffuse.isdisjoint(at.args):
             return super()._step(at, args)
-        return spans.truth(spans.less_equal(a, b).lo > 0, spans.less(a, b).hi == 0)
+        always, never = spans.less_equal(a, b).lo > 0, spans.less(a, b).hi == 0
+        # Both at once means that rounding has merged the two sides.
+        return spans.truth(always & ~never, never & ~always)
 
     def _refined(self, at: Expr, span: Span) -> Span:
         if self._is_diffuse(at):
@@ -134,7 +145,7 @@ class _AlmostEverywhere(Enclosure):
 
     def _is_diffuse(self, at: Expr) -> bool:
         if isinstance(at, Variable):
-            lo, hi = self._box.get(at, (at.lo, at.hi))
+            lo, hi = self._box[at]
             return not at.integer and bool(np.all(np.less(lo, hi)))
         if at.op in (p.ADD, p.SUBTRACT):
             return self._shifts(*at.args) and all(a.variables or np.isfinite(a.attr).all() for a in at.args)
@@ -160,8 +171,6 @@ def _constant(at: Expr) -> Span:
 
 def _variable(at: Variable, ends: tuple[Any, Any], boxes: tuple[int, ...]) -> Span:
     lo, hi = (np.asarray(end, dtype=float) for end in ends)
-    if at.integer:
-        lo, hi = np.ceil(lo), np.floor(hi)
     if at.shape or lo.shape != boxes or hi.shape != boxes:
         lo, hi = (np.broadcast_to(end, boxes + at.shape) for end in (lo, hi))
     lo, hi = (end.reshape(math.prod(boxes), at.size).T.reshape(*at.shape, -1) for end in (lo, hi))

@@ -1,17 +1,18 @@
 """Every root of an expression of one variable: by algebra as far as it goes, then by interval search."""
 
+import contextlib
 import math
 from typing import Any
 
 import numpy as np
 
 from measurekit.analysis import polynomials
-from measurekit.analysis.ranges import Enclosure, bounds
+from measurekit.analysis.ranges import Enclosure
 from measurekit.analysis.search import ROUNDING, Search, Stretch
 from measurekit.analysis.solve import radical, undo
-from measurekit.analysis.terms import rescalings
+from measurekit.analysis.terms import factored, factors_of, rescalings, squared_out
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Expr, Value, Variable, expand_stable, lower, shape_of, show, spans, walk
+from measurekit.expr import Expr, Value, Variable, expand_stable, lift, lower, shape_of, show, spans, walk
 from measurekit.expr import primitives as p
 
 MOST_ROOTS = 10_000
@@ -74,15 +75,30 @@ class Solver:
             inner = self._preimages(at, places[0], levels)
             if inner is not None:
                 return at.args[places[0]], inner
-        if at.op in (p.MULTIPLY, p.DIVIDE) and len(places) == 2 and not levels.any():
-            return self.variable, self._factor_roots(at)
         if levels.size > _MOST_LEVELS:
             raise self._too_many(at)
         rational = polynomials.as_rational(at)
+        is_product = at.op is p.MULTIPLY or at.op is p.DIVIDE and rational is None
+        if is_product and len(places) == 2 and not levels.any():
+            return self.variable, self._factor_roots(at, factors_of(at))
         if rational is not None and rational.kernel is not at:
             solutions = [self._rational_roots(at, rational, level) for level in levels.tolist()]
             return rational.kernel, np.concatenate(solutions)
-        return self.variable, np.concatenate([self._searched(at - level) for level in levels])
+        factors = None if levels.any() else factored(at)
+        if factors is not None:
+            return self.variable, self._factor_roots(at, factors)
+        return self.variable, np.concatenate([self._irrational_roots(at - level) for level in levels])
+
+    def _irrational_roots(self, value: Expr) -> np.ndarray:
+        parts = squared_out(value)
+        if parts is not None:
+            # Ranges cannot follow the cancellation of x + sqrt(1 + x**2), but its square shows it.
+            squared, product = parts
+            with contextlib.suppress(UnsupportedError):
+                points = self.solve(squared)
+                span = Enclosure(product, ROUNDING).at(self.variable, points)
+                return points[(span.sign <= 0) & (span.flaw < spans.UNDEFINED) & np.isfinite(span.lo)]
+        return self._searched(value)
 
     def _preimages(self, at: Expr, place: int, levels: np.ndarray) -> np.ndarray | None:
         op = at.op
@@ -112,42 +128,29 @@ class Solver:
         period = at.op.period
         # One phase for a crest, or its two spellings could round apart.
         phases = phases[np.unique(phases % period, return_index=True)[1]]
-        lo, hi = bounds(at.args[0], {self.variable: (self.lo, self.hi)})
+        lo, hi = Enclosure(at.args[0])({self.variable: (self.lo, self.hi)})[:2]
         if not (hi - lo) / period * phases.size <= MOST_ROOTS + 2:
             raise self._too_many(at)
         turns = np.arange(np.floor(lo / period) - 1, np.ceil(hi / period) + 2)
         return ((phases[:, None] / math.pi + turns * (period / math.pi)) * math.pi).ravel()
 
-    def _factor_roots(self, product: Expr) -> np.ndarray:
-        """The roots of the factors, where the rest of the product is finite."""
-        factors: set[Expr] = set()
-        divisors, seen, pending = [], set(), [product]
-        while pending:
-            each = pending.pop()
-            if each not in seen:
-                seen.add(each)
-                if each.op is p.DIVIDE:
-                    divisors.append(each.args[1])
-                    pending.append(each.args[0])
-                elif each.op is p.MULTIPLY:
-                    pending += each.args
-                else:
-                    factors.add(each)
-        own = {factor: self.solve(factor) for factor in factors}
+    def _factor_roots(self, whole: Expr, factors: list[Value]) -> np.ndarray:
+        """The roots of the factors of `whole`, where the rest of it is finite."""
+        own = {factor: self.solve(factor) for factor in map(lift, factors)}
         points = np.unique(np.concatenate(list(own.values())))
-        for factor in factors if points.size else ():
-            is_finite = Enclosure(factor).at(self.variable, points).flaw == spans.CONTINUOUS
-            points = points[is_finite | np.isin(points, own[factor])]
-            if not points.size:
-                break
-        for divisor in divisors:
-            if points.size:
-                neighbours = np.nextafter(points, -np.inf), np.nextafter(points, np.inf)
-                span = Enclosure(divisor, ROUNDING)({self.variable: neighbours})
-                exact = Enclosure(divisor).at(self.variable, points)
-                is_clear = (span.sign != 0) | (np.abs(exact.lo) > span.hi - span.lo)
-                points = points[is_clear & (exact.flaw == spans.CONTINUOUS)]
+        if points.size:
+            points = points[np.all([self._is_finite(each, points, own[each]) for each in own], axis=0)]
+        if points.size:
+            points = points[Enclosure(whole, ROUNDING).at(self.variable, points).flaw < spans.UNDEFINED]
         return points
+
+    def _is_finite(self, factor: Expr, points: np.ndarray, own_roots: np.ndarray) -> np.ndarray:
+        # A pole that is no float shows only between the neighbouring floats.
+        neighbours = np.nextafter(points, -np.inf), np.nextafter(points, np.inf)
+        near = Enclosure(factor, ROUNDING)({self.variable: neighbours})
+        here = Enclosure(factor).at(self.variable, points)
+        is_pole = np.isinf(near.hi - near.lo) & (near.flaw == spans.MAY_JUMP) & (points != 0)
+        return np.isin(points, own_roots) | (here.flaw == spans.CONTINUOUS) & ~is_pole
 
     def _rational_roots(self, at: Expr, rational: polynomials.Rational, level: float) -> np.ndarray:
         def touches(point: float) -> bool:

@@ -15,6 +15,7 @@ ROUNDING = 2 * floats.EPSILON
 
 _BOXES_A_ROUND = 256  # fewer would cost as much, since NumPy's overhead dominates
 _MOST_ENTRIES = 1 << 22
+_OFF_CENTRE = 0.4871  # so that a probe is not a round number, where roots like to be
 _UNDERFLOW = 1e-300
 _WIDEST_BLUR = 1e-2
 _HIGHEST_MULTIPLICITY = 6
@@ -59,7 +60,7 @@ class Search:
 
     def _classify(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Rows of flags: open, crossed, blurred, out of range, 0 at the start, 0 at the end, monotone."""
-        middles = starts / 2 + ends / 2
+        middles = np.clip(starts + (ends - starts) * _OFF_CENTRE, starts, ends)
         lows, highs = np.hstack([starts, starts, middles, ends]), np.hstack([ends, starts, middles, ends])
         fields = np.reshape(self.values({self.variable: (lows, highs)}), (4, 4, -1))
         whole, first, middle, last = (spans.Span(*fields[:, row]) for row in range(4))
@@ -75,6 +76,9 @@ class Search:
         is_live = (whole.sign == 0) & (lo <= 0) & (hi >= 0) & (whole.flaw < spans.UNDEFINED)
         is_lost = is_live & _is_lost(first) & _is_lost(middle) & _is_lost(last) & _is_lost(whole)
         is_lost &= is_smooth | (np.minimum(np.minimum(first.flaw, last.flaw), middle.flaw) == whole.flaw)
+        is_wide = ends - starts > _WIDEST_BLUR * np.maximum(np.abs(middles), 1.0)
+        is_unsigned = (fields[2, 1:] == 0) & (fields[3, 1:] < spans.UNDEFINED)
+        is_lost |= is_live & is_wide & is_unsigned.all(axis=0) & ~is_monotone
         is_live &= ~is_lost
         is_monotone &= is_live & (is_least | ~(_is_lost(first) | _is_lost(last)))
         at_start, at_end = _is_zero(first), _is_zero(last)

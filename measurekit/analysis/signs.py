@@ -10,7 +10,7 @@ from measurekit.analysis.ranges import Enclosure
 from measurekit.analysis.roots import VanishesError, roots
 from measurekit.analysis.search import ROUNDING
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Expr, Program, Value, Variable, expand_stable, lower, spans, walk
+from measurekit.expr import Expr, Program, Value, Variable, expand_stable, lower, spans, structure, walk
 from measurekit.expr import primitives as p
 
 JUMPS = (p.SIGN, p.FLOOR, p.RINT, p.LESS, p.LESS_EQUAL, p.EQUAL)
@@ -25,8 +25,8 @@ def edges_of(at: Expr) -> Iterator[Value]:
 
 
 def refuse_jumps(value: Value, variable: Variable) -> None:
-    for each in walk(value):
-        if each.op in JUMPS or each.op.name == "take" and each.args[1].variables:
+    for each in walk(expand_stable(value)):
+        if each.op in JUMPS or each.op is structure.TAKE and each.args[1].variables:
             raise UnsupportedError(
                 f"The jumps of {each} in {variable.name} are too many, or cannot be located. "
                 "Restrict the range, or simplify the expression."

@@ -6,12 +6,23 @@ from typing import Any
 import numpy as np
 
 from measurekit.analysis import floats
-from measurekit.analysis.ranges import Enclosure, bounds
+from measurekit.analysis.ranges import Enclosure
 from measurekit.analysis.roots import MOST_ROOTS, Solver, VanishesError
 from measurekit.analysis.search import ROUNDING
 from measurekit.analysis.signs import breaks, refuse_jumps, sign_chart, with_ends
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Expr, Program, Value, Variable, lower, spans, structure
+from measurekit.expr import (
+    Expr,
+    Program,
+    Value,
+    Variable,
+    expand_stable,
+    lower,
+    rewrite,
+    spans,
+    structure,
+    walk,
+)
 from measurekit.expr import primitives as p
 
 _BY_SIGN = (p.ABS, p.SIGN, p.MAXIMUM, p.MINIMUM, p.LESS, p.LESS_EQUAL, p.EQUAL)
@@ -27,6 +38,18 @@ def is_stairs(at: Expr) -> bool:
     return at.op in _STEP_OFFSETS and bool(at.args[-1].variables)
 
 
+def uncovered(value: Value) -> Value:
+    """`value` with the stable forms that hide a switch spelt as in the textbook. The others stay."""
+
+    def rule(old: Expr, args: list[Value]) -> Value:
+        if old.op.textbook is None:
+            return None
+        spelling = expand_stable(old.op.textbook(*[Variable("argument") for _ in args]))
+        return uncovered(old.op.textbook(*args)) if any(map(is_switch, walk(spelling))) else None
+
+    return rewrite(value, rule)
+
+
 def trigger(at: Expr) -> Value:
     """The value on whose sign, or for stairs on whose whole part, the switch depends."""
     if is_stairs(at) or len(at.args) == 1:
@@ -36,8 +59,8 @@ def trigger(at: Expr) -> Value:
 
 def step_levels(at: Expr, variable: Variable, lo: float, hi: float) -> np.ndarray:
     """The values of the trigger at which stairs step, over [lo, hi]."""
-    least, most = bounds(trigger(at), {variable: (lo, hi)})
-    least, most = np.min(least), np.max(most)
+    span = Enclosure(trigger(at))({variable: (lo, hi)})
+    least, most = np.min(span.lo), np.max(span.hi)
     if at.op is structure.TAKE:
         least, most = max(least, 1), min(most, at.args[0].size - 1)
     if not most - least <= MOST_ROOTS:
@@ -77,6 +100,8 @@ def chart(at: Expr, variable: Variable, lo: float, hi: float) -> tuple[np.ndarra
 
 def state_at(at: Expr, variable: Variable, point: float, is_tie: bool) -> float:
     """The state at one point. The float nearest a tie counts as the tie."""
+    if is_tie and not is_stairs(at):
+        return 0.0
     value = trigger(at)
     points = np.array([np.nextafter(point, -math.inf), point, np.nextafter(point, math.inf)])
     before, here, after = np.broadcast_to(Program([value], [variable]).first(points), 3)
@@ -99,7 +124,6 @@ def settled_stretches(at: Expr, variable: Variable, lo: float, hi: float) -> lis
     """
     enclosure = Enclosure(at, 0.0)
     starts, ends = floats.first_boxes(lo, hi)
-    is_true = np.zeros(0, bool)
     true_starts, true_ends = [], []
     for _ in range(12):
         span = enclosure({variable: (starts, ends)})

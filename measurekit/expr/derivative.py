@@ -70,6 +70,13 @@ def _partials(at: Expr, args: list[Value]) -> Any:
     return [substitute(partial, dict(zip(stand_ins, args, strict=True))) for partial in partials]
 
 
+def _products_of_others(factors: Value) -> Value:
+    is_zero = 1.0 * (factors == 0)
+    safe = factors + is_zero
+    others_vanish = np.sum(is_zero, axis=-1, keepdims=True) > is_zero
+    return np.where(others_vanish, 0.0, np.prod(safe, axis=-1, keepdims=True) / safe)
+
+
 def _structural(at: Expr, args: list[Value], slopes: list[Value]) -> Value | None:
     if at.op is structure.GATHER:
         return structure.gather(slopes[0], at.attr)
@@ -81,7 +88,7 @@ def _structural(at: Expr, args: list[Value], slopes: list[Value]) -> Value | Non
         left = 0.0 if _is_zero(slopes[0]) else slopes[0] @ args[1]
         return left + (0.0 if _is_zero(slopes[1]) else args[0] @ slopes[1])
     if at.op is structure.REDUCE and at.attr is np.multiply:
-        return at * np.sum(slopes[0] / args[0], axis=-1)
+        return np.sum(slopes[0] * _products_of_others(args[0]), axis=-1)
     if at.op is structure.REDUCE and at.attr is np.logaddexp:
         return np.sum(np.exp(args[0] - at[..., None]) * slopes[0], axis=-1)
     if at.op is structure.REDUCE and at.attr in (np.maximum, np.minimum):

@@ -122,7 +122,8 @@ def _untraceable(function: Any) -> UntraceableError:
 
 def _index(value: Expr, key: Any) -> Value:
     if isinstance(key, Expr) and value.ndim == 1 and not is_boolean(key):
-        return structure.take(value, key)
+        is_natural = getattr(key, "lo", -1) >= 0
+        return structure.take(value, key if is_natural else p.WHERE(key < 0, key + len(value), key))
     if any(isinstance(part, Expr) for part in (key if isinstance(key, tuple) else (key,))):
         raise UntraceableError("Only a vector takes a traced index. Write np.where(mask, x, 0) for x[mask].")
     try:
@@ -147,7 +148,13 @@ def _select(conditions: Any, choices: Any, default: Value = 0.0) -> Value:
     return default
 
 
-def _mean(x: Expr, axis: Any = None, keepdims: bool = False) -> Value:
+def _choose(index: Value, choices: Any) -> Value:
+    if isinstance(choices, list | tuple) and any(map(shape_of, choices)) or getattr(choices, "ndim", 1) > 1:
+        return _select([index == place for place in range(len(choices))], choices)
+    return structure.take(lift(choices), _number(index))
+
+
+def _mean(x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     total = np.sum(x, axis=axis, keepdims=keepdims)
     return total / (x.size // total.size)
 
@@ -157,7 +164,7 @@ def _variance(x: Expr, axis: Any = None, ddof: int = 0) -> Value:
     return total / (x.size // total.size - ddof)
 
 
-def _diagonal(x: Expr) -> Value:
+def _diagonal(x: Value) -> Value:
     return np.diagonal(x) if x.ndim == 2 else np.where(np.eye(len(x), dtype=bool), x, 0.0)
 
 
@@ -195,7 +202,7 @@ _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     np.full_like: lambda x, fill, dtype=None: np.broadcast_to(fill, x.shape),
     np.where: functools.partial(apply, p.WHERE),
     np.select: _select,
-    np.choose: lambda index, choices: structure.take(lift(choices), index),
+    np.choose: _choose,
     np.clip: _clip,
     np.round: lambda x, decimals=0: np.rint(x * 10.0**decimals) / 10.0**decimals,
     np.polyval: lambda terms, x: functools.reduce(lambda total, term: total * x + term, terms),

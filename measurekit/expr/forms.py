@@ -65,7 +65,7 @@ def log_of(value: Value, depth: int = 24) -> Value:
             return np.log(np.abs(np.asarray(value, dtype=float)))[()]
     op, args = value.op, [lower(arg) for arg in value.args]
     if op.boolean:
-        return np.where(value, 0.0, -np.inf)
+        return _LOG_FORMS[p.INDICATOR](value)
     if op in _LOG_FORMS:
         return _LOG_FORMS[op](*args)
     if depth:
@@ -74,12 +74,12 @@ def log_of(value: Value, depth: int = 24) -> Value:
         if op is p.MULTIPLY:
             for test, other in (args, args[::-1]):
                 if isinstance(test, Expr) and test.op is p.INDICATOR:
-                    return np.where(test.args[0], log_of(other, depth - 1), -np.inf)
+                    return p.WHERE(test.args[0], log_of(other, depth - 1), -np.inf)
             return log_of(args[0], depth - 1) + log_of(args[1], depth - 1)
         if op is p.DIVIDE:
             return log_of(args[0], depth - 1) - log_of(args[1], depth - 1)
         if op is p.POWER:
-            return _log_power(*args, depth - 1)
+            return _log_power(args[0], args[1], depth - 1)
         if op is p.WHERE:
             return np.where(args[0], log_of(args[1], depth - 1), log_of(args[2], depth - 1))
         if op is structure.REDUCE and value.attr is np.multiply:
@@ -89,11 +89,20 @@ def log_of(value: Value, depth: int = 24) -> Value:
     return np.log(value if _never_negative(value, 4) else np.abs(value))
 
 
+def times_log(exponent: Any, log: Any) -> Any:
+    """The log of a power, which keeps 0**0 at 1."""
+    return exponent * np.where(exponent == 0, 0.0, log)
+
+
+_TIMES_LOG = stable(times_log, np.multiply)
+
+
 def _log_power(base: Value, exponent: Value, depth: int) -> Value:
     if not isinstance(exponent, Expr):
         return np.where(exponent == 0, 0.0, exponent * log_of(base, depth))
-    # xlogy keeps 0**0 at 1.
-    return exponent * log_of(base, depth) if isinstance(base, Expr) else special.xlogy(exponent, np.abs(base))
+    if not isinstance(base, Expr):
+        return special.xlogy(exponent, np.abs(base))
+    return _TIMES_LOG(exponent, log_of(base, depth))
 
 
 def _never_negative(value: Value, depth: int) -> bool:

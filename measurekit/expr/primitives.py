@@ -31,7 +31,9 @@ def _flat(y: Value, *args: Value) -> tuple[Value, ...]:
 
 
 def _power_partials(y: Value, base: Value, exponent: Value) -> tuple[Value, Value]:
-    return exponent * base ** (exponent - 1), special.xlogy(y, base)
+    # The slope of x**0 is 0 at 0 too.
+    lowered = exponent - 1 if isinstance(exponent, Expr) else np.where(exponent == 0, 0.0, exponent - 1)
+    return exponent * base**lowered, special.xlogy(y, base)
 
 
 def _power_edges(base: Value, exponent: Value) -> tuple[Value, ...]:
@@ -161,8 +163,8 @@ LOG_NDTR = _rising(
 ERF = _rising("erf", special.erf, lambda y, x: 2 / math.sqrt(math.pi) * np.exp(-(x**2)), special.erfinv)
 GAMMALN = _gamma_like("gammaln", special.gammaln, lambda y, x: (special.digamma(x),), _LEAST_GAMMA_AT)
 GAMMA = _gamma_like("gamma", special.gamma, lambda y, x: (y * special.digamma(x),), _LEAST_GAMMA_AT)
-DIGAMMA = _gamma_like("digamma", special.digamma, lambda y, x: (TRIGAMMA(x),), 0.0)
 TRIGAMMA = _gamma_like("trigamma", _trigamma, None, math.inf)
+DIGAMMA = _gamma_like("digamma", special.digamma, lambda y, x: (TRIGAMMA(x),), 0.0)
 
 XLOGY = _define(
     "xlogy", special.xlogy, lambda y, a, b: (np.log(b), a / b), textbook=lambda a, b: a * np.log(b)
@@ -184,6 +186,11 @@ def _truncate(x: Value) -> Value:
     return np.sign(x) * np.floor(np.abs(x))
 
 
+# NumPy divides exactly here, where the textbook rounds a / b first.
+FLOOR_DIVIDE = _define("floor_divide", np.floor_divide, textbook=lambda a, b: np.floor(a / b))
+REMAINDER = _define("remainder", np.remainder, textbook=lambda a, b: a - b * np.floor(a / b))
+FMOD = _define("fmod", np.fmod, textbook=lambda a, b: a - b * _truncate(a / b))
+
 SPELLINGS: dict[Any, Callable[..., Value]] = {
     np.positive: lambda x: x,
     np.conjugate: lambda x: x,
@@ -200,9 +207,6 @@ SPELLINGS: dict[Any, Callable[..., Value]] = {
     np.rad2deg: lambda x: x * (180 / math.pi),
     np.ceil: lambda x: -np.floor(-x),
     np.trunc: _truncate,
-    np.floor_divide: lambda a, b: np.floor(a / b),
-    np.remainder: lambda a, b: a - b * np.floor(a / b),
-    np.fmod: lambda a, b: a - b * _truncate(a / b),
     np.fmax: np.maximum,
     np.fmin: np.minimum,
     np.heaviside: lambda x, at_zero: np.where(x == 0, at_zero, 1.0 * (x > 0)),

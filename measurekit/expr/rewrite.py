@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import structure
-from measurekit.expr.node import CONSTANT, Expr, Value, lift, lower, shape_of, topological
+from measurekit.expr.node import CONSTANT, Expr, Primitive, Value, lift, lower, shape_of, topological
 
 
 def walk(*values: Value) -> Iterator[Expr]:
@@ -92,9 +92,21 @@ def _reduced(at: Expr, rows: np.ndarray) -> list[Value]:
     return [functools.reduce(at.attr, row) for row in rows.reshape(-1, shape_of(rows)[-1])]
 
 
-_BY_ELEMENT: dict[Any, Callable[..., Any]] = {
-    structure.GATHER: lambda at, source: source.ravel()[at.attr.ravel()],
-    structure.JOIN: lambda at, *parts: [entry for part in parts for entry in part.flat],
+def _joined(at: Expr, *parts: np.ndarray) -> list[Value]:
+    return [entry for part in parts for entry in part.flat]
+
+
+def _gathered(at: Expr, source: np.ndarray) -> np.ndarray:
+    return source.ravel()[at.attr.ravel()]
+
+
+def _multiplied(at: Expr, left: np.ndarray, right: np.ndarray) -> Any:
+    return (left.astype(object) @ right.astype(object)).flat
+
+
+_BY_ELEMENT: dict[Primitive, Callable[..., Any]] = {
+    structure.GATHER: _gathered,
+    structure.JOIN: _joined,
     structure.REDUCE: _reduced,
-    structure.MATMUL: lambda at, left, right: (left.astype(object) @ right.astype(object)).flat,
+    structure.MATMUL: _multiplied,
 }

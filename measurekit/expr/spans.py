@@ -57,7 +57,11 @@ def subtract(a: Span, b: Span) -> Span:
 
 
 def multiply(a: Span, b: Span) -> Span:
-    return between(*_hull(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi), a.sign * b.sign)
+    lo, hi = _hull(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi)
+    sign = a.sign * b.sign
+    # A factor that may be 0 makes 0 possible, even against an infinite one.
+    reach = np.where(sign == 0, 0.0, math.inf)
+    return between(np.minimum(lo, reach), np.maximum(hi, -reach), sign)
 
 
 def divide(a: Span, b: Span) -> Span:
@@ -111,7 +115,8 @@ def _real_power(base: Span, exponent: Span) -> Span:
 
 def monotone(function: Any, direction: int, domain: tuple[float, float], x: Span) -> Span:
     """The rule for a function that rises or falls strictly on its domain."""
-    first, last, flaw = x.lo, x.hi, CONTINUOUS
+    first, last = x.lo, x.hi
+    flaw: Any = CONTINUOUS
     if domain != (-math.inf, math.inf):
         first, last = np.clip(first, *domain), np.clip(last, *domain)
         for edge, end in zip(domain, (first, last), strict=True):

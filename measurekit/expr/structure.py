@@ -121,6 +121,8 @@ def reduce(ufunc: np.ufunc, value: Value, axis: Any = None, keepdims: bool = Fal
         raise ShapeError(f"{value} has shape {value.shape}, so it has no axis {axis}.", value)
     axes = sorted(each % value.ndim for each in axes)
     kept = tuple(length for each, length in enumerate(value.shape) if each not in axes)
+    if not value.size:
+        return ufunc.reduce(np.zeros(value.shape), axis=tuple(axes), keepdims=keepdims)
     rows = value
     if axes != [value.ndim - 1]:
         order = np.moveaxis(places(value.shape), axes, range(-len(axes), 0))
