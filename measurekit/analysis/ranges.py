@@ -9,7 +9,7 @@ import numpy as np
 
 from measurekit.analysis.array_ranges import structural_span
 from measurekit.analysis.floats import LARGEST, SMALLEST
-from measurekit.expr import Expr, Value, Variable, expand_stable, lift, spans, structure, variables_of, walk
+from measurekit.expr import Expr, Value, Variable, lift, rewrite, spans, structure, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.spans import Span
 
@@ -48,15 +48,15 @@ def _completed(box: Box | None, value: Value) -> Box:
 class Enclosure:
     """`Enclosure(value)(box)` is the `Span` of the value over each box, with every variable real.
 
-    It holds what NumPy would compute, the order of long sums aside.
+    It holds what NumPy would compute, but for the rounding of long sums and of stable forms.
     With `slack`, each step is widened by that share of itself and past
     underflow and overflow, so that it holds the exact values too.
     """
 
     def __init__(self, value: Value, slack: float | None = None) -> None:
         self.nodes = list(walk(lift(value)))
-        if any(each.op.textbook for each in self.nodes):
-            self.nodes = list(walk(lift(expand_stable(value))))
+        if any(map(_needs_spelling, self.nodes)):
+            self.nodes = list(walk(lift(rewrite(value, _spelt))))
         self.value, self.slack = self.nodes[-1], slack
         self._constants = {each: _constant(each) for each in self.nodes if not each.variables}
         self._last_use = {arg: each for each in self.nodes for arg in each.args}
@@ -154,6 +154,14 @@ class _AlmostEverywhere(Enclosure):
             return self._shifts(*at.args) and all(map(self._is_nonzero, at.args)) and not is_one
         keeps = at.op.direction or at.op.preimages or at.op is structure.GATHER
         return bool(keeps) and at.args[0] in self._diffuse
+
+
+def _needs_spelling(at: Expr) -> bool:
+    return at.op.textbook is not None and at.op.span is None
+
+
+def _spelt(old: Expr, args: list[Value]) -> Value:
+    return rewrite(old.op.textbook(*args), _spelt) if old.op.textbook and _needs_spelling(old) else None
 
 
 def _never_one(at: Expr) -> bool:

@@ -187,8 +187,12 @@ def _truncate(x: Value) -> Value:
 
 
 # NumPy divides exactly here, where the textbook rounds a / b first.
-FLOOR_DIVIDE = _define("floor_divide", np.floor_divide, textbook=lambda a, b: np.floor(a / b))
-REMAINDER = _define("remainder", np.remainder, textbook=lambda a, b: a - b * np.floor(a / b))
+FLOOR_DIVIDE = _define(
+    "floor_divide", np.floor_divide, span=spans.floor_divide, textbook=lambda a, b: np.floor(a / b)
+)
+REMAINDER = _define(
+    "remainder", np.remainder, span=spans.remainder, textbook=lambda a, b: a - b * np.floor(a / b)
+)
 FMOD = _define("fmod", np.fmod, textbook=lambda a, b: a - b * _truncate(a / b))
 
 SPELLINGS: dict[Any, Callable[..., Value]] = {

@@ -154,6 +154,18 @@ def stairs(function: Any) -> Callable[[Span], Span]:
     return lambda x: _steps(function(x.lo), function(x.hi))
 
 
+def floor_divide(a: Span, b: Span) -> Span:
+    # A quotient that rounds to a whole number may lie just below it.
+    quotient = divide(a, b)
+    lo = np.where(never_negative(a) & (b.sign > 0) & (quotient.lo == 0), 0.0, np.ceil(quotient.lo) - 1)
+    return _steps(np.where(np.abs(lo) < 2.0**52, lo, lo - np.abs(lo) * 2.0**-51), np.floor(quotient.hi))
+
+
+def remainder(a: Span, b: Span) -> Span:
+    flaw = np.where(b.sign == 0, MAY_BE_UNDEFINED, MAY_JUMP)
+    return between(np.minimum(b.lo, 0.0), np.maximum(b.hi, 0.0), 0, flaw)
+
+
 def signum(x: Span) -> Span:
     return _steps(*[np.where(x.sign == 0, np.sign(end), x.sign) for end in (x.lo, x.hi)])
 

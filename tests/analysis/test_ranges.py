@@ -47,7 +47,8 @@ def test_bounds_hold_the_values(name):
     values = Program([VALUES[name]], [X, Y]).first(*points)
     # At a pole itself NumPy picks one of the two infinities.
     is_judged = np.isfinite(values) & np.isfinite(points).all(axis=0).reshape(30, 400, *[1] * (lo.ndim - 1))
-    margin = 1e-13 * np.abs(values) if name == "betaln" else 0
+    # A stable form is bounded through its textbook spelling, which rounds differently.
+    margin = 1e-13 * np.abs(values) if name in ("betaln", "xlog1py") else 0
     assert np.all((lo <= values + margin) & (values - margin <= hi) | ~is_judged)
 
 
@@ -59,6 +60,7 @@ def test_bounds_of_a_single_use_are_tight(lo, width):
 
 def test_bounds_default_to_the_variables_own():
     assert bounds(2 * UNIT + 1 / (1 + POSITIVE)) == (0, 3)
+    assert bounds(X % 2) == (0, 2)
     assert bounds(3.0) == (3, 3)
     assert bounds(special.i0(UNIT)) == (-np.inf, np.inf)
     assert bounds(COUNT, {COUNT: (0.5, 3.5)}) == (1, 3)
