@@ -18,6 +18,8 @@ _MOST_ENTRIES = 1 << 22
 _OFF_CENTRE = 0.4871  # so that a probe is not a round number, where roots like to be
 _UNDERFLOW = 1e-300
 _WIDEST_BLUR = 1e-2
+_MOST_BLURS = 200
+_BOXES_IN_A_BLUR = 2_000
 _HIGHEST_MULTIPLICITY = 6
 
 Stretch = tuple[float, float]
@@ -55,7 +57,9 @@ class Search:
             is_open = kinds[0] > 0
             parts = min(_BOXES_A_ROUND, self.batch) // max(is_open.sum(), 1)
             starts, ends = floats.split(starts[is_open], ends[is_open], min(max(parts, 2), 32))
-        found = self._gather(np.hstack(settled))
+        # Each blur costs a search of its own, which is wasted once the answer is incomplete.
+        most_blurs = 0 if starts.size else _MOST_BLURS if self.multiplicity == 1 else 1
+        found = self._gather(np.hstack(settled), most_blurs)
         return found._replace(undecided=found.undecided + floats.merged(starts, ends))
 
     def _classify(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -90,7 +94,7 @@ class Search:
         flags = is_open, is_crossed, is_blurred, is_lost, is_done & at_start, is_done & at_end, is_monotone
         return np.array(flags, dtype=float)
 
-    def _gather(self, table: np.ndarray) -> Findings:
+    def _gather(self, table: np.ndarray, most_blurs: int) -> Findings:
         starts, ends = table[:2]
         _, is_crossed, is_blurred, is_lost, at_start, at_end, is_monotone = table[2:] > 0
         evaluate = Program([self.value], [self.variable]).first
@@ -103,7 +107,9 @@ class Search:
             is_steady = is_monotone[is_near].all()
             if max(-lo, hi) == floats.LARGEST and is_steady:
                 continue  # a limit at infinity, which is never reached
-            if hi - lo > _WIDEST_BLUR * max(abs(lo), abs(hi), 1.0):
+            most_blurs -= lo < hi
+            is_all = self.multiplicity == 1 and not is_steady and (lo, hi) == (starts.min(), ends.max())
+            if lo < hi and (most_blurs < 0 or is_all) or hi - lo > _WIDEST_BLUR * max(-lo, hi, 1.0):
                 undecided.append((lo, hi))
             else:
                 around = starts[is_near].min(initial=lo), ends[is_near].max(initial=hi)
@@ -118,7 +124,7 @@ class Search:
             return simplest
         is_wide = hi - lo > 64 * floats.EPSILON * abs(hi)
         if is_wide and isinstance(self.slope, Expr) and self.multiplicity < _HIGHEST_MULTIPLICITY:
-            turns = Search(self.slope, self.variable, self.budget, self.multiplicity + 1)(lo, hi).roots
+            turns = Search(self.slope, self.variable, _BOXES_IN_A_BLUR, self.multiplicity + 1)(lo, hi).roots
             if turns:
                 return turns[len(turns) // 2]
         ends = np.array(around)

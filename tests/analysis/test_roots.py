@@ -109,3 +109,8 @@ def test_ends_are_included():
 def test_refused(value):
     with pytest.raises(UnsupportedError):
         roots(value, X, -inf, inf)
+
+
+def test_roots_denser_than_floats_are_refused():
+    with pytest.raises(UnsupportedError):
+        roots(sin(X) - 1 / X, X, 1e17, 1.001e17)
