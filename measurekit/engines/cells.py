@@ -15,6 +15,8 @@ from measurekit.numerics.unbounded import place
 Columns = list[Floats]
 """Values of the given variables and then of the integrated ones, in order, as arrays that broadcast."""
 
+Point = dict[Variable, float]
+
 _MOST_SWITCHES = 12
 _MOST_KINKS = 5000
 _SCAN = np.sinh(np.linspace(-4.2, 4.21, 48))
@@ -63,8 +65,9 @@ class Level:
         for crossings in self.unsolved if search else []:
             cuts += list(crossings.locate(columns, shape[0]).T)
         edges = np.empty((*shape, len(cuts) + 2))
-        for place_, cut in enumerate([lo, *cuts, hi]):
-            edges[..., place_] = np.maximum(np.fmin(cut, hi), lo)
+        edges[..., 0], edges[..., -1] = lo, hi
+        for index, cut in enumerate(cuts, 1):
+            edges[..., index] = np.maximum(np.fmin(cut, hi), lo)
         return np.sort(edges, axis=-1)
 
     def kinks(self, columns: Columns, count: int) -> Floats:
@@ -114,7 +117,7 @@ class Cells:
     """A constrained log-density, with its continuous `variables` put in the order that solves best.
 
     `is_exact` says that every scalar cut is in closed form, and `is_smooth` that no others remain.
-    `leftover` holds the switches in the `given` variables alone.
+    `leftover` holds the switches in the `given` variables alone. `hints` are points near known peaks.
     """
 
     def __init__(
@@ -123,18 +126,22 @@ class Cells:
         constraints: Sequence[Value],
         given: Sequence[Variable],
         variables: Sequence[Variable],
+        hints: Sequence[Point] = (),
     ) -> None:
         self.given = list(given)
         scalars, arrays, has_others = switches_of([log_density, *constraints], [*given, *variables])
         arrays = [switch for switch in arrays if not switch.variables.isdisjoint(variables)]
         scalars += _extremes([log_density, *constraints], arrays)
         attempts = []
-        for order in itertools.permutations(variables):
+        # Bounded variables are often scales, and a location is simple given its scale but not the reverse.
+        preferred = sorted(variables, key=lambda variable: np.isinf([variable.lo, variable.hi]).all())
+        for order in itertools.permutations(preferred):
             attempts.append(self._stack(list(order), scalars, arrays))
             if not attempts[-1][0]:
                 break
         misses, self.levels, self.leftover = min(attempts, key=lambda attempt: attempt[0])
         self.variables = [level.variable for level in self.levels]
+        self.hints = np.array([[hint[variable] for variable in self.variables] for hint in hints])
         self.is_exact = not misses
         self.is_smooth = not (
             arrays or has_others and switches_of([log_density, *constraints], self.variables)[2]
@@ -147,7 +154,8 @@ class Cells:
         self, order: list[Variable], scalars: list[Expr], arrays: list[Expr]
     ) -> tuple[int, list[Level], list[Expr]]:
         """The levels for one order, after a count of the switches that it leaves unsolved."""
-        misses, levels = 0, []
+        misses = 0
+        levels: list[Level] = []
         for index, variable in reversed(list(enumerate(order))):
             own = list(dict.fromkeys(switch for switch in scalars if variable in switch.variables))
             rows = [switch for switch in arrays if variable in switch.variables]

@@ -9,7 +9,7 @@ from measurekit.numerics.groups import draw_by
 from measurekit.numerics.panels import Floats, Indices
 from measurekit.numerics.segment_panels import Quadrature, integrate_segments
 from measurekit.numerics.segment_survey import Segments
-from measurekit.numerics.unbounded import coordinate, place
+from measurekit.numerics.unbounded import coordinate, is_vast, place
 
 _CHUNK = 2048
 _MOST_KINKS_AT_ONCE = 200_000
@@ -44,16 +44,22 @@ class NestedRule:
         index, count = len(columns) - len(self.cells.given), len(hints)
         level, own = self.cells.levels[index], np.sort(hints[..., index], axis=1)
         edges = level.edges(columns, (count,), search=True)
-        # Each known peak gets a segment to itself.
+        # Each known peak gets a segment to itself, and a vast one is measured from 0.
         is_apart = np.diff(own) > 1e-9 * np.abs(own[:, 1:])
         between = np.where(is_apart, (own[:, 1:] + own[:, :-1]) / 2, level.variable.hi)
-        edges = np.sort(np.hstack([edges, between]), axis=1)
+        is_split = is_vast(edges[:, :-1], edges[:, 1:]).any(axis=1, keepdims=True)
+        zero = np.where(is_split, np.clip(0.0, level.variable.lo, level.variable.hi), level.variable.hi)
+        edges = np.sort(np.hstack([edges, between, zero]), axis=1)
         has_room = edges[:, 1:] > edges[:, :-1]
         density = functools.partial(self._inner, columns, hints)
         segments = Segments(density, np.nonzero(has_room)[0], edges[:, :-1][has_room], edges[:, 1:][has_room])
         is_patchy = not self.cells.is_smooth or not self.cells.is_exact and level is not self.cells.levels[-1]
         farthest = _FARTHEST[len(self.cells.levels) - 1 - index]
-        return integrate_segments(segments, level.kinks(columns, count), own, tolerance, farthest, is_patchy)
+        # A density of squares has mirrored peaks, which a search from one side does not meet.
+        starts = np.hstack([own, -own])
+        return integrate_segments(
+            segments, level.kinks(columns, count), starts, tolerance, farthest, is_patchy
+        )
 
     def _inner(
         self, columns: Columns, hints: Floats, rows: Indices, x: Floats, tolerance: float

@@ -9,7 +9,7 @@ from measurekit.engines.cells import Cells, Columns
 from measurekit.numerics.climb import Peaks, climb
 from measurekit.numerics.groups import max_by
 from measurekit.numerics.panels import Floats, Indices
-from measurekit.numerics.unbounded import place
+from measurekit.numerics.unbounded import coordinate, is_vast, place
 
 _CLIMBS = 4
 _RESTARTS = 3
@@ -18,7 +18,7 @@ _DISTINCT = 3.0
 
 
 class Patches:
-    """Patch i is the cell that takes segment `segment[i, level]` of each variable, in row `row[i]` of `given`."""
+    """Patch i lies in row `row[i]` of `given`, and takes segment `segment[i, level]` of each variable."""
 
     def __init__(self, cells: Cells, given: Columns, count: int) -> None:
         self.cells, self.given, self.count = cells, given, count
@@ -35,11 +35,7 @@ class Patches:
         columns = [column[self.row[patches], None] for column in self.given]
         log_jacobian, limits = np.zeros(offsets.shape[:2]), []
         for index, level in enumerate(self.cells.levels):
-            ends: list = [level.variable.lo, level.variable.hi]
-            if level.count > 1:
-                edges = level.edges(columns, offsets.shape[:2])
-                segment = self.segment[patches, index, None, None]
-                ends = [np.take_along_axis(edges, segment + side, axis=2)[..., 0] for side in (0, 1)]
+            ends = self._limits(index, patches, columns, offsets.shape[:2])
             x, log_slope = place(ends[0], ends[1], centres[:, index, None], offsets[..., index])
             columns.append(x)
             limits.append(ends)
@@ -56,6 +52,13 @@ class Patches:
         columns = self.locate(patches, positions, np.zeros((len(patches), 1, self.dimension)))[0]
         return np.hstack(columns[len(self.given) :])
 
+    def vast_rows(self) -> Indices:
+        """The rows with a cell whose coordinates could miss mass at modest values."""
+        origin = np.zeros((len(self.row), self.dimension))
+        _, log_jacobian, limits = self.locate(np.arange(len(self.row)), origin, origin[:, None])
+        is_wide = functools.reduce(np.logical_or, [is_vast(lo, hi) for lo, hi in limits])
+        return self.row[(is_wide & (log_jacobian > -np.inf))[:, 0]]
+
     def peaks(self) -> tuple[Indices, Peaks]:
         """The distinct peaks of every patch that has mass, and the patch of each.
 
@@ -64,33 +67,58 @@ class Patches:
         patches = np.arange(len(self.row))
         origin = np.zeros((len(patches), self.dimension))
         starts = np.broadcast_to(_starts(self.dimension), (len(patches), *_starts(self.dimension).shape))
+        if self.cells.hints.size:
+            hints = np.broadcast_to(self.cells.hints, (len(patches), *self.cells.hints.shape))
+            starts = np.hstack([starts, self.coordinates(patches, hints)])
         heights = self.heights(patches, origin, starts)
-        patches, starts = _best(patches, starts, np.where(heights < np.inf, heights, -np.inf))
+        patches, starts = _best(
+            patches, starts, np.where(heights < np.inf, heights, -np.inf), _CLIMBS + len(self.cells.hints)
+        )
         patches, peaks = _distinct(patches, climb(self.heights, patches, starts))
-        fresh = np.arange(len(patches))
         for _ in range(_RESTARTS):
-            more, starts = self._images(patches[fresh], _only(peaks, fresh))
+            more, starts = self._images(patches, peaks)
             if not more.size:
                 break
-            known = len(patches)
+            known = np.sort(peaks.height)
             found = climb(self.heights, more, starts)
             joined = Peaks(*[np.concatenate(pair) for pair in zip(peaks, found, strict=True)])
             patches, peaks = _distinct(np.concatenate([patches, more]), joined)
-            fresh = np.arange(len(patches) if len(patches) > known else 0)
+            if len(patches) == len(known) and (np.sort(peaks.height) < known + 1).all():
+                break
         return patches, peaks
 
+    def coordinates(self, patches: Indices, values: Floats) -> Floats:
+        """The inverse of `values`, for (n, m, d) points; NaN for one outside its patch."""
+        columns = [column[self.row[patches], None] for column in self.given]
+        found = np.empty(values.shape)
+        for index in range(self.dimension):
+            lo, hi = self._limits(index, patches, columns, values.shape[:2])
+            found[..., index] = coordinate(lo, hi, values[..., index])
+            columns.append(values[..., index])
+        return found
+
+    def _limits(self, index: int, patches: Indices, columns: Columns, shape: tuple[int, ...]) -> list:
+        level = self.cells.levels[index]
+        if level.count == 1:
+            return [level.variable.lo, level.variable.hi]
+        edges, segment = level.edges(columns, shape), self.segment[patches, index, None, None]
+        return [np.take_along_axis(edges, segment + side, axis=2)[..., 0] for side in (0, 1)]
+
     def _images(self, patches: Indices, peaks: Peaks) -> tuple[Indices, Floats]:
-        """Promising starts made by swapping, copying and negating a peak's coordinates, as labels switch."""
+        """Promising starts made by swapping, copying and reflecting a peak's values, as labels switch."""
         patches, peaks = patches[peaks.is_found], _only(peaks, peaks.is_found)
-        images = (_symmetries(self.dimension) @ peaks.position[:, None, :, None])[..., 0]
+        values = self.values(patches, peaks.position)
+        sums = np.array([variable.lo + variable.hi for variable in self.cells.variables])
+        sources = np.hstack([values, np.where(np.isfinite(sums), sums, 0.0) - values])
+        picks = np.array(list(itertools.product(range(2 * self.dimension), repeat=self.dimension)))
+        images = self.coordinates(patches, sources[:, picks])
         offsets = images - peaks.position[:, None]
         heights = self.heights(patches, peaks.position, offsets) - peaks.height[:, None]
         distances = np.linalg.norm(offsets @ whitener(peaks.frame).mT, axis=2)
         # A height that the peak's own slopes explain is no sign of another.
-        is_promising = (heights > np.maximum(-40, -(distances**2) / 8)) & (distances > _DISTINCT)
-        return _best(
-            patches, images + 0.1 * peaks.frame.sum(axis=2)[:, None], np.where(is_promising, heights, -np.inf)
-        )
+        explained = np.where(distances > _DISTINCT, -(distances**2) / 8, 0.3 - distances**2 / 2)
+        is_promising = heights > np.maximum(-40, explained)
+        return _best(patches, images, np.where(is_promising, heights, -np.inf), _CLIMBS)
 
 
 def whitener(frames: Floats) -> Floats:
@@ -110,9 +138,9 @@ def _only(peaks: Peaks, chosen: np.ndarray) -> Peaks:
     return Peaks(*[field[chosen] for field in peaks])
 
 
-def _best(patches: Indices, starts: Floats, heights: Floats) -> tuple[Indices, Floats]:
+def _best(patches: Indices, starts: Floats, heights: Floats, most: int) -> tuple[Indices, Floats]:
     """The highest few of each patch's starts that have mass."""
-    order = np.argsort(-heights, axis=1)[:, :_CLIMBS]
+    order = np.argsort(-heights, axis=1)[:, :most]
     members, ranks = np.nonzero(np.take_along_axis(heights, order, axis=1) > -np.inf)
     return patches[members], starts[members, order[members, ranks]]
 
@@ -139,10 +167,3 @@ def _starts(dimension: int) -> Floats:
     steps = np.arange(1, 8 * dimension + 5)[:, None]
     spread = 2 * (steps * np.array([0.618034, 0.414214, 0.732051])[:dimension] % 1) - 1
     return spread * np.array([1.0, 2.0, 4.0, 9.0])[steps % 4]
-
-
-@functools.cache
-def _symmetries(dimension: int) -> Floats:
-    """The matrices that fill each coordinate from any one coordinate, with either sign."""
-    signed = np.vstack([np.eye(dimension), -np.eye(dimension)])
-    return np.array(list(itertools.product(signed, repeat=dimension)))

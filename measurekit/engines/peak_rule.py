@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from measurekit.numerics.unbounded import is_blurred
 _LOOSEST = 1e-3
 _NEGLIGIBLE = 45.0
 _HOPELESS = 200.0
+_MOST_PEAKS = 8
 _SHARING_POWER = 12.0
 _RAY_DISTANCES = np.array([14.0, 24.0])
 
@@ -55,6 +56,9 @@ class PeakRule:
         self._rays = self._cast_rays()
         is_doubtful = _fails_to_decay(self._rays[1]) | ~(is_found | is_minor)
         is_doubtful |= not (cells.is_exact and (cells.is_smooth or patches.dimension == 3))
+        is_doubtful |= np.bincount(self.patch)[self.patch] > _MOST_PEAKS
+        vast = patches.vast_rows()
+        is_doubtful |= np.isin(self.row, vast)
         is_doubtful = (np.bincount(self.row, is_doubtful) > 0)[self.row]
         self._active = active = np.flatnonzero(~is_doubtful & ~is_minor)
         self._partners = _partners(self.patch[active])
@@ -64,7 +68,7 @@ class PeakRule:
             allowed = np.maximum(tolerance * np.exp(np.maximum(deficit - 5, 0)), self._noise())
             self._masses[active], errors[active] = self._integrate(np.minimum(allowed[active], _LOOSEST))
         self.log_total, self.error = pooled(self.row, self._masses, errors, patches.count)
-        self.error[self.row[errors == np.inf]] = np.inf
+        self.error[self.row[errors == np.inf]] = self.error[vast] = np.inf
         if not (cells.is_exact and cells.is_smooth):
             self.error[self.log_total == -np.inf] = np.inf
 
@@ -167,7 +171,7 @@ class PeakRule:
             columns = [column[self.row[minor]] for column in self.patches.given] + list(self.values[minor].T)
             yield Nodes(columns, self.volumes[minor] + 5, np.zeros(len(minor)), np.ones(len(minor), bool))
 
-    def may_diverge(self, log_size: "functools.partial[Floats]") -> bool:
+    def may_diverge(self, log_size: Callable[[Columns], Floats]) -> bool:
         """Whether the density times exp(log_size(columns)) fails to decay along some ray."""
         columns, logs = self._rays
         return bool(_fails_to_decay(logs + log_size(columns).reshape(logs.shape)).any())
@@ -187,14 +191,14 @@ class PeakRule:
 
 def _triangular(frames: Floats) -> tuple[Floats, Flags]:
     """Lower triangular frames of the same peaks, which keep heavy tails along the lattice's axes."""
-    lower = np.linalg.qr(np.nan_to_num(frames.mT, posinf=0.0, neginf=0.0), mode="r").mT
+    lower = np.linalg.qr(np.nan_to_num(frames.mT, posinf=0.0, neginf=0.0)).R.mT
     own = np.abs(np.diagonal(lower, axis1=1, axis2=2))
     return lower, (own > 1e-9 * np.abs(lower).max(axis=2)).all(axis=1)
 
 
 def _fails_to_decay(logs: Floats) -> Flags:
     near, far = logs[..., 0], logs[..., 1]
-    return ((far > -np.inf) & (far > near - 0.1)).any(axis=1)
+    return np.asarray(((far > -np.inf) & (far > near - 0.1)).any(axis=1))
 
 
 def _partners(patches: Indices) -> Indices:

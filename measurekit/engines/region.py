@@ -9,6 +9,7 @@ import numpy as np
 
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
+from measurekit.engines.cells import Point
 from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.summed import Integrand, continuous_among, is_index
@@ -25,17 +26,23 @@ class Region:
     """The unnormalised density exp(log_density) where all the `constraints` hold.
 
     Each variable ranges over (lo, hi), or over the whole numbers lo..hi. Up to three may be continuous.
+    `hints` give the continuous variables near any known peaks, for the search to start from.
     Nothing is computed until it is asked for, and then only once.
     """
 
     def __init__(
-        self, log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value] = ()
+        self,
+        log_density: Value,
+        variables: Sequence[Variable],
+        constraints: Sequence[Value] = (),
+        hints: Sequence[Point] = (),
     ) -> None:
+        self.hints = tuple(hints)
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
         self._accuracy = _ACCURACY[len(continuous_among(self.variables))]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self.log_density, self.variables, self.constraints)
+        return Region, (self.log_density, self.variables, self.constraints, self.hints)
 
     @property
     def log_total(self) -> float:
@@ -82,13 +89,13 @@ class Region:
         draws = self._engine.sample(size, rng) if size else {v: np.empty(0) for v in self.variables}
         return {variable: draws[variable] for variable in self.variables}
 
-    def mode(self) -> tuple[dict[Variable, float], float]:
+    def mode(self) -> tuple[Point, float]:
         """The highest point, and the log-density there."""
         point, height = self._mode
         return {variable: point[variable] for variable in self.variables}, height
 
     @cached_property
-    def _mode(self) -> tuple[dict[Variable, float], float]:
+    def _mode(self) -> tuple[Point, float]:
         if self._engine.log_total == -math.inf:
             self._check_proper("modes")
         return self._engine.mode()
@@ -98,7 +105,9 @@ class Region:
         # An index into tables has no smoothness for a line density to rely on.
         if len(self.variables) == 1 and not is_index(self.variables[0], self.log_density, *self.constraints):
             return LineRegion(self.log_density, self.variables[0], self.constraints)
-        return SpaceRegion(Integrand(self.log_density, self.variables, self.constraints), self._accuracy)
+        return SpaceRegion(
+            Integrand(self.log_density, self.variables, self.constraints, hints=self.hints), self._accuracy
+        )
 
     def _check_proper(self, wanted: str) -> None:
         if self.log_total == -math.inf:
@@ -119,7 +128,12 @@ class Region:
         return positive - negative
 
     def _share(self, log_factor: Value, constraints: list[Value]) -> float:
-        part = Region(self.log_density + log_factor, self.variables, [*self.constraints, *constraints])
+        part = Region(
+            self.log_density + log_factor,
+            self.variables,
+            [*self.constraints, *constraints],
+            self._engine.peaks(),
+        )
         return float(np.exp(part.log_total - self.log_total))
 
 

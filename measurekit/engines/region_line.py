@@ -32,6 +32,10 @@ class LineRegion:
     def divergence(self) -> str:
         return approaching(self.variable.name, next(end for line in self.lines for end in line.divergences))
 
+    def peaks(self) -> list[dict[Variable, float]]:
+        """None are needed: a line density finds its own."""
+        return []
+
     def averages(self, fs: Sequence[Value]) -> list[float | None]:
         found = np.array([[line.average(f) for line in self.lines] for f in fs]).reshape(
             len(fs), len(self.lines)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from measurekit.engines.batch import Batch
-from measurekit.engines.cells import Columns
+from measurekit.engines.cells import Columns, Point
 from measurekit.engines.peak_rule import Nodes
 from measurekit.engines.region_mode import highest_point
 from measurekit.engines.summed import Integrand, Summed
@@ -20,6 +20,8 @@ from measurekit.numerics.logspace import log_pair
 from measurekit.numerics.panels import Floats
 
 _FINER = 1e-3
+_TAIL_LAYERS = 10
+"""What lies past the outermost nodes is taken to weigh at most this many times as much as they do."""
 
 
 class SpaceRegion:
@@ -33,6 +35,12 @@ class SpaceRegion:
 
     def divergence(self) -> str:
         return self._summed.divergence()
+
+    def peaks(self) -> list[Point]:
+        """The continuous variables at the peaks of the largest term."""
+        batch = max(self._summed.batches, key=lambda batch: batch.log_total.max())
+        found = batch.rule.hints(batch.log_total.argmax(keepdims=True))[0] if batch.rule else []
+        return [dict(zip(batch.cells.variables, values, strict=True)) for values in found]
 
     def averages(self, fs: Sequence[Value]) -> list[float | None]:
         """The averages that the total's own nodes can give; None for one that needs nodes of its own."""
@@ -65,7 +73,7 @@ class SpaceRegion:
             change += terms @ part.doubt
             frontier += np.abs(terms[part.is_frontier]).sum()
         rules = [batch.rule for batch in summed.batches if batch.rule is not None]
-        is_sure = 0 < size < math.inf and abs(change) + frontier <= self.accuracy / 2 * size
+        is_sure = 0 < size < math.inf and abs(change) + _TAIL_LAYERS * frontier <= self.accuracy / 2 * size
         if is_sure and not any(rule.may_diverge(partial(_log_size, program)) for rule in rules):
             return float(total / mass)
         return None

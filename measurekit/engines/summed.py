@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from measurekit.engines.batch import Batch
-from measurekit.engines.cells import Cells, Columns
+from measurekit.engines.cells import Cells, Columns, Point
 from measurekit.engines.nested_rule import approaching
 from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.expr import Value, Variable, walk
@@ -30,7 +30,7 @@ _PATCHES_AT_ONCE = (1 << 20, 8192, 1024, 128)
 
 
 class Integrand:
-    """A constrained log-density, prepared for summing and integrating over `variables` at values of `outer`."""
+    """A constrained log-density, ready to be totalled over `variables` at values of `outer`."""
 
     def __init__(
         self,
@@ -38,11 +38,12 @@ class Integrand:
         variables: Sequence[Variable],
         constraints: Sequence[Value],
         outer: Sequence[Variable] = (),
+        hints: Sequence[Point] = (),
     ) -> None:
         continuous = continuous_among(variables)
         self.outer = list(outer)
         self.whole = sorted((v for v in variables if v.integer), key=lambda v: v.lo - v.hi)
-        self.cells = Cells(log_density, constraints, self.outer + self.whole, continuous)
+        self.cells = Cells(log_density, constraints, self.outer + self.whole, continuous, hints)
         self.is_index = [is_index(variable, log_density, *constraints) for variable in self.whole]
 
     def log_totals(self, columns: Columns, tolerance: float) -> Floats:
@@ -52,7 +53,7 @@ class Integrand:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
             logs[part] = Summed(self, [column[part] for column in columns], len(part), tolerance).log_total
-        # At extreme values a density may be wider than floats reach, which looks like divergence.
+        # At extreme values a density may outgrow the floats, which looks like divergence.
         sizes = np.abs(columns)
         is_extreme = ((sizes > _EXTREME) | (sizes > 0) & (sizes < 1 / _EXTREME)).any(axis=0)
         return np.where(is_extreme & (logs == np.inf), np.nan, logs)
@@ -93,7 +94,7 @@ class Summed:
         """Where an infinite total diverges."""
         for batch in self.batches if not self._diverging_end else []:
             for row in np.flatnonzero(batch.log_total == np.inf):
-                return batch.divergence(row)
+                return batch.divergence(int(row))
         return self._diverging_end
 
     def _total(self, columns: Columns, groups: Indices) -> tuple[Floats, Floats]:

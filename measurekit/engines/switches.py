@@ -55,7 +55,8 @@ def switches_of(values: list[Value], variables: list[Variable]) -> Switches:
 
 def smooth_cases(switch: Value) -> list[Expr]:
     """Expressions without choices whose changes of sign include all those of `switch`."""
-    pending, cases = [switch], []
+    pending = [switch]
+    cases: list[Expr] = []
     while pending:
         current = lower(pending.pop())
         if not isinstance(current, Expr) or _keeps_sign(current):

@@ -47,7 +47,7 @@ def climb(
         values = surface(rows[active], here, reach[..., None] * (stencil @ frame.mT))
         level = values[:, 0]
         slopes = (values - level[:, None]) @ differences / reach
-        is_usable = np.isfinite(slopes).all(axis=1)
+        is_usable = np.isfinite(slopes.sum(axis=1))
         slopes[~is_usable] = 0.0
         bends, axes = np.linalg.eigh((slopes[:, dimension:] / -reach).reshape(-1, dimension, dimension))
         scales = np.where(is_usable[:, None], np.clip(np.abs(bends), 1 / 64, 1e12), 256.0) ** -0.5

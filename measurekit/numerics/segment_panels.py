@@ -7,7 +7,8 @@ from numpy.polynomial import legendre
 
 from measurekit.numerics.groups import best_by, max_by, pooled
 from measurekit.numerics.panels import EPSILON, Flags, Floats, Indices
-from measurekit.numerics.segment_survey import ROUGH, Segments, Summits, ends, summits
+from measurekit.numerics.segment_ends import ends
+from measurekit.numerics.segment_survey import ROUGH, Segments, Summits, surveyed
 from measurekit.numerics.unbounded import coordinate, place
 
 # Lobatto nodes leave no gap at a panel's edge for a jump to hide in. They stop a hair short of it,
@@ -20,6 +21,7 @@ _RUNGS = np.array([1.4, 2.8, 4.5, 7, 11, 17, 26, 40, 80, 160, 320, 700])
 _LADDER = np.r_[-_RUNGS[::-1], 0, _RUNGS]
 _MOST_ROUNDS = 48
 _MOST_SPLITS = 600
+_MOST_STALLS = 3
 
 
 class Quadrature(NamedTuple):
@@ -47,6 +49,7 @@ class _Panels(NamedTuple):
     log_mass: Floats
     error: Floats
     noise: Floats
+    stalls: Floats
 
 
 def integrate_segments(
@@ -54,7 +57,7 @@ def integrate_segments(
 ) -> Quadrature:
     """Integrate over segments and add up by row. `kinks` and `hints` hold points for each row, or NaN."""
     count = len(kinks)
-    peaks = summits(segments, hints[segments.row], is_patchy)
+    segments, peaks = surveyed(segments, hints, is_patchy)
     peak, at_end = np.full(count, np.nan), np.zeros(count, bool)
     best = best_by(segments.row, peaks.height + np.log(peaks.width))
     peak[segments.row[best]] = place(segments.lo[best], segments.hi[best], peaks.centre[best], np.zeros(1))[0]
@@ -113,7 +116,7 @@ def _first_panels(
         cuts = to_ladder(coordinate(segments.lo[:, None], segments.hi[:, None], kinks[segments.row]))
         merged = np.hstack([rungs, cuts])
         order = np.argsort(merged, axis=1, kind="stable")
-        steps = np.cumsum(order < len(_LADDER), axis=1)[:, :-1]
+        steps = np.cumsum(order < len(_LADDER), axis=1, dtype=np.intp)[:, :-1]
         rungs = np.take_along_axis(merged, order, axis=1)
         is_kept = np.take_along_axis(np.pad(is_kept, ((0, 0), (1, 1))), steps, axis=1) & (np.diff(rungs) > 0)
     return np.nonzero(is_kept)[0], rungs[:, :-1][is_kept], rungs[:, 1:][is_kept]
@@ -138,7 +141,17 @@ def _measured(
     # Rounding a node moves its value by the slope times a float's spacing.
     blur = np.abs(x).max(axis=1) / np.abs(x[:, -1] - x[:, 0]) * np.abs(np.diff(values)).sum(axis=1) / mass
     noise = inherited + EPSILON * (2 * np.abs(top) + np.nan_to_num(blur) / 2)
-    return _Panels(which, left, right, x, logs, top + np.log(mass), error + inherited, noise + inherited)
+    return _Panels(
+        which,
+        left,
+        right,
+        x,
+        logs,
+        top + np.log(mass),
+        error + inherited,
+        noise + inherited,
+        np.zeros(len(x)),
+    )
 
 
 def _refined(
@@ -153,6 +166,7 @@ def _refined(
         is_split = (shares > tolerance / 2 / np.bincount(rows, minlength=count)[rows]) & (
             panels.error > panels.noise
         )
+        is_split &= panels.stalls < _MOST_STALLS
         is_split &= ((errors > tolerance) & (splits < _MOST_SPLITS))[rows]
         if not is_split.any():
             break
@@ -161,5 +175,9 @@ def _refined(
         middle = (left + right) / 2
         which = np.tile(panels.segment[is_split], 2)
         halves = _measured(segments, peaks, which, np.r_[left, middle], np.r_[middle, right], tolerance / 2)
-        panels = _Panels(*[np.concatenate([a[~is_split], b]) for a, b in zip(panels, halves, strict=True)])
+        # A small error that halving lessens in neither half is rounding inside the density's formula.
+        before, after = panels.error[is_split], halves.error.reshape(2, -1).min(axis=0)
+        is_stalled = (after > before / 3) & (after < 10 * ROUGH)
+        halves.stalls[:] = np.tile(panels.stalls[is_split] + is_stalled, 2)
+        panels = _Panels._make(np.concatenate([a[~is_split], b]) for a, b in zip(panels, halves, strict=True))
     return panels

@@ -1,4 +1,4 @@
-"""Find the peak of a density on each of many segments, and what becomes of it towards their ends."""
+"""Find the peak of a density on each of many segments."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from measurekit.numerics.panels import EPSILON, Flags, Floats, Indices
-from measurekit.numerics.unbounded import coordinate, place
+from measurekit.numerics.unbounded import coordinate, is_vast, place
 
 Density = Callable[[Indices, Floats, float], tuple[Floats, Floats]]
 """`(rows, x, tolerance)` to log-densities and their relative errors."""
@@ -16,10 +16,10 @@ ROUGH = 1e-3
 
 _LOG_SCAN = np.array([-60.0, -20, -8, -3, -1.1, 0.03, 1, 3, 8, 20, 60])
 _LINE_SCAN = np.array([-1e12, -1e5, -300, -12, -1.1, 0.03, 1, 11, 300, 1e5, 1e12])
+_MODEST = np.array([1e-12, 1e-4, 1.0, 100, 1e6, 1e12])
 _FINE_SCAN = np.sinh(np.linspace(-3.6, 3.61, 256))
-_LOG_DISTANCES = np.array([8.0, 16, 22, 28, 40, 64, 110, 200, 330, 500, 660])
-_FIRST_DISTANCES = 3
 _MOST_ZOOMS = 80
+_MOST_DIVISIONS = 2
 
 
 class Segments(NamedTuple):
@@ -66,11 +66,16 @@ class Summits(NamedTuple):
     centre: Floats
     width: Floats
     height: Floats
+    valley: Floats
+    """A coordinate between this peak and another that the scan saw, or NaN."""
 
 
 def summits(segments: Segments, hints: Floats, is_patchy: bool) -> Summits:
     """The highest peak of each segment. `is_patchy` says that the density may vanish on most of one."""
     is_line = segments.is_line[:, None]
+    is_wide = is_vast(segments.lo, segments.hi)[:, None]
+    if is_wide.any():
+        hints = np.hstack([hints, np.where(is_wide, np.r_[-_MODEST, _MODEST], np.nan)])
     hinted = coordinate(segments.lo[:, None], segments.hi[:, None], hints)
     least, most = segments.resolvable()
     scan = np.where(is_line, _LINE_SCAN, np.fmin(np.fmax(_LOG_SCAN, least), most))
@@ -104,7 +109,36 @@ def summits(segments: Segments, hints: Floats, is_patchy: bool) -> Summits:
     width = np.fmax.reduce(np.diff(bracket) / np.sqrt(2 * np.minimum(drops, 8)), axis=1)
     centre = np.where(diverges, points[np.arange(len(points)), is_infinite.argmax(axis=1)], bracket[:, 1])
     width = np.fmax(np.where(is_line[:, 0], width, np.minimum(width, 2.0)), 4 * EPSILON * np.abs(centre))
-    return Summits(centre, width, np.where(diverges, np.inf, values[:, 1]))
+    return Summits(centre, width, np.where(diverges, np.inf, values[:, 1]), _valley(points, heights))
+
+
+def _valley(points: Floats, heights: Floats) -> Floats:
+    """The point of each row that lies deepest below the heights on both sides of it."""
+    rows, order = np.arange(len(points)), np.argsort(points, axis=1)
+    heights = np.take_along_axis(np.where(np.isfinite(heights), heights, np.nan), order, axis=1)
+    rims = np.minimum(
+        np.fmax.accumulate(heights, axis=1), np.fmax.accumulate(heights[:, ::-1], axis=1)[:, ::-1]
+    )
+    depths = np.fmax(rims - heights - 1e-6 * np.abs(heights), 0.0)
+    deepest = depths.argmax(axis=1)
+    return np.where(depths[rows, deepest] > 2, points[rows, order[rows, deepest]], np.nan)
+
+
+def surveyed(segments: Segments, hints: Floats, is_patchy: bool) -> tuple[Segments, Summits]:
+    """The segments, cut between any two peaks that are seen in one, and the peak of each."""
+    peaks = summits(segments, hints[segments.row], is_patchy)
+    for _ in range(_MOST_DIVISIONS):
+        is_cut = ~np.isnan(peaks.valley) & (peaks.height < np.inf)
+        if not is_cut.any():
+            break
+        _, row, lo, hi = segments.only(is_cut)
+        cut = place(lo, hi, peaks.valley[is_cut], np.zeros(1))[0]
+        parts = Segments(segments.density, np.r_[row, row], np.r_[lo, cut], np.r_[cut, hi])
+        found = summits(parts, hints[parts.row], is_patchy)
+        kept = zip(segments[1:], parts[1:], strict=True)
+        segments = Segments._make([segments.density, *[np.r_[old[~is_cut], new] for old, new in kept]])
+        peaks = Summits._make(np.r_[old[~is_cut], new] for old, new in zip(peaks, found, strict=True))
+    return segments, peaks
 
 
 def _bracket(points: Floats, heights: Floats) -> tuple[Floats, Floats]:
@@ -142,72 +176,3 @@ def _zoom(bracket: Floats, values: Floats) -> tuple[Floats, Flags]:
         middle + 0.35 * gaps * np.array([-1, 1]),
     )
     return np.hstack([guesses, np.where(is_steep, halves, np.nan)]), is_steep.any(axis=1)
-
-
-class Ends(NamedTuple):
-    """The coordinate at which quadrature stops, and the log mass past it with its relative error."""
-
-    reach: Floats
-    log_tail: Floats
-    error: Floats
-
-
-def ends(segments: Segments, peaks: Summits, side: int, farthest: float) -> Ends:
-    """Follow the density to the lower (-1) or upper (1) ends, by at most the factor exp(farthest).
-
-    Past the last point at which it can be trusted it is continued as a power law, whose exponent
-    settles whether the mass is finite.
-    """
-    x, log_distance = _approach(segments, peaks, side, farthest)
-    is_first = np.arange(x.shape[1]) < _FIRST_DISTANCES
-    logs, errors = segments.at(np.where(is_first, x, np.nan), ROUGH)
-    logs += log_distance
-    floor = peaks.height + np.log(peaks.width) - 36
-    before, last = logs[:, _FIRST_DISTANCES - 2], logs[:, _FIRST_DISTANCES - 1]
-    is_spent = (last == -np.inf) | (last < np.minimum(floor, before - 0.1))
-    later, later_errors = segments.at(np.where(is_first | is_spent[:, None], np.nan, x), ROUGH)
-    logs, errors = np.where(is_first, logs, later + log_distance), errors + later_errors
-
-    # A density that drops from a level that matters to nothing, that far out, has overflowed.
-    previous = np.roll(logs, 1, axis=1)
-    overflows = (logs == -np.inf) & (np.abs(log_distance) > 80) & (previous > floor[:, None] - 1e3)
-    is_trusted = (logs < np.inf) & ~overflows & ((errors < 10 * ROUGH) | (logs < floor[:, None]) & is_first)
-    count = np.logical_and.accumulate(is_trusted, axis=1).sum(axis=1)
-    picks = np.arange(len(x))[:, None], np.maximum(count[:, None] - np.array([3, 2, 1]), 0)
-    spans = np.abs(np.diff(log_distance[picks]))
-    earlier, rate = (-np.diff(logs[picks]) / spans).T
-    last, noise = logs[picks][:, 2], errors[picks][:, 1:].sum(axis=1)
-    noise += 16 * EPSILON * (np.abs(last) + 1)
-    is_flat = (
-        (rate * spans[:, 1] <= 1e-4 + noise) & (noise < 1) & ~(rate > earlier + np.abs(earlier) / 2 + 1e-3)
-    )
-    log_tail = np.where(is_flat, np.inf, last - np.log(np.fmax(rate, 1e-4)))
-    error = np.fmin(np.abs(earlier / rate - 1) * 0.1 + noise, 1.0)
-    reach = coordinate(segments.lo, segments.hi, x[picks][:, 2])
-    # With no usable point the segment is a few floats wide, or its values are rounding noise.
-    is_blind = (count == 0) | ~(side * (reach - peaks.centre) > 0)
-    return Ends(
-        np.where(is_blind, peaks.centre + side * 30 * peaks.width, reach),
-        np.where(is_blind, -np.inf, log_tail),
-        error,
-    )
-
-
-def _approach(segments: Segments, peaks: Summits, side: int, farthest: float) -> tuple[Floats, Floats]:
-    """Points ever nearer one end, NaN where floats run out, and their log-distances from it or the peak."""
-    lo, hi, centre = segments.lo[:, None], segments.hi[:, None], peaks.centre[:, None]
-    end, other = (hi, lo) if side > 0 else (lo, hi)
-    is_line = segments.is_line[:, None]
-    start = place(lo, hi, centre, np.zeros(1))[0]
-    # Nearer a finite end than this, rounding the point changes a pole's value too much.
-    gap, size = np.abs(end - start), np.abs(end)
-    nearest = np.clip(1e-7 * gap, 4 * EPSILON * size + 1e-290, 2e-10 * size + 1e-290)
-    room = np.where(np.isfinite(end), side * (coordinate(lo, hi, end - side * nearest) - centre), np.inf)
-    steps = _LOG_DISTANCES[farthest >= _LOG_DISTANCES]
-    is_cramped = room < steps[_FIRST_DISTANCES]
-    packed = np.where(np.arange(len(steps)) < _FIRST_DISTANCES, 1 + (np.arange(len(steps)) - 2) / 8, np.nan)
-    steps = np.where(is_cramped, room * packed, np.where(steps <= room, steps, np.nan))
-    x = place(lo, hi, centre, side * np.where(is_line, peaks.width[:, None] * np.exp(steps), steps))[0]
-    x[~((np.abs(x) < 1e300) & (steps > 0))] = np.nan
-    origin = np.where(np.isfinite(end), end, np.where(is_line, start, other))
-    return x, np.log(np.abs(x - origin))

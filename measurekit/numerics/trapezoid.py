@@ -1,11 +1,11 @@
 """The trapezoid rule in several dimensions, on a lattice that spreads out from a peak of unit width."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from measurekit.numerics.logspace import log_sum_exp
 from measurekit.numerics.panels import Flags, Floats, Indices
 
 Field = Callable[[Indices, Floats], Floats]
@@ -14,7 +14,9 @@ Field = Callable[[Indices, Floats], Floats]
 _FIRST_STEP = 1.3
 _FINEST_STEP = _FIRST_STEP / 33
 _FIRST_REACH = 4
-_FARTHEST = 64.0
+_CORE = 3.0
+"""The nodes are even within about this many widths of the peak, and spread geometrically past it."""
+_FARTHEST = 32 * _CORE
 _MOST_NODES = 3_000_000
 
 
@@ -44,15 +46,21 @@ class Grid:
     def only(self, chosen: Flags | slice) -> "Grid":
         return replace(self, rows=self.rows[chosen], logs=self.logs[chosen], depth=self.depth[chosen])
 
-    def log_totals(self, stride: int = 1) -> Floats:
-        logs = self.logs[(slice(None),) + (slice(None, None, stride),) * len(self.origin)]
-        sums = log_sum_exp(np.fmax(logs, -np.inf).reshape(len(logs), -1), axis=1)
-        return sums + self.log_volume + len(self.origin) * np.log(stride)
+    def log_totals(self) -> tuple[Floats, Floats]:
+        """The log integrals, and the most by which any rule of twice the step differs from them."""
+        logs, dimension = np.fmax(self.logs, -np.inf), len(self.origin)
+        axes = tuple(range(1, dimension + 1))
+        peaks = logs.max(axis=axes, keepdims=True)
+        values = np.exp(logs - peaks)
+        cosets = itertools.product((slice(0, None, 2), slice(1, None, 2)), repeat=dimension)
+        parts = np.array([values[:, *coset].sum(axis=axes) for coset in cosets])
+        change = np.abs(parts / parts.mean(axis=0) - 1).max(axis=0)
+        return np.log(parts.sum(axis=0)) + peaks.ravel() + self.log_volume, change
 
     def points(self, indices: Floats | Indices) -> tuple[Floats, Floats]:
         """The points at (n, d) indices, whole or not, and the log of the stretch there."""
-        half = (indices - self.origin) * (self.step / 2)
-        return 2 * np.sinh(half), np.log(np.cosh(half).prod(axis=1))
+        angles = (indices - self.origin) * (self.step / _CORE)
+        return _CORE * np.sinh(angles), np.log(np.cosh(angles).prod(axis=1))
 
 
 def trapezoid(
@@ -85,10 +93,9 @@ def trapezoid(
             pending.append(grid)
         else:
             rows = grid.rows
-            log_totals[rows] = grid.log_totals()
-            change = np.abs(np.expm1(grid.log_totals(2) - log_totals[rows]))
-            # Across kinks the error falls slowly and erratically, so one agreement may be luck.
-            error = np.maximum(change, changes[rows] ** 4 if is_smooth else changes[rows] / 4)
+            log_totals[rows], change = grid.log_totals()
+            # A change far below what the one before foretold is luck.
+            error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
             changes[rows] = np.minimum(change, 1.0)
             is_met = error <= tolerance[rows]
             errors[rows[is_met]] = error[is_met]
@@ -127,7 +134,7 @@ def _widened(grid: Grid, matters: Flags) -> Grid:
             face = matters.take(index, axis)
             if face.any():
                 if abs(index - origin) * grid.step > _FARTHEST:
-                    return grid.only(~face.reshape(len(face), -1).any(axis=1))
+                    return grid.only(face.reshape(len(grid.rows), -1).sum(axis=1) == 0)
                 margins[axis, side] = 2 * (1 + length // 12)
     if not margins.any():
         return grid

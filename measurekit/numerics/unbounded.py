@@ -44,6 +44,12 @@ def is_blurred(lo: Any, hi: Any, x: Floats) -> Flags:
     return (np.minimum(x - lo, hi - x) < 1e-13 * size + 1e-290) | (size > 1e150)
 
 
+def is_vast(lo: Any, hi: Any) -> Flags:
+    """Whether a finite end lies so far off that the coordinate is too coarse for modest numbers."""
+    size = np.maximum(*[np.where(np.isfinite(end), np.abs(end), 0.0) for end in (lo, hi)])
+    return (size > 1e7) & (lo < 1e-7 * size) & (hi > -1e-7 * size)
+
+
 def _line(lo: Any, hi: Any, centre: Any, offset: Floats) -> tuple[Floats, Floats]:
     x = centre + offset
     return x, np.zeros(x.shape)

@@ -18,6 +18,7 @@ index = Variable("index", lo=0, hi=99_999, integer=True)
 
 LOG_TAU = math.log(math.tau)
 TABLE = np.random.default_rng(0).normal(0, 30, 100_000)
+COUNTS = np.random.default_rng(2).negative_binomial(3, 0.3, 50) * 1.0
 ROWS = np.random.default_rng(1).normal(3, 2, 30)
 
 
@@ -81,6 +82,7 @@ with np.errstate(all="ignore"):
         "union": Case(0.0, [p, q], [(p < 0.2) | ~(q < 0.7)], math.log(0.44)),
         "diamond": Case(0.0, [x, y], [np.abs(x) + np.abs(y) < 1], math.log(2)),
         "unsolved edge": Case(0.0, [p, q], [p * np.exp(p) < q * np.exp(q)], math.log(0.5)),
+        "vast cell": Case(normal(x) + gamma(a, 3), [x, a], [1e-200 * a < x], math.log(0.5)),
         "empty": Case(0.0, [p, q], [p + q > 3], -math.inf),
         "three smooth": Case(gamma(a, 40) + beta(p, 30, 70) + normal(x, a * p, a**-0.5), [x, a, p], [], 0),
         "three ordered": Case(-a - b - c, [a, b, c], [a < b, b < c], -math.log(6)),
@@ -110,6 +112,10 @@ with np.errstate(all="ignore"):
         "separated logit": (
             np.sum(special.log_expit(np.array([-1, -1, 1, 1]) * (x + y * np.array([-2, -1, 1, 2])))),
             [x, y], "→",
+        ),
+        "noisy plateau": (
+            np.sum(special.gammaln(COUNTS + a) - special.gammaln(a) + a * np.log(p) + COUNTS * np.log1p(-p)),
+            [a, p], "as a → ∞",
         ),
         "partly": (-a * np.log1p(b) - a, [a, b], "as b → ∞"),
         "harmonic": (-np.log(n + 1) + normal(x), [n, x], "as n → ∞"),
