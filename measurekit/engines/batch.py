@@ -20,17 +20,19 @@ class Batch:
         self.rule: PeakRule | None = None
         self.hard = np.empty(0, np.intp)
         if not cells.levels:
-            self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf), np.zeros(len(groups))
+            self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf).ravel(), np.zeros(len(groups))
             return
         self.rule = PeakRule(Patches(cells, given, len(groups)), tolerance, groups, best)
         self.log_total, self.error = self.rule.log_total.copy(), self.rule.error.copy()
         self.hard = np.flatnonzero(~(self.error < np.inf))
 
-    def complete(self) -> None:
-        """Give the `hard` rows, at which the peak rule failed, to the nested one."""
-        if self.hard.size:
-            found = NestedRule(self.cells).totals(*self._inputs(self.hard), self.tolerance)
-            self.log_total[self.hard], self.error[self.hard] = found
+    def complete(self, floor: float) -> None:
+        """Give the nested rule the `hard` rows, where the peak rule failed, unless below `floor`."""
+        estimates = self.log_total[self.hard]
+        rows = self.hard[~((estimates > -np.inf) & (estimates < floor))]
+        if rows.size:
+            found = NestedRule(self.cells).totals(*self._inputs(rows), self.tolerance)
+            self.log_total[rows], self.error[rows] = found
 
     def _inputs(self, rows: Indices) -> tuple[Columns, Floats]:
         assert self.rule is not None

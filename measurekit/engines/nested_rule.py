@@ -5,17 +5,19 @@ import functools
 import numpy as np
 
 from measurekit.engines.cells import Cells, Columns
-from measurekit.numerics.groups import draw_by
 from measurekit.numerics.panels import Floats, Indices
 from measurekit.numerics.segment_panels import Quadrature, integrate_segments
 from measurekit.numerics.segment_survey import Segments
-from measurekit.numerics.unbounded import coordinate, is_vast, place
+from measurekit.numerics.unbounded import coordinate, is_blurred, is_vast, place
 
 _CHUNK = 2048
 _MOST_KINKS_AT_ONCE = 200_000
 # An inner variable must be followed further than the outer ones, since its scale may grow with them.
 _FARTHEST = (660.0, 110.0, 40.0)
-_METROPOLIS_STEPS = 40
+_METROPOLIS_STEPS = 20
+_PARTS = {2: 1024, 3: 48}
+"""By dimension, how many values an outer variable's draws may take in each panel."""
+_LAST_PARTS = 64
 
 
 class NestedRule:
@@ -88,30 +90,13 @@ class NestedRule:
     ) -> Floats:
         """The (n, d) values of one draw from each of `rows`.
 
-        Nodes drawn by their weights already have the right law on every scale above their spacing.
+        Points drawn from the panels already have the right law on every scale above their fine spacing.
         Each then takes its own Metropolis walk, which keeps that law and fills in the gaps.
         """
         size, given = len(rows), len(columns)
-        # Two more nodes for each draw give the walks steps of the right size and direction.
+        # Spare points in pairs give the walks steps of the right size and direction.
         spare = np.repeat(np.unique(rows), 2 * max(8, 2048 // len(np.unique(rows))))
-        wanted = np.concatenate([rows, spare])
-        for _ in self.cells.levels:
-            distinct, wanted = np.unique(wanted, return_inverse=True)
-            columns, hints = [column[distinct] for column in columns], hints[distinct]
-            parts = [self._along(*chunk, tolerance) for chunk in self._chunks(columns, hints)]
-            starts = np.cumsum([0] + [len(part.log_total) for part in parts])
-            owners = np.concatenate(
-                [
-                    np.repeat(part.panel_row + start, part.nodes.shape[1])
-                    for part, start in zip(parts, starts, strict=False)
-                ]
-            )
-            wanted = draw_by(
-                owners, np.concatenate([part.log_weights.ravel() for part in parts]), wanted, rng
-            )
-            nodes = np.concatenate([part.nodes.ravel() for part in parts])
-            columns, hints = [column[owners] for column in columns] + [nodes], hints[owners]
-        columns = [column[wanted] for column in columns]
+        columns = self._ancestral(columns, hints, np.concatenate([rows, spare]), tolerance, rng)
         variables = self.cells.variables
         coordinates = np.column_stack(
             [coordinate(v.lo, v.hi, x) for v, x in zip(variables, columns[given:], strict=True)]
@@ -119,6 +104,24 @@ class NestedRule:
         steps = (coordinates[size::2] - coordinates[size + 1 :: 2], np.searchsorted(spare[::2], rows))
         fixed = [column[:size] for column in columns[:given]]
         return self._walk(fixed, coordinates[:size], *steps, len(spare) // 2 // len(np.unique(rows)), rng)
+
+    def _ancestral(
+        self, columns: Columns, hints: Floats, rows: Indices, tolerance: float, rng: np.random.Generator
+    ) -> Columns:
+        """Each variable given those before it. All but the last are rounded, to share integrals."""
+        for level in self.cells.levels:
+            distinct, rows = np.unique(rows, return_inverse=True)
+            columns, hints = [column[distinct] for column in columns], hints[distinct]
+            is_last, x, start = level is self.cells.levels[-1], np.empty(len(rows)), 0
+            parts = _LAST_PARTS if is_last else _PARTS[len(self.cells.levels)]
+            for chunk in self._chunks(columns, hints):
+                chosen = np.flatnonzero((rows >= start) & (rows < start + len(chunk[1])))
+                x[chosen] = self._along(*chunk, tolerance).draw(rows[chosen] - start, parts, is_last, rng)
+                start += len(chunk[1])
+            keys, rows = np.unique(rows + 1j * x, return_inverse=True)
+            owners = keys.real.astype(np.intp)
+            columns, hints = [column[owners] for column in columns] + [keys.imag], hints[owners]
+        return [column[rows] for column in columns]
 
     def _walk(
         self,
@@ -152,7 +155,11 @@ class NestedRule:
             for v, u in zip(self.cells.variables, coordinates.T, strict=True)
         ]
         values = [x for x, _ in placed]
-        return np.column_stack(values), self.cells.log_at(given + values) + sum(slope for _, slope in placed)
+        heights = self.cells.log_at(given + values) + sum(slope for _, slope in placed)
+        # Rounding flattens a pole, so a walk neither enters nor leaves the last floats before an end.
+        for variable, x in zip(self.cells.variables, values, strict=True):
+            heights[is_blurred(variable.lo, variable.hi, x)] = np.nan
+        return np.column_stack(values), heights
 
 
 def approaching(name: str, end: float) -> str:

@@ -13,6 +13,7 @@ from measurekit.numerics.grid_draws import draw_from_grid
 from measurekit.numerics.groups import best_by, draw_by, max_by, pooled
 from measurekit.numerics.logspace import log_sum_exp
 from measurekit.numerics.panels import EPSILON, Flags, Floats, Indices
+from measurekit.numerics.segment_ends import SWAMPED
 from measurekit.numerics.trapezoid import Grid, trapezoid
 from measurekit.numerics.unbounded import is_blurred
 
@@ -20,6 +21,7 @@ _LOOSEST = 1e-3
 _NEGLIGIBLE = 45.0
 _HOPELESS = 200.0
 _MOST_PEAKS = 8
+_HUGE = 1e13
 _SHARING_POWER = 12.0
 _RAY_DISTANCES = np.array([14.0, 24.0])
 
@@ -53,6 +55,9 @@ class PeakRule:
         deficit = np.fmax(max_by(sums, np.where(is_found, self.volumes, -np.inf), len(best)), best)[sums]
         deficit -= np.where(is_found, self.volumes, np.maximum(self.volumes, self.peaks.height))
         is_minor = deficit > np.where(is_found, _NEGLIGIBLE, _HOPELESS)
+        # Rounding of so large a logarithm exceeds what Laplace's estimate leaves out.
+        is_swamped = is_found & (np.abs(self.peaks.height) > _HUGE)
+        is_minor |= is_swamped
         self._rays = self._cast_rays()
         is_doubtful = _fails_to_decay(self._rays[1]) | ~(is_found | is_minor)
         is_doubtful |= not (cells.is_exact and (cells.is_smooth or patches.dimension == 3))
@@ -62,7 +67,8 @@ class PeakRule:
         is_doubtful = (np.bincount(self.row, is_doubtful) > 0)[self.row]
         self._active = active = np.flatnonzero(~is_doubtful & ~is_minor)
         self._partners = _partners(self.patch[active])
-        self._masses, errors = self.volumes.copy(), np.where(is_doubtful, np.inf, 1.0)
+        self._masses, errors = self.volumes.copy(), np.where(is_swamped, EPSILON * np.abs(self.volumes), 1.0)
+        errors[is_doubtful] = np.inf
         self._grids: list[Grid] = []
         if active.size:
             allowed = np.maximum(tolerance * np.exp(np.maximum(deficit - 5, 0)), self._noise())
@@ -198,7 +204,7 @@ def _triangular(frames: Floats) -> tuple[Floats, Flags]:
 
 def _fails_to_decay(logs: Floats) -> Flags:
     near, far = logs[..., 0], logs[..., 1]
-    return np.asarray(((far > -np.inf) & (far > near - 0.1)).any(axis=1))
+    return np.asarray(((far > SWAMPED) & (far > near - 0.1)).any(axis=1))
 
 
 def _partners(patches: Indices) -> Indices:

@@ -39,7 +39,7 @@ class SpaceRegion:
     def peaks(self) -> list[Point]:
         """The continuous variables at the peaks of the largest term."""
         batch = max(self._summed.batches, key=lambda batch: batch.log_total.max())
-        found = batch.rule.hints(batch.log_total.argmax(keepdims=True))[0] if batch.rule else []
+        found = batch.rule.hints(np.array([batch.log_total.argmax()]))[0] if batch.rule else []
         return [dict(zip(batch.cells.variables, values, strict=True)) for values in found]
 
     def averages(self, fs: Sequence[Value]) -> list[float | None]:
@@ -61,7 +61,7 @@ class SpaceRegion:
 
     @cached_property
     def _finer(self) -> tuple[Summed, list[Nodes]]:
-        summed = Summed(self.integrand, [], 1, self.tolerance * _FINER, may_nest=False)
+        summed = Summed(self.integrand, [], 1, self.tolerance * _FINER, floor=math.inf)
         return summed, _nodes_of(summed)
 
     def _by_nodes(self, program: Program, summed: Summed, nodes: list[Nodes]) -> float | None:

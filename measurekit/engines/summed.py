@@ -26,6 +26,7 @@ _SMOOTH_FROM = 2048.0
 _FILLS = 16
 _ROWS_AT_ONCE = 1024
 _EXTREME = 1e12
+_VANISHING = -1e8
 _PATCHES_AT_ONCE = (1 << 20, 8192, 1024, 128)
 
 
@@ -48,14 +49,16 @@ class Integrand:
 
     def log_totals(self, columns: Columns, tolerance: float) -> Floats:
         """The log total over the variables after those in `columns`; NaN where floats cannot give it."""
-        logs = np.full(len(columns[0]), np.nan)
-        rows = np.flatnonzero(np.isfinite(columns).all(axis=0))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = rows[start : start + _ROWS_AT_ONCE]
-            logs[part] = Summed(self, [column[part] for column in columns], len(part), tolerance).log_total
-        # At extreme values a density may outgrow the floats, which looks like divergence.
-        sizes = np.abs(columns)
+        logs, sizes = np.full(len(columns[0]), np.nan), np.abs(columns)
         is_extreme = ((sizes > _EXTREME) | (sizes > 0) & (sizes < 1 / _EXTREME)).any(axis=0)
+        # Scans visit many extreme points. Nesting is too dear for those of vanishing density.
+        rough = _VANISHING if len(self.cells.levels) > 1 else -np.inf
+        for chosen, floor in ((~is_extreme, -np.inf), (is_extreme, rough)):
+            rows = np.flatnonzero(chosen & np.isfinite(columns).all(axis=0))
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                part = rows[start : start + _ROWS_AT_ONCE]
+                logs[part] = Summed(self, [c[part] for c in columns], len(part), tolerance, floor).log_total
+        # At extreme values a density may outgrow the floats, which looks like divergence.
         return np.where(is_extreme & (logs == np.inf), np.nan, logs)
 
 
@@ -68,7 +71,8 @@ def continuous_among(variables: Sequence[Variable]) -> list[Variable]:
     continuous = [variable for variable in variables if not variable.integer]
     if len(continuous) > 3:
         raise UnsupportedError(
-            f"Quadrature takes at most three continuous variables, and {', '.join(v.name for v in continuous)} "
+            "Quadrature takes at most three continuous variables, and "
+            f"{', '.join(variable.name for variable in continuous)} "
             f"are {len(continuous)}. Fix some of them, or use a simulated answer."
         )
     return continuous
@@ -78,13 +82,13 @@ class Summed:
     """`log_total` and `error` at each of `count` values of the leading variables, over all the rest.
 
     `batches` are the terms. Where `has_tail`, a slowly decaying tail was integrated and is not among them.
-    Unless `may_nest`, terms that the fast rule cannot give are left with an infinite error.
+    A term that the fast rule cannot give is left as a mere estimate if that lies below `floor`.
     """
 
     def __init__(
-        self, integrand: Integrand, columns: Columns, count: int, tolerance: float, may_nest: bool = True
+        self, integrand: Integrand, columns: Columns, count: int, tolerance: float, floor: float = -math.inf
     ) -> None:
-        self.integrand, self.tolerance, self._may_nest = integrand, tolerance, may_nest
+        self.integrand, self.tolerance, self._floor = integrand, tolerance, floor
         self.batches: list[Batch] = []
         self.has_tail, self._diverging_end = False, ""
         self._best = np.full(count, -np.inf)
@@ -108,8 +112,7 @@ class Summed:
             batch = Batch(
                 cells, [column[part] for column in columns], self.tolerance, groups[part], self._best
             )
-            if self._may_nest:
-                batch.complete()
+            batch.complete(self._floor)
             np.fmax.at(self._best, groups[part], batch.log_total)
             batches.append(batch)
         self.batches += batches

@@ -10,7 +10,7 @@ from measurekit.numerics.unbounded import coordinate, place
 
 _LOG_DISTANCES = np.array([8.0, 16, 22, 28, 40, 64, 110, 200, 330, 500, 660])
 _FIRST_DISTANCES = 3
-_SWAMPED = -1e11
+SWAMPED = -1e11
 """Below this log-density, rounding can pass for a tail that does not decay."""
 
 
@@ -20,22 +20,35 @@ class Ends(NamedTuple):
     reach: Floats
     log_tail: Floats
     error: Floats
+    rate: Floats
+    """The decay of the mass past `reach`, per unit of log-distance."""
 
 
-def ends(segments: Segments, peaks: Summits, side: int, farthest: float) -> Ends:
+def ends(segments: Segments, peaks: Summits, side: int, farthest: float, tolerance: float) -> Ends:
     """Follow the density to the lower (-1) or upper (1) ends, by at most the factor exp(farthest).
 
     Past the last point at which it can be trusted it is continued as a power law, whose exponent
     settles whether the mass is finite.
     """
+    found = _followed(segments, peaks, side, farthest, ROUGH)
+    doubt = found.log_tail + np.log(found.error) - peaks.height - np.log(peaks.width)
+    heavy = np.flatnonzero((doubt > np.log(tolerance / 10)) & (found.log_tail < np.inf) & (tolerance < ROUGH))
+    if heavy.size:
+        again = _followed(segments.only(heavy), peaks.only(heavy), side, farthest, tolerance / 10)
+        for field, better in zip(found, again, strict=True):
+            field[heavy] = better
+    return found
+
+
+def _followed(segments: Segments, peaks: Summits, side: int, farthest: float, tolerance: float) -> Ends:
     x, steps, log_slope = _approach(segments, peaks, side, farthest)
     is_first = np.arange(x.shape[1]) < _FIRST_DISTANCES
-    logs, errors = segments.at(np.where(is_first, x, np.nan), ROUGH)
+    logs, errors = segments.at(np.where(is_first, x, np.nan), tolerance)
     logs += log_slope
     floor = peaks.height + np.log(peaks.width) - 36
     before, last = logs[:, _FIRST_DISTANCES - 2], logs[:, _FIRST_DISTANCES - 1]
     is_spent = (last == -np.inf) | (last < np.minimum(floor, before - 0.1))
-    later, later_errors = segments.at(np.where(is_first | is_spent[:, None], np.nan, x), ROUGH)
+    later, later_errors = segments.at(np.where(is_first | is_spent[:, None], np.nan, x), tolerance)
     logs, errors = np.where(is_first, logs, later + log_slope), errors + later_errors
 
     # A density that drops from a level that matters to nothing, that far out, has overflowed.
@@ -50,7 +63,7 @@ def ends(segments: Segments, peaks: Summits, side: int, farthest: float) -> Ends
     earlier, rate = (-np.diff(logs[picks]) / spans).T
     last, noise = logs[picks][:, 2], errors[picks][:, 1:].sum(axis=1)
     noise += 16 * EPSILON * (np.abs(last) + 1)
-    is_flat = _never_decays(earlier, rate, spans[:, 1], noise) & (last > _SWAMPED)
+    is_flat = _never_decays(earlier, rate, spans[:, 1], noise) & (last > SWAMPED)
     log_tail = np.where(is_flat, np.inf, last - np.log(np.fmax(rate, 1e-4)))
     error = np.fmin(np.abs(earlier / rate - 1) * 0.1 + noise, 1.0)
     reach = coordinate(segments.lo, segments.hi, x[picks][:, 2])
@@ -60,6 +73,7 @@ def ends(segments: Segments, peaks: Summits, side: int, farthest: float) -> Ends
         np.where(is_blind, peaks.centre + side * 30 * peaks.width, reach),
         np.where(is_blind, -np.inf, log_tail),
         error,
+        np.fmax(rate, 1e-4),
     )
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from measurekit.numerics.groups import best_by, max_by, pooled
+from measurekit.numerics.groups import best_by, draw_by, max_by, pooled
 from measurekit.numerics.panels import EPSILON, Flags, Floats, Indices
-from measurekit.numerics.segment_ends import ends
+from measurekit.numerics.segment_ends import Ends, ends
 from measurekit.numerics.segment_survey import ROUGH, Segments, Summits, surveyed
 from measurekit.numerics.unbounded import coordinate, place
 
@@ -25,7 +25,7 @@ _MOST_STALLS = 3
 
 
 class Quadrature(NamedTuple):
-    """Log integrals with their relative errors, and the nodes behind them.
+    """Log integrals with their relative errors, and the panels behind them.
 
     `peak` is where each density is highest. For an infinite integral it is the end at which it diverges,
     if `at_end`, or else a point around which the density is infinite.
@@ -35,9 +35,41 @@ class Quadrature(NamedTuple):
     error: Floats
     peak: Floats
     at_end: Flags
-    panel_row: Indices
-    nodes: Floats
-    log_weights: Floats
+    segments: Segments
+    peaks: Summits
+    panels: "_Panels"
+    tails: Ends
+    """Those of the segments' lower ends, then those of their upper ones."""
+
+    def draw(self, rows: Indices, parts: int, is_continuous: bool, rng: np.random.Generator) -> Floats:
+        """A point from each of `rows`: in one of `parts` equal parts of a panel, or else at its middle."""
+        owners = np.r_[self.segments.row[self.panels.segment], self.segments.row, self.segments.row]
+        drawn = draw_by(owners, np.r_[self.panels.log_mass, self.tails.log_tail], rows, rng)
+        tails, x = drawn - len(self.panels.segment), np.empty(len(rows))
+        x[tails < 0] = self._in_panels(drawn[tails < 0], parts, is_continuous, rng)
+        x[tails >= 0] = self._in_tails(tails[tails >= 0], rng)
+        return x
+
+    def _in_tails(self, drawn: Indices, rng: np.random.Generator) -> Floats:
+        which = drawn % len(self.segments.row)
+        segments, centre = self.segments.only(which), self.peaks.centre[which]
+        offset = self.tails.reach[drawn] - centre
+        further = rng.standard_exponential(len(drawn)) / self.tails.rate[drawn]
+        offset = np.where(segments.is_line, offset * np.exp(further), offset + np.sign(offset) * further)
+        return place(segments.lo, segments.hi, centre, offset)[0]
+
+    def _in_panels(self, drawn: Indices, parts: int, is_continuous: bool, rng: np.random.Generator) -> Floats:
+        panels = self.panels
+        distinct, wanted = np.unique(drawn, return_inverse=True)
+        middles = legendre.legvander((np.arange(parts) + 0.5) * (2 / parts) - 1, _ORDER - 1)
+        values = (
+            np.exp(panels.logs[distinct] - panels.log_mass[distinct, None]) @ _TO_COEFFICIENTS @ middles.T
+        )
+        owners = np.repeat(np.arange(len(distinct)), parts)
+        part = draw_by(owners, np.log(np.maximum(values, 0.0)).ravel(), wanted, rng) % parts
+        fraction = (part + (rng.random(len(drawn)) if is_continuous else 0.5)) / parts
+        t = panels.left[drawn] + (panels.right - panels.left)[drawn] * fraction
+        return _stretched(self.segments, self.peaks, panels.segment[drawn], t[:, None])[0][:, 0]
 
 
 class _Panels(NamedTuple):
@@ -63,8 +95,8 @@ def integrate_segments(
     peak[segments.row[best]] = place(segments.lo[best], segments.hi[best], peaks.centre[best], np.zeros(1))[0]
     is_infinite = np.bincount(segments.row, peaks.height == np.inf, count) > 0
     live = np.isfinite(peaks.height) & ~is_infinite[segments.row]
-    segments, peaks = segments.only(live), Summits(*[field[live] for field in peaks])
-    lower, upper = ends(segments, peaks, -1, farthest), ends(segments, peaks, 1, farthest)
+    segments, peaks = segments.only(live), peaks.only(live)
+    lower, upper = (ends(segments, peaks, side, farthest, tolerance) for side in (-1, 1))
     for tail, end in ((lower, segments.lo), (upper, segments.hi)):
         rows = segments.row[tail.log_tail == np.inf]
         peak[rows], at_end[rows], is_infinite[rows] = end[tail.log_tail == np.inf], True, True
@@ -76,14 +108,15 @@ def integrate_segments(
     rows = segments.row[panels.segment]
     for panel in np.flatnonzero(panels.log_mass == np.inf):
         peak[rows[panel]] = panels.nodes[panel, panels.logs[panel].argmax()]
+    tails = Ends._make(np.concatenate(pair) for pair in zip(lower, upper, strict=True))
     log_total, error = pooled(
         np.concatenate([rows, segments.row, segments.row]),
-        np.concatenate([panels.log_mass, lower.log_tail, upper.log_tail]),
-        np.concatenate([panels.error, lower.error, upper.error]),
+        np.concatenate([panels.log_mass, tails.log_tail]),
+        np.concatenate([panels.error, tails.error]),
         count,
     )
     log_total[is_infinite] = np.inf
-    return Quadrature(log_total, error, peak, at_end, rows, panels.nodes, panels.logs + np.log(_WEIGHTS))
+    return Quadrature(log_total, error, peak, at_end, segments, peaks, panels, tails)
 
 
 def _stretched(segments: Segments, peaks: Summits, which: Indices, t: Floats) -> tuple[Floats, Floats]:
@@ -110,7 +143,7 @@ def _first_panels(
     x, log_slope = _stretched(segments, peaks, np.arange(len(rungs)), np.where(is_used, rungs, np.nan))
     logs = segments.at(x, ROUGH)[0] + log_slope
     highest = max_by(segments.row, peaks.height + np.log(peaks.width), len(kinks))
-    matters = logs > (highest[segments.row] + np.log(tolerance) - 9)[:, None]
+    matters = logs > (highest - 64 * EPSILON * np.abs(highest) + np.log(tolerance) - 9)[segments.row, None]
     is_kept = is_step & (matters[:, 1:] | matters[:, :-1])
     if kinks.size:
         cuts = to_ladder(coordinate(segments.lo[:, None], segments.hi[:, None], kinks[segments.row]))

@@ -14,7 +14,8 @@ Density = Callable[[Indices, Floats, float], tuple[Floats, Floats]]
 ROUGH = 1e-3
 """The tolerance of values that only guide the search."""
 
-_LOG_SCAN = np.array([-60.0, -20, -8, -3, -1.1, 0.03, 1, 3, 8, 20, 60])
+# Much further out, formulas that cancel give values that could pass for peaks.
+_LOG_SCAN = np.array([-24.0, -14, -7, -3, -1.1, 0.03, 1, 3, 7, 14, 24])
 _LINE_SCAN = np.array([-1e12, -1e5, -300, -12, -1.1, 0.03, 1, 11, 300, 1e5, 1e12])
 _MODEST = np.array([1e-12, 1e-4, 1.0, 100, 1e6, 1e12])
 _FINE_SCAN = np.sinh(np.linspace(-3.6, 3.61, 256))
@@ -68,6 +69,9 @@ class Summits(NamedTuple):
     height: Floats
     valley: Floats
     """A coordinate between this peak and another that the scan saw, or NaN."""
+
+    def only(self, chosen: Indices | Flags) -> "Summits":
+        return Summits._make(field[chosen] for field in self)
 
 
 def summits(segments: Segments, hints: Floats, is_patchy: bool) -> Summits:

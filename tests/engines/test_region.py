@@ -142,6 +142,17 @@ def test_mode(log_density, constraints, expected):
     assert height == pytest.approx(Program([log_density], list(expected)).first(*expected.values()), abs=1e-9)
 
 
+def test_draws_reach_past_the_last_panel():
+    draws = Region(beta(p, 1, 0.1) + normal(x), [p, x]).sample(20_000, np.random.default_rng(0))
+    assert np.mean(1 - draws[p] < 1e-12) == pytest.approx(1e-12**0.1, abs=0.007)
+
+
+def test_a_marginal_keeps_its_digits_where_rounding_swamps_the_peak():
+    scales = np.geomspace(1e-100, 1e-4, 25)
+    marginal = Program([log_integral(normal(x, 1, a) + normal(x, 4, a), [x])], [a])
+    np.testing.assert_allclose(marginal.first(scales), normal(3.0, 0, 2**0.5 * scales), rtol=1e-12)
+
+
 def test_both_labellings_of_a_mixture_are_found_under_vague_priors():
     rng = np.random.default_rng(0)
     rows = np.r_[rng.normal(1000, 1, 30), rng.normal(1006, 1, 20)]
