@@ -1,0 +1,60 @@
+"""The one rule for when a float is an atom: each atom carries a bound on its rounding error."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+
+EPSILON = float(np.finfo(float).eps)
+LARGEST_WHOLE = 2.0**53
+
+
+def matches(x: Value, location: Value, error: Value) -> Value:
+    """Whether `x` is the atom at `location`. Between expressions this is plain equality."""
+    if is_traced(x, location, error):
+        return np.equal(x, location)
+    return np.abs(x - location) <= error
+
+
+def move(location: Value, error: Value, shift: Value, scale: Value) -> tuple[Value, Value]:
+    """`shift + scale * location` and its error bound.
+
+    Every input is taken to be a rounded decimal, so that 0.1 moved by 0.2 is also found at 0.3.
+    """
+    product = scale * location
+    moved = shift + product
+    if is_traced(moved):
+        return moved, 0.0
+    whole = (np.floor(location) == location) & (np.floor(scale) == scale) & (np.floor(shift) == shift)
+    exact = whole & (np.abs(product) + np.abs(shift) <= LARGEST_WHOLE) | np.isinf(moved)
+    exact = exact | (shift == 0) & (np.abs(scale) == 1)
+    rounding = EPSILON * (1.5 * np.abs(product) + 0.5 * np.abs(shift) + np.abs(moved))
+    return moved, np.abs(scale) * error + np.where(exact, 0.0, rounding)
+
+
+def find(x: Any, locations: np.ndarray, errors: np.ndarray, slack: Any = 0.0) -> np.ndarray:
+    """For each `x`, the index of the atom that it is among sorted `locations`, or -1."""
+    if not locations.size:
+        return np.full(np.shape(x), -1)
+    nearest = np.searchsorted(0.5 * locations[:-1] + 0.5 * locations[1:], x)
+    # The midpoint of two neighbouring floats is one of them.
+    after = np.minimum(nearest + 1, locations.size - 1)
+    nearest = np.where(locations[after] == x, after, nearest)
+    return np.where(matches(x, locations[nearest], errors[nearest] + slack), nearest, -1)
+
+
+def cluster(locations: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merge atoms that match. Returns the sorted locations, their errors, and where each input went."""
+    order = np.argsort(locations, kind="stable")
+    ordered, slack = locations[order], errors[order]
+    is_first = np.ones(order.size, dtype=bool)
+    is_first[1:] = ~matches(ordered[1:], ordered[:-1], slack[1:] + slack[:-1])
+    group = np.cumsum(is_first) - 1
+    went = np.empty_like(order)
+    went[order] = group
+    if is_first.all():
+        return ordered, slack, went
+    starts = np.flatnonzero(is_first)
+    best = ordered[np.lexsort((slack, group))[starts]]
+    return best, np.maximum.reduceat(slack + np.abs(ordered - best[group]), starts), went
