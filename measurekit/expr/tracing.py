@@ -56,8 +56,8 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
         raise
 
 
-def as_value(value: Any, name: str) -> Value:
-    """An argument as a float, a read-only float array of our own, or an expression."""
+def as_value(value: Any, name: str, copy: bool = True) -> Value:
+    """An argument as a float, a read-only float array (our own if `copy`), or an expression."""
     if type(value) is float or isinstance(value, Expr):
         return value
     if type(value) is int:
@@ -71,7 +71,7 @@ def as_value(value: Any, name: str) -> Value:
     try:
         if textual or array.dtype.kind not in "biufO":
             raise TypeError
-        array = np.array(array, dtype=float)
+        array = np.array(array, dtype=float, copy=copy or None).view()
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a number or an array of numbers, not {value!r:.80}.") from None
     array.flags.writeable = False

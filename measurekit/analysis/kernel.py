@@ -1,0 +1,139 @@
+"""The statistics of one variable that a log-density is linear in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.ranges import decide
+from measurekit.analysis.solve import affine_in
+from measurekit.expr import Expr, Value, Variable, expand_stable, is_traced, substitute
+from measurekit.expr import primitives as p
+
+_MOST_TERMS = 2000
+
+
+@dataclass
+class Kernel:
+    """A log-density of x on (lo, hi), as `constant` plus
+
+    - `powers[a] * x**a`,
+    - `c * log|x - root|` for each `(c, root)` of `logs`,
+    - `c * (x - centre)**2` for each of `squares`, and `c * (log x - centre)**2` for each of `log_squares`.
+
+    Squares keep their centres, since multiplying them out would lose digits.
+    """
+
+    lo: Value
+    hi: Value
+    constant: Value = 0.0
+    powers: dict[float, Value] = field(default_factory=dict)
+    logs: list[tuple[Value, Value]] = field(default_factory=list)
+    squares: list[tuple[Value, Value]] = field(default_factory=list)
+    log_squares: list[tuple[Value, Value]] = field(default_factory=list)
+
+    def has_only(
+        self,
+        *,
+        powers: tuple[float, ...] = (),
+        logs: int = 0,
+        squares: bool = False,
+        log_squares: bool = False,
+    ) -> bool:
+        """Whether it has no other powers, no more roots, and squares only where allowed."""
+        allowed = (squares or not self.squares) and (log_squares or not self.log_squares)
+        return allowed and self.powers.keys() <= set(powers) and len(self.logs) <= logs
+
+    def power(self, exponent: float) -> Value:
+        return self.powers.get(exponent, 0.0)
+
+    def log_at(self, root: Value) -> Value | None:
+        """The coefficient of the only log, which must have this root; 0 if there is no log."""
+        if not self.logs:
+            return 0.0
+        return self.logs[0][0] if len(self.logs) == 1 and same(self.logs[0][1], root) else None
+
+
+def same(a: Value, b: Value) -> bool:
+    """True only where the two are known to be equal."""
+    if not is_traced(a, b):
+        return bool(np.all(a == b))
+    return a is b or np.shape(a) == np.shape(b) == () and not m.polynomial(a - b)
+
+
+def surely(*conditions: Value) -> bool:
+    """Whether all hold for almost every value of the other variables."""
+    return all(decide(each) is True if is_traced(each) else bool(np.all(each)) for each in conditions)
+
+
+def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[Value, Value, Value]:
+    """`(curvature, centre, height)` such that the squares plus `slope * x` are `curvature * (x - centre)**2 + height`."""
+    curvature = m.tidy(sum(c for c, _ in squares))
+    centre = m.expression(
+        m.multiplied_through(m.tidy(sum(c * at for c, at in squares) - slope / 2) / curvature)
+    )
+    return curvature, centre, m.tidy(sum(c * m.tidy(centre - at) ** 2 for c, at in squares) + slope * centre)
+
+
+def kernel_of(log_density: Value, variable: Variable, lo: Value, hi: Value) -> Kernel | None:
+    """None where the log-density has a statistic of another kind."""
+    kernel = Kernel(lo, hi)
+    pending, constants = list(m.polynomial(expand_stable(log_density)).items()), []
+    for _ in range(_MOST_TERMS):
+        if not pending:
+            break
+        monomial, number = pending.pop()
+        own = [(node, power) for node, power in monomial if variable in node.variables]
+        coefficient = m.product([each for each in monomial if variable not in each[0].variables], number)
+        if not own:
+            constants.append(coefficient)
+        elif len(own) == 1 and (left := _absorb(kernel, *own[0], coefficient, variable)) is not None:
+            constants.append(left)
+        elif (
+            opened := m.multiplied_out(monomial, number, lambda node: variable in node.variables)
+        ) is not None:
+            pending += opened.items()
+        else:
+            return None
+    if pending:
+        return None
+    kernel.constant = m.tidy(sum(constants, 0.0))
+    kernel.powers = {a: c for a, total in kernel.powers.items() if not same(c := m.tidy(total), 0.0)}
+    kernel.logs = [(c, root) for total, root in kernel.logs if not same(c := m.tidy(total), 0.0)]
+    return kernel
+
+
+def _line(value: Value, variable: Variable) -> tuple[Value, Value] | None:
+    """The slope and root of an affine expression whose slope is not zero."""
+    found = affine_in(value, variable)
+    if found is None or not surely(np.abs(slope := m.tidy(found[1])) > 0):
+        return None
+    return slope, m.tidy(-found[0] / slope)
+
+
+def _absorb(kernel: Kernel, node: Expr, power: float, coefficient: Value, variable: Variable) -> Value | None:
+    """Put `coefficient * node**power` into the kernel, and give the constant left over; None if it has no place."""
+    if node is variable and power != 2:
+        kernel.powers[power] = kernel.power(power) + coefficient
+        return 0.0
+    if power == 1 and node.op in (p.LOG, p.LOG1P):
+        argument = node.args[0].args[0] if node.op is p.LOG and node.args[0].op is p.ABS else node.args[0]
+        if (line := _line(argument + (1.0 if node.op is p.LOG1P else 0.0), variable)) is None:
+            return None
+        place = next((i for i, (_, root) in enumerate(kernel.logs) if same(root, line[1])), len(kernel.logs))
+        kernel.logs[place : place + 1] = [
+            (sum(c for c, _ in kernel.logs[place : place + 1]) + coefficient, line[1])
+        ]
+        return coefficient * np.log(np.abs(line[0]))
+    if power == 2:
+        log = Variable("log")
+        for squares, line in (
+            (kernel.squares, _line(node, variable)),
+            (kernel.log_squares, _line(m.tidy(substitute(node, {variable: np.exp(log)})), log)),
+        ):
+            if line is not None:
+                squares.append((coefficient * line[0] ** 2, line[1]))
+                return 0.0
+    return None

@@ -1,0 +1,201 @@
+"""Integrate variables out of a chart in closed form, where their kernels are known laws."""
+
+import functools
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.kernel import kernel_of, same, surely
+from measurekit.analysis.solve import affine_in
+from measurekit.charts.chart import Chart, Conditional, Factor
+from measurekit.charts.comparisons import conjuncts
+from measurekit.expr import Value, Variable, expand_stable, is_traced, variables_of
+from measurekit.expr import primitives as p
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.recognition import SIMPLEX_RECOGNISERS, recognise
+from measurekit.pieces.weight import Weight
+from measurekit.sets import Interval
+
+Step = tuple[Chart, Conditional]
+
+
+class Reduction(NamedTuple):
+    """What is left of a chart, and the laws of the variables that were taken out, in the order taken."""
+
+    chart: Chart
+    conditionals: list[Conditional]
+    recognised: bool
+    """Whether textbook forms went into it, which lose digits when counts are huge."""
+
+
+def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
+    if ("reduced", keep) not in chart.memory:
+        chart.memory["reduced", keep] = _reduce(chart.with_outputs({}), keep)
+    return chart.memory["reduced", keep]
+
+
+def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
+    conditionals, recognised = [], False
+    while True:
+        step = _take_known(chart, keep)
+        if step is None and any(each not in keep for each in chart.continuous):
+            recognised, chart = True, _opened(chart)
+            step = _take_recognised(chart, keep)
+        if step is None:
+            return Reduction(chart, conditionals, recognised)
+        chart = step[0]
+        conditionals.append(step[1])
+
+
+def _uses(factor: Factor) -> frozenset[Variable]:
+    return variables_of(factor.log, factor.conditional.point if factor.conditional else None)
+
+
+def limits(constraints: list[Value], variable: Variable) -> tuple[Value, Value] | None:
+    """The interval of `variable` that the constraints leave, if each is a bound on it."""
+    lo, hi = variable.lo, variable.hi
+    for each in constraints:
+        line = affine_in(each.args[1] - each.args[0], variable) if each.op in (p.LESS, p.LESS_EQUAL) else None
+        if line is None or variable.integer and each.op is p.LESS:
+            return None
+        slope = m.tidy(line[1])
+        bound = m.tidy(-line[0] / slope)
+        if surely(slope > 0):
+            lo = bound if surely(bound >= lo) else np.maximum(lo, bound)
+        elif surely(slope < 0):
+            hi = bound if surely(bound <= hi) else np.minimum(hi, bound)
+        else:
+            return None
+    return lo, hi
+
+
+def _split(chart: Chart, variables: tuple[Variable, ...]) -> tuple[Chart, list[Factor], list[Value]]:
+    """The chart without the variables, and the factors and constraints that use them."""
+    gone = set(variables)
+    factors = [each for each in chart.factors if not gone.isdisjoint(_uses(each))]
+    constraints = [each for each in chart.constraints if not gone.isdisjoint(each.variables)]
+    rest = replace(
+        chart,
+        variables=tuple(each for each in chart.variables if each not in gone),
+        factors=tuple(each for each in chart.factors if gone.isdisjoint(_uses(each))),
+        constraints=tuple(each for each in chart.constraints if gone.isdisjoint(each.variables)),
+        simplices=tuple(group for group in chart.simplices if gone.isdisjoint(group)),
+    )
+    return rest, factors, constraints
+
+
+def _without(rest: Chart, conditional: Conditional, where: list[Value]) -> Step:
+    total = conditional.law.total
+    if is_traced(total.log):
+        conditions = [part for each in where for part in conjuncts(each) if not surely(part)]
+        if all(is_traced(each) for each in conditions):
+            return rest.times(total.log, where=conditions), conditional
+        total = Weight(0.0)
+    return rest.weighted(total), conditional
+
+
+def known_law(factors: list[Factor], constraints: list[Value]) -> Piece | None:
+    """The law of the variables that these factors and constraints are all about, if it came with them."""
+    if len(factors) != 1 or factors[0].conditional is None:
+        return None
+    variables, point, law = factors[0].conditional[:3]
+    if np.shape(point):
+        return law if set(factors[0].conditional.support).issuperset(constraints) else None
+    if (ends := limits(constraints, variables[0])) is None:
+        return None
+    lo, hi = ends
+    if isinstance(law, Line):
+        lo, hi = -np.inf if same(lo, law.lo) else lo, np.inf if same(hi, law.hi) else hi  # type: ignore[attr-defined]
+    parts = law.restricted(Interval(lo, hi)) if is_traced(lo, hi) or lo > -np.inf or hi < np.inf else [law]
+    return parts[0] if len(parts) == 1 else law.weighted(Weight(0.0)) if not parts else None
+
+
+def _take_known(chart: Chart, keep: frozenset[Variable]) -> Step | None:
+    for factor in reversed(chart.factors):
+        if factor.conditional is not None and keep.isdisjoint(factor.conditional.variables):
+            rest, factors, constraints = _split(chart, factor.conditional.variables)
+            law = known_law(factors, constraints)
+            # An infinite mass, or one that needs quadrature for each point, is left to the engine.
+            if law is not None and (
+                law.is_plain and law.total.log < np.inf or law.is_traced and not law.total.error
+            ):
+                return _without(rest, factor.conditional._replace(law=law), [])
+    return None
+
+
+def _opened(chart: Chart) -> Chart:
+    """With a factor for each term of the textbook form. A known law that nothing else touches stays whole."""
+    whole = [
+        each
+        for each in chart.factors
+        if each.conditional and len(_split(chart, each.conditional.variables)[1]) == 1
+    ]
+    others = [each for each in chart.factors if not any(each is kept for kept in whole)]
+    terms = m.add(m.polynomial(expand_stable(each.log)) for each in others)
+    constant = Weight(1.0, terms.pop((), 0.0))
+    factors = (*whole, *[Factor(m.product(monomial, number)) for monomial, number in terms.items()])
+    return replace(chart, factors=factors).weighted(constant)
+
+
+def _total(factors: list[Factor]) -> Value:
+    return functools.reduce(np.add, [each.log for each in factors], 0.0)
+
+
+def _take_recognised(chart: Chart, keep: frozenset[Variable]) -> Step | None:
+    for group in chart.simplices:
+        if step := _take_shares(chart, group, keep):
+            return step
+    shares = {each for group in chart.simplices for each in group}
+    cut_steps = []
+    for variable in reversed(chart.continuous):
+        if variable in keep or variable in shares:
+            continue
+        rest, factors, constraints = _split(chart, (variable,))
+        ends = limits(constraints, variable)
+        if ends is not None and (law := recognise(_total(factors), variable, *ends)) is not None:
+            step = _without(rest, Conditional((variable,), variable, law), [ends[0] < ends[1]])
+            if not any(law.cut):
+                return step
+            cut_steps.append(step)
+    # A truncated law leaves a cdf behind, which no other variable could then be recognised through.
+    return cut_steps[0] if cut_steps else None
+
+
+def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Variable]) -> Step | None:
+    """Merge the shares of a simplex that enter only as powers into one; all of them, if all do."""
+    exponents, constants, shares = {}, [], set(group)
+    for share in group:
+        factors = [each for each in chart.factors if share in _uses(each)]
+        kernel = kernel_of(_total(factors), share, 0.0, 1.0)
+        alone = all(len(shares & _uses(each)) == 1 for each in factors)
+        free = share not in keep and not any(share in each.variables for each in chart.constraints)
+        if (
+            kernel
+            and alone
+            and free
+            and kernel.has_only(logs=1)
+            and (exponent := kernel.log_at(0.0)) is not None
+        ):
+            exponents[share] = exponent
+            constants.append(kernel.constant)
+    merged = tuple(exponents)
+    if len(merged) < min(2, len(group)):
+        return None
+    for recogniser in SIMPLEX_RECOGNISERS:
+        if found := recogniser(np.stack(list(exponents.values()))):
+            law, log_integral = found[0].pieces[0], found[1]
+            rest = _split(chart, merged)[0].times(log_integral, *constants)
+            if len(merged) == len(group):
+                return rest, Conditional(merged, np.stack(merged), law)
+            whole = Variable("rest", lo=0.0, hi=1.0)
+            left = (*[each for each in group if each not in exponents], whole)
+            pooled = Chart(
+                (whole,),
+                (Factor((sum(exponents.values()) + len(merged) - 1) * np.log(whole)),),
+                simplices=(left,),
+            )
+            return rest * pooled, Conditional(merged, np.stack(merged), law, scale=whole)
+    return None

@@ -1,0 +1,195 @@
+"""The density of a chart's outputs at given points."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from measurekit.analysis.solve import affine_in
+from measurekit.charts.chart import Chart, in_range
+from measurekit.charts.comparisons import has_switches
+from measurekit.charts.elimination import reduced
+from measurekit.charts.marginals import log_marginal
+from measurekit.charts.pinning import pinned, smooth_parts
+from measurekit.charts.solution import components
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Expr, Program, Value, Variable, elements, implicit, is_traced, rewrite, substitute
+from measurekit.expr.structure import TAKE
+from measurekit.sets.matching import EPSILON, find
+from measurekit.sets.point_lists import as_labels
+from measurekit.sets.surfaces import SURFACE_TOLERANCE
+
+
+class Sheet(NamedTuple):
+    """Part of a chart, in the coordinates of its outputs.
+
+    The points are those where each `fixed` entry has its value and `held` is true.
+    """
+
+    free: tuple[Variable, ...]
+    fixed: dict[Variable, Value]
+    held: Value
+    log: Value
+
+    @property
+    def dimension(self) -> int:
+        return sum(not each.integer for each in self.free)
+
+
+class Sheets(NamedTuple):
+    entries: dict[Hashable, list[Variable]]
+    """A variable for each entry of each numeric output."""
+    labels: dict[Hashable, Any]
+    sheets: list[Sheet]
+
+
+def is_label(value: Any) -> bool:
+    return (
+        not isinstance(value, Expr | float | int | np.number | np.bool_)
+        and getattr(value, "dtype", object) == object
+    )
+
+
+def sheets_of(chart: Chart) -> Sheets:
+    if "sheets" not in chart.memory:
+        labels = {name: value for name, value in chart.outputs.items() if is_label(value)}
+        scalars = {name: elements(value) for name, value in chart.outputs.items() if name not in labels}
+        entries = {name: [Variable(str(name)) for _ in values] for name, values in scalars.items()}
+        flat = {y: value for name in scalars for y, value in zip(entries[name], scalars[name], strict=True)}
+        states = [(chart.with_outputs(flat).freed(group[0] for group in chart.simplices), {})]  # type: ignore[var-annotated]
+        for y in flat:
+            states = [
+                (part, kinds | {y: kind}) for each, kinds in states for part, kind in _at_entry(each, y)
+            ]
+        chart.memory["sheets"] = Sheets(entries, labels, [_sheet(*state) for state in states])
+    return chart.memory["sheets"]
+
+
+def _at_entry(chart: Chart, y: Variable) -> list[tuple[Chart, str]]:
+    found = []
+    for part in smooth_parts(chart, y):
+        value = part.outputs[y]
+        variables = part.own(value)
+        if not variables:
+            found.append((part, "fixed"))
+        elif not all(each.integer for each in variables):
+            found.append((pinned(part, y, y), "continuous"))
+        else:
+            found.append((_counted(part, value, variables, y), "counted"))
+    return found
+
+
+def _counted(chart: Chart, value: Expr, variables: list[Variable], y: Variable) -> Chart:
+    """The chart with a whole-number variable read off from the output `y`."""
+    k = variables[-1]
+    if value.op is TAKE and value.args[1] is k and not value.args[0].variables:
+        table = value.args[0].attr
+        order = np.argsort(table)
+        if np.all(np.diff(table[order]) > 0):
+            index = implicit("place", functools.partial(_place, table[order], order), y)
+            return chart.solved(k, index).times(where=in_range(k, index))
+    line = affine_in(value, k)
+    if line is None or is_traced(line[1]):
+        return chart.times(where=[np.abs(value - y) <= 4 * EPSILON * np.abs(y)]).with_outputs(
+            chart.outputs | {y: y}
+        )
+    index = np.rint((y - line[0]) / line[1])
+    return chart.solved(k, index).times(where=in_range(k, index))
+
+
+def _place(ordered: np.ndarray, order: np.ndarray, y: Any) -> Any:
+    place = find(y, ordered, 4 * EPSILON * np.abs(ordered))
+    return np.where(place < 0, -1.0, order[place])
+
+
+def _sheet(chart: Chart, kinds: dict[Variable, str]) -> Sheet:
+    fixed = {y: chart.outputs[y] for y, kind in kinds.items() if kind != "continuous"}
+    # An entry that the others determine is known more exactly than they give it.
+    given = {
+        value: y for y, value in fixed.items() if kinds[y] == "fixed" and is_traced(value) and value.args
+    }
+
+    def exact(value: Value) -> Value:
+        return rewrite(value, lambda node, _: given.get(node)) if given else value
+
+    outer = [each for each in (*chart.constraints, *chart.edges) if not chart.own(each)]
+    inner = replace(chart, constraints=tuple(each for each in chart.constraints if chart.own(each)))
+    constant, parts = components(reduced(inner).chart)
+    log = exact(constant.log + sum(log_marginal(part, []) for part in parts))
+    held = exact(functools.reduce(np.logical_and, outer, np.True_))
+    if inner.constraints or has_switches(log):
+        held = held & (log > -np.inf)
+    free = tuple(y for y, kind in kinds.items() if kind == "continuous")
+    return Sheet(free, fixed, held, log)
+
+
+def _agree(y: Value, value: Value, is_derived: bool) -> Value:
+    if is_traced(y, value):
+        return np.equal(y, value)
+    if is_derived:
+        return np.abs(y - value) <= SURFACE_TOLERANCE * np.maximum(1.0, np.abs(y))
+    return np.abs(y - value) <= 4 * EPSILON * np.abs(y)
+
+
+def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Value, Value]]:
+    """For each sheet: its dimension, whether it holds `point`, and its log-density there."""
+    entries, labels, sheets = sheets_of(chart)
+    at: dict[Variable, Value] = {}
+    for name, variables in entries.items():
+        indices = np.ndindex(np.shape(chart.outputs[name]))
+        at |= {
+            y: point[name][(..., *index)] if index else point[name]
+            for y, index in zip(variables, indices, strict=True)
+        }
+    same_labels = [_is(point[name], label) for name, label in labels.items()]
+    found = []
+    for sheet in sheets:
+        wanted = [sheet.held, sheet.log, *sheet.fixed.values()]
+        if is_traced(*at.values()) or any(
+            is_traced(each) and not each.variables <= at.keys() for each in wanted
+        ):
+            held, log, *values = (substitute(each, at) for each in wanted)
+        else:
+            held, log, *values = Program(wanted, list(at))(*at.values())
+        for (y, spelt), value in zip(sheet.fixed.items(), values, strict=True):
+            held = held & _agree(
+                at[y], value, is_traced(spelt) and not spelt.variables.isdisjoint(sheet.free)
+            )
+        found.append((sheet.dimension, functools.reduce(np.logical_and, same_labels, held), log))
+    return found
+
+
+def _is(query: Any, label: Any) -> Any:
+    if is_traced(query):
+        return np.False_
+    queries = as_labels(query, [label])
+    return np.fromiter((each == label for each in queries.flat), bool, queries.size).reshape(queries.shape)
+
+
+def reference_charts(chart: Chart) -> list[Chart]:
+    """Lebesgue or counting measure on the chart's carrier, in the first outputs that parametrise it."""
+    entries, labels, sheets = sheets_of(chart)
+    if len(chart.variables) > len(chart.own(*chart.outputs.values())) and chart.constraints:
+        raise UnsupportedError(
+            "The support of this marginal could not be found. Ask the whole measure for its base."
+        )
+    counted = [each for each in chart.own(*chart.outputs.values()) if each.integer]
+    found = []
+    for sheet in sheets:
+        values = {y: sheet.fixed.get(y, y) for variables in entries.values() for y in variables}
+        for name, variables in entries.items():
+            for y, value in zip(variables, elements(chart.outputs[name]), strict=True):
+                if y in sheet.fixed and chart.own(value) and set(chart.own(value)) <= set(counted):
+                    values[y] = value
+        values = {y: substitute(value, {z: values[z] for z in sheet.fixed}) for y, value in values.items()}
+        outputs = {
+            name: np.reshape(np.stack([values[y] for y in variables]), np.shape(chart.outputs[name]))[()]
+            for name, variables in entries.items()
+        }
+        ordered = {name: (outputs | labels)[name] for name in chart.outputs}
+        found.append(Chart((*counted, *sheet.free), (), (substitute(sheet.held, values),), ordered))
+    return found

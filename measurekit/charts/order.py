@@ -1,0 +1,191 @@
+"""Lebesgue's decomposition and the canonical base measure, for plain pieces of any kind."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from measurekit.charts.charted import Charted
+from measurekit.charts.evaluation import local_parts, reference_charts
+from measurekit.charts.solution import has_mass
+from measurekit.charts.vectors import Block, Product, Structured, charts_of
+from measurekit.errors import UnsupportedError
+from measurekit.pieces import density
+from measurekit.pieces.atoms import Atoms, consolidated
+from measurekit.pieces.law import Flat
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets import Points, Set, Surface, set_of, union
+
+Parts = tuple[list[Piece], list[Piece]]
+
+
+def live(pieces: Pieces) -> list[Piece]:
+    """The plain pieces that have mass."""
+    return [each for each in consolidated(pieces) if not isinstance(each, Line) or each.is_occupied]
+
+
+def carrier(pieces: Pieces, dimension: int | None = None) -> Set:
+    return union(each.carrier() for each in pieces if dimension is None or each.dimension == dimension)
+
+
+def is_on_line(pieces: Pieces) -> bool:
+    return all(isinstance(each, Line) or isinstance(each, Atoms) and not each.rank for each in pieces)
+
+
+def lebesgue(region: Set) -> list[Piece]:
+    return (
+        [Block(ONE, Flat, (), region)]
+        if isinstance(region, Surface)
+        else Stretch.of(Flat, (), -np.inf, np.inf).restricted(region)
+    )
+
+
+def counting(region: Set) -> list[Piece]:
+    """For a countable set."""
+    if isinstance(region, Surface):
+        return [Block(ONE, Flat, (), region)]
+    if isinstance(region, Points) and region.cells is None:
+        atoms = Atoms.of(region.points, ONE, region.errors, len(region.event_shape))
+        return [
+            replace(each, weight=Weight(np.ones(each.count), np.zeros(each.count)))
+            if isinstance(each, Atoms) and each.is_plain
+            else each
+            for each in atoms
+        ]
+    cells = region.cells
+    assert cells is not None
+    pieces: list[Piece] = []
+    rest = cells.at.copy()
+    for lattice, _ in cells.lattices:
+        on_lattice = replace(
+            cells, at=rest, lattices=tuple(each for each in cells.lattices if each[0] is lattice)
+        )
+        pieces += replace(Run.of(Flat, (), -np.inf, np.inf), frame=lattice).restricted(set_of(on_lattice))
+        rest = rest & ~lattice.nearest(cells.cuts, cells.errors)[1]
+    return pieces + Atoms.of(cells.cuts[rest], ONE, cells.errors[rest])
+
+
+def decompose(pieces: Pieces, reference: Pieces) -> Parts:
+    """The parts of `pieces` that `reference` dominates, and that are singular to it."""
+    pieces, reference = live(pieces), live(reference)
+    on_line = is_on_line([*pieces, *reference])
+    dominated, singular = [], []
+    sets = (
+        {each: carrier(reference, each) for each in {piece.dimension for piece in pieces}} if on_line else {}
+    )
+    for piece in pieces:
+        if on_line:
+            region = sets[piece.dimension]
+            parts = (
+                (piece.restricted(region), piece.restricted(~region))
+                if region.cells is not None or isinstance(piece, Atoms)
+                else ([], [piece])
+            )
+        else:
+            parts = _decompose_vector(piece, reference)
+        dominated += parts[0]
+        singular += parts[1]
+    return dominated, singular
+
+
+def _decompose_vector(piece: Piece, reference: Pieces) -> Parts:
+    if isinstance(piece, Atoms):
+        held = density.local(reference, piece.points)[0] == 0
+        parts = [
+            Atoms.of(piece.points, piece.weight.where(side), piece.errors, piece.rank)
+            for side in (held, ~held)
+        ]
+        return parts[0], parts[1]
+    rivals = [
+        each
+        for each in reference
+        if None in (piece.dimension, each.dimension) or each.dimension == piece.dimension
+    ]
+    if not rivals:
+        return [], [piece]
+    if any(_plainly_dominates(each, piece) for each in rivals):
+        return [piece], []
+    charts = charts_of(rivals, "x")
+    dominated: list[Piece] = []
+    singular: list[Piece] = []
+    for each in piece.charted if isinstance(piece, Structured) else [piece]:
+        assert isinstance(each, Charted)
+        if each.dimension is None:
+            raise UnsupportedError(
+                "This measure mixes dimensions within one piece. Split it with restrict first."
+            )
+        tests = [
+            held
+            for chart in charts
+            for size, held, _ in local_parts(chart, each.chart.outputs)
+            if size == each.dimension
+        ]
+        held = functools.reduce(np.logical_or, tests, np.False_)
+        sides = [
+            Charted.of(each.chart.times(where=[side]), each.is_named, each.weight)
+            for side in (held, np.logical_not(held))
+        ]
+        inside, outside = ([part for part in side if has_mass(part.chart)] for side in sides)  # type: ignore[attr-defined]
+        dominated += inside if outside else [each] if inside else []
+        singular += outside if inside else [each] if outside else []
+    return ([piece], []) if not singular else ([], [piece]) if not dominated else (dominated, singular)
+
+
+def _plainly_dominates(reference: Piece, piece: Piece) -> bool:
+    if isinstance(reference, Product) and isinstance(piece, Product) and reference.shape == piece.shape:
+        alike = not any(each.batch_shape for each in (*piece.members, *reference.members))
+        indices = [(0,) * len(piece.shape)] if alike else np.ndindex(piece.shape)
+        return not any(decompose(piece.member_at(index), reference.member_at(index))[1] for index in indices)
+    if isinstance(reference, Block) and isinstance(piece, Block):
+        return bool(piece.dimension) and reference.surface == piece.surface
+    return reference is piece
+
+
+def base(pieces: Pieces) -> list[Piece]:
+    """Lebesgue or counting measure on each carrier, counted once where carriers overlap."""
+    pieces = live(pieces)
+    if is_on_line(pieces):
+        return lebesgue(carrier(pieces, 1)) + counting(carrier(pieces, 0))
+    found: list[Piece] = []
+    for piece in pieces:
+        for each in _reference(piece):
+            found += decompose([each], found)[1] if found else [each]
+    return found
+
+
+def _reference(piece: Piece) -> list[Piece]:
+    if isinstance(piece, Atoms):
+        return counting(piece.carrier())
+    if isinstance(piece, Block):
+        return lebesgue(piece.surface)
+    if isinstance(piece, Product) and not any(each.batch_shape for each in piece.members):
+        return [Product(ONE, tuple(base(piece.members)), piece.shape)]
+    charted = piece.charted if isinstance(piece, Structured) else [piece]
+    return [
+        part
+        for each in charted
+        if isinstance(each, Charted)
+        for chart in reference_charts(each.chart)
+        for part in Charted.of(chart, each.is_named)
+    ]
+
+
+def split_atoms(pieces: Pieces) -> Parts:
+    """The atomic part and the atomless rest."""
+    atomic: list[Piece] = []
+    rest: list[Piece] = []
+    for piece in pieces:
+        if piece.dimension is None and isinstance(piece, Structured):
+            parts = split_atoms(piece.charted)
+            atomic, rest = atomic + parts[0], rest + parts[1]
+        elif piece.dimension is None:
+            raise UnsupportedError(
+                "This measure mixes dimensions within one piece. Split it with restrict first."
+            )
+        else:
+            (rest if piece.dimension else atomic).append(piece)
+    return atomic, rest

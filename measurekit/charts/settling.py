@@ -1,0 +1,126 @@
+"""Bring a chart to its simplest form: constraints on one variable become its range."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from measurekit.analysis.branches import where_true
+from measurekit.analysis.ranges import decide
+from measurekit.charts.chart import Chart, Factor
+from measurekit.charts.comparisons import conjuncts, resolved
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Program, Value, Variable, is_traced, variables_of
+from measurekit.pieces.weight import Weight
+from measurekit.sets import WHOLE_NUMBERS, Cells
+
+MOST_CHARTS = 4096
+MOST_ENUMERATED = 20_000_000
+_MOST_RUNS = 8
+
+
+def count_of(variable: Variable) -> float:
+    return variable.hi - variable.lo + 1 if variable.integer else np.inf
+
+
+def values_of(variable: Variable) -> np.ndarray:
+    return np.arange(variable.lo, variable.hi + 1)
+
+
+def capped(charts: list[Chart]) -> list[Chart]:
+    if len(charts) > MOST_CHARTS:
+        raise UnsupportedError(
+            f"This splits into more than {MOST_CHARTS} cases, one for each combination of atoms and densities. "
+            "Use fewer mixed variables at a time."
+        )
+    return charts
+
+
+def settled(chart: Chart) -> list[Chart]:
+    """Charts that add up to `chart`; none where it is plainly empty."""
+    pending, done = [chart], []
+    while pending:
+        current = _simplified(pending.pop())
+        if current is None:
+            continue
+        parts = _narrowed(current)
+        if parts is None:
+            done.append(current)
+        else:
+            pending += reversed(parts)
+        capped(pending + done)
+    return done
+
+
+def _simplified(chart: Chart) -> Chart | None:
+    live = [each for each in chart.edges if not all(variable.integer for variable in variables_of(each))]
+    conditions = [
+        *chart.constraints,
+        *[each for each in chart.edges if not any(each is kept for kept in live)],
+    ]
+    constraints = {}
+    for condition in conditions:
+        for part in conjuncts(resolved(chart, condition)):
+            verdict = decide(part) if is_traced(part) else part
+            if verdict is False:
+                return None
+            if verdict is None:
+                constraints[part] = None
+    constant = sum(float(factor.log) for factor in chart.factors if _is_constant(factor))
+    weight = chart.weight * Weight(1.0, constant)
+    factors = tuple(factor for factor in chart.factors if not _is_constant(factor))
+    if weight.is_zero:
+        return None
+    return replace(chart, factors=factors, constraints=tuple(constraints), weight=weight, edges=tuple(live))
+
+
+def _is_constant(factor: Factor) -> bool:
+    return not is_traced(factor.log) and factor.conditional is None
+
+
+def _narrowed(chart: Chart) -> list[Chart] | None:
+    """The chart after one step of narrowing, or None if there is none to take."""
+    bound = {each for group in chart.simplices for each in group}
+    for variable in chart.variables:
+        if count_of(variable) == 1:
+            return [chart.solved(variable, variable.lo)]
+        own = [each for each in chart.constraints if each.variables == {variable}]
+        if not own or variable in bound:
+            continue
+        ranges = _ranges(functools.reduce(np.logical_and, own), variable)
+        if ranges is not None:
+            rest = replace(
+                chart, constraints=tuple(each for each in chart.constraints if each.variables != {variable})
+            )
+            narrow = [
+                Variable(variable.name, (), float(lo), float(hi), variable.integer) for lo, hi in ranges
+            ]
+            return [rest.substituted({variable: each}) for each in narrow]
+    return None
+
+
+def _ranges(condition: Value, variable: Variable) -> list[tuple[float, float]] | None:
+    if count_of(variable) <= MOST_ENUMERATED:
+        holds = np.concatenate(
+            [[False], Program([condition], [variable]).first(values_of(variable)), [False]]
+        )
+        turns = variable.lo + np.flatnonzero(holds[1:] != holds[:-1])
+        return list(zip(turns[::2], turns[1::2] - 1, strict=True)) if turns.size <= 2 * _MOST_RUNS else None
+    try:
+        cuts, at, between = where_true(condition, variable, variable.lo, variable.hi)
+    except UnsupportedError:
+        return None
+    cells = Cells(cuts, np.zeros(cuts.size), at, between)
+    if not variable.integer:
+        return cells.stretches()
+    return [
+        ends for _, firsts, lasts in cells.runs(WHOLE_NUMBERS) for ends in zip(firsts, lasts, strict=True)
+    ]
+
+
+def enumerated(chart: Chart, variables: list[Variable]) -> list[Chart]:
+    """One chart for each combination of values of some finite whole-number variables."""
+    charts = [chart]
+    for variable in variables:
+        charts = capped([each.solved(variable, value) for each in charts for value in values_of(variable)])
+    return [part for each in charts for part in settled(each)]

@@ -1,0 +1,151 @@
+"""The mass of a chart, draws from it, and whether it has any mass at all."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.probing import probes
+from measurekit.charts.chart import Chart, Conditional
+from measurekit.charts.elimination import known_law, reduced
+from measurekit.charts.settling import count_of, settled
+from measurekit.engines.region import Region
+from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
+from measurekit.pieces.weight import Weight, total_of
+from measurekit.sets.matching import EPSILON
+
+
+def components(chart: Chart) -> tuple[Weight, list[Chart]]:
+    """The constant part of a chart, and its independent parts."""
+    group_of = {each: frozenset([each]) for each in chart.variables}
+    links = [variables_of(f.log, f.conditional and f.conditional.point) for f in chart.factors]
+    for link in [*links, *[each.variables for each in chart.constraints], *map(frozenset, chart.simplices)]:
+        joined = frozenset().union(*[group_of[each] for each in link if each in group_of])
+        group_of.update(dict.fromkeys(joined, joined))
+    parts = [
+        Chart(
+            tuple(each for each in chart.variables if each in group),
+            tuple(factor for factor, link in zip(chart.factors, links, strict=True) if link & group),
+            tuple(each for each in chart.constraints if each.variables & group),
+            simplices=tuple(each for each in chart.simplices if each[0] in group),
+        )
+        for group in dict.fromkeys(group_of.values())
+    ]
+    loose = [
+        factor.log for factor, link in zip(chart.factors, links, strict=True) if link.isdisjoint(group_of)
+    ]
+    weight = chart.weight * Weight(1.0, functools.reduce(np.add, loose, 0.0))
+    for each in chart.constraints:
+        weight = weight.where(each) if each.variables.isdisjoint(group_of) else weight
+    return weight, parts
+
+
+def region_of(part: Chart) -> tuple[Region, Chart]:
+    """The engine for one independent part, and the part with all its variables free."""
+    free = part.with_outputs({each: each for each in part.variables}).freed(g[0] for g in part.simplices)
+    return Region(free.log_density, free.variables, free.constraints), free
+
+
+def _solved(chart: Chart) -> tuple[Weight, list[tuple[Region, Chart]]]:
+    if "solved" not in chart.memory:
+        constant, parts = components(reduced(chart).chart)
+        chart.memory["solved"] = constant, [region_of(part) for part in parts]
+    return chart.memory["solved"]
+
+
+def region_mass(region: Region, part: Chart) -> Weight:
+    is_sum = all(count_of(each) < np.inf for each in part.variables)
+    finite = np.isfinite(region.log_total)
+    return Weight(1.0, region.log_total, max(region.error, EPSILON) if finite and not is_sum else 0.0)
+
+
+def mass(chart: Chart) -> Weight:
+    if "mass" not in chart.memory:
+        total, regions = _solved(chart)
+        for region, part in regions:
+            total = total if total.is_zero else total * region_mass(region, part)
+        if not regions and reduced(chart).recognised and np.isfinite(total.log):
+            total = _mass_from_one_point(chart) or total
+        chart.memory["mass"] = total
+    return chart.memory["mass"]
+
+
+def _mass_from_one_point(chart: Chart) -> Weight | None:
+    """The density over the normalised density, at the centre: both in forms that keep their digits."""
+    point: dict[Variable, Value] = {}
+    log = 0.0
+    for conditional in reversed(reduced(chart).conditionals):
+        law = conditional.law.substituted(point)
+        if (
+            is_traced(conditional.scale)
+            or law.dimension == 0
+            or any(getattr(law, "cut", ()))
+            or not hasattr(getattr(law, "law", None), "exact_mean")
+        ):
+            return None
+        centre = law.mean()
+        centre = centre if np.all(np.isfinite(centre)) else law.mode()
+        log -= law.local(centre)[1] - law.total.log
+        point |= _assigned(conditional, centre)
+    log += sum(substitute(factor.log, point) for factor in chart.factors)
+    return chart.weight * Weight(1.0, float(log)) if np.isfinite(log) else None
+
+
+def _assigned(conditional: Conditional, value: Any) -> dict[Variable, Value]:
+    shape = np.shape(conditional.point)
+    entries = zip(elements(conditional.point), np.ndindex(shape), strict=True)
+    return {
+        entry: np.asarray(value)[(..., *index)] for entry, index in entries if isinstance(entry, Variable)
+    }
+
+
+def divergence(chart: Chart) -> str | None:
+    """Where the mass is infinite."""
+    return next((region.divergence for region, _ in _solved(chart)[1] if region.divergence), None)
+
+
+def has_mass(chart: Chart) -> bool:
+    for part in settled(chart):
+        free = part.freed(group[0] for group in part.simplices)
+        at = probes(list(free.variables))
+        log, *held = Program([free.log_density, *free.constraints], list(at))(*at.values())
+        if np.any(functools.reduce(np.logical_and, held, log > -np.inf)) or not mass(part).is_zero:
+            return True
+    return False
+
+
+def total_mass(charts: list[Chart]) -> Weight:
+    return total_of(mass(chart) for chart in charts)
+
+
+def draw_variables(chart: Chart, rng: np.random.Generator, count: int) -> dict[Variable, np.ndarray]:
+    """What the engine is left with first, then each eliminated variable given those."""
+    draws: dict[Variable, np.ndarray] = {}
+    for region, part in _solved(chart)[1]:
+        draws |= zip(
+            part.outputs, evaluate(list(part.outputs.values()), region.sample(count, rng)), strict=True
+        )  # type: ignore[arg-type]
+    for conditional in reversed(reduced(chart).conditionals):
+        law = conditional.law.each(lambda leaf, _: evaluate([leaf], draws)[0] if is_traced(leaf) else leaf)
+        value = law.draw(rng, (count,))
+        if is_traced(conditional.scale):
+            value = value * draws[conditional.scale][:, None]
+        draws |= _assigned(conditional, value)
+    return draws
+
+
+def evaluate(values: list[Value], at: dict[Variable, np.ndarray]) -> list[np.ndarray]:
+    used = [each for each in at if each in variables_of(*values)] or list(at)[:1]
+    return Program(values, used)(*[at[each] for each in used])
+
+
+def mode_of(part: Chart) -> dict[Variable, Any]:
+    """The highest point of one independent part."""
+    if (law := known_law(list(part.factors), list(part.constraints))) is not None:
+        return _assigned(part.factors[0].conditional, law.mode())  # type: ignore[arg-type]
+    reduction = reduced(part)
+    if not reduction.chart.variables and len(reduction.conditionals) == 1:
+        return _assigned(reduction.conditionals[0], reduction.conditionals[0].law.mode())
+    region, free = region_of(part)
+    peak = region.mode()[0]
+    return {variable: substitute(value, peak) for variable, value in free.outputs.items()}  # type: ignore[misc]

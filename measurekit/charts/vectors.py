@@ -1,0 +1,246 @@
+"""Laws of vectors with a structure of their own: a family on a surface, and a product of independent entries."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from measurekit.charts.carriers import Carrier
+from measurekit.charts.chart import Chart, Conditional, Factor
+from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.scalars import scalar_charts
+from measurekit.charts.settling import MOST_CHARTS, capped
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, is_traced, shape_of
+from measurekit.pieces import density, moments, sampling
+from measurekit.pieces import law as laws
+from measurekit.pieces.atoms import consolidated
+from measurekit.pieces.cumulative import total
+from measurekit.pieces.modes import mode
+from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, batch_part, batch_shape_of
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets import Set, Surface
+
+
+def charts_of(pieces: Pieces, name: str, key: Any = POINT) -> list[Chart]:
+    """Charts that add up to the pieces, with the point as the output `key`. `name` is for the variables."""
+    if shape := batch_shape_of(pieces):
+        pieces = [Product(ONE, tuple(pieces), shape)]
+    charts = scalar_charts([each for each in pieces if not isinstance(each, Structured | Charted)], name, key)
+    for piece in pieces:
+        if isinstance(piece, Structured):
+            charts += [chart.weighted(piece.weight) for chart in piece.charts(name, key)]
+        elif isinstance(piece, Charted):
+            chart = piece.chart.refreshed().weighted(piece.weight)
+            charts.append(chart if piece.is_named else chart.with_outputs({key: chart.outputs[POINT]}))
+    return charts
+
+
+class Structured(Piece):
+    """A piece that turns into charts for what it has no formula for."""
+
+    def charts(self, name: str, key: Any) -> list[Chart]:
+        """Without the piece's weight."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def charted(self) -> list[Piece]:
+        if self.batch_shape:
+            raise UnsupportedError("This needs one law of a vector at a time. Index the batch, as in m[0].")
+        return [each for chart in self.charts("x", POINT) for each in Charted.of(chart, weight=self.weight)]
+
+    def listed(self) -> list[Piece]:
+        return [part for piece in self.charted for part in piece.listed()]
+
+    def restricted(self, region: Set) -> list[Piece]:
+        return [part for piece in self.charted for part in piece.restricted(region)]
+
+    def tilted(self, log_factor: UserFunction) -> list[Piece]:
+        return [part for piece in self.charted for part in piece.tilted(log_factor)]
+
+    def moved(self, shift: Value, scale: Value) -> list[Piece]:
+        return [part for piece in self.charted for part in piece.moved(shift, scale)]
+
+    def integrate(self, function: UserFunction) -> Value:
+        if not self.batch_shape:
+            return sum(piece.integrate(function) for piece in self.charted)
+        values = [
+            self.at(self.batch_shape, index).integrate(function) for index in np.ndindex(self.batch_shape)
+        ]
+        return np.reshape(values, self.batch_shape + np.shape(values[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Structured):
+    """A law relative to the base measure of a surface."""
+
+    law: Any
+    parameters: tuple[Value, ...]
+    surface: Surface
+
+    @property
+    def event_shape(self) -> Shape:
+        return self.surface.event_shape
+
+    @property
+    def dimension(self) -> int:
+        return self.surface.dimension
+
+    def each(self, function: LeafMap) -> Self:
+        parameters = tuple(map(function, self.parameters, getattr(self.law, "ranks", ())))
+        surface = self.law.reference(*parameters).support if _moves(self, parameters) else self.surface
+        return replace(
+            self,
+            weight=self.weight.each(lambda part: function(part, 0)),
+            parameters=parameters,
+            surface=surface,
+        )
+
+    def unweighted_total(self) -> Weight:
+        if laws.formula(self.law, "mean"):
+            return ONE
+        return total(replace(self, weight=ONE).charted)
+
+    def carrier(self) -> Set:
+        return self.surface
+
+    def _log_density(self, x: Value) -> Value:
+        return 0.0 if self.law is laws.Flat else self.law.log_density(x, *self.parameters)
+
+    def local(self, x: Value) -> tuple[Value, Value]:
+        held = self.surface.holds(x) & (is_traced(self.weight.log) or self.weight.log > -np.inf)
+        log = np.where(held, self._log_density(x) + self.weight.log, -np.inf)
+        return np.where(held if self.dimension else log > -np.inf, float(self.dimension), np.inf), log
+
+    def charts(self, name: str, key: Any) -> list[Chart]:
+        variables, point, conditions, is_simplex = self.surface.coordinates(name)
+        support = tuple(part for condition in conditions for part in conjuncts(condition))
+        law = (
+            Conditional(variables, point, replace(self, weight=ONE), support)
+            if laws.formula(self.law, "mean")
+            else None
+        )
+        factor = Factor(self._log_density(point), law)
+        return [
+            Chart(variables, (factor,), support, {key: point}, simplices=(variables,) if is_simplex else ())
+        ]
+
+    def _exact(self, name: str, otherwise: Any) -> Value:
+        exact = laws.formula(self.law, name)
+        return exact(*self.parameters) if exact else otherwise(self.charted)
+
+    def mean(self) -> Value:
+        return self._exact("mean", moments.mean)
+
+    def variance(self) -> Value:
+        return self._exact("var", moments.variance)
+
+    def covariance(self) -> Value:
+        return self._exact("cov", moments.covariance)
+
+    def mode(self) -> Any:
+        return self._exact("mode", mode)
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Any:
+        exact = laws.formula(self.law, "sample")
+        return exact(rng, size, *self.parameters) if exact else sampling.draw(self.charted, rng, size)
+
+
+def _moves(block: Block, parameters: tuple[Value, ...]) -> bool:
+    return any(new is not old for new, old in zip(parameters, block.parameters, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Structured):
+    """Independent entries. `shape` is the trailing part of the batch shape of `members` that joins the event."""
+
+    members: tuple[Piece, ...]
+    shape: Shape
+
+    @staticmethod
+    def repeated(pieces: Pieces, count: int) -> Product:
+        def with_axis(leaf: Value, rank: int) -> Value:
+            return np.expand_dims(leaf, -1 - rank) if batch_part(leaf, rank) else leaf
+
+        return Product(
+            ONE, tuple(each.each(with_axis) if each.batch_shape else each for each in pieces), (count,)
+        )
+
+    @property
+    def _inner_shape(self) -> Shape:
+        return self.members[0].event_shape
+
+    @property
+    def event_shape(self) -> Shape:
+        return self.shape + self._inner_shape
+
+    @property
+    def dimension(self) -> int | None:
+        first, *others = {each.dimension for each in self.members}
+        return None if others or first is None else first * math.prod(self.shape)
+
+    def each(self, function: LeafMap) -> Self:
+        members = tuple(
+            each.each(lambda leaf, rank: function(leaf, rank + len(self.shape))) for each in self.members
+        )
+        return replace(self, weight=self.weight.each(lambda part: function(part, 0)), members=members)
+
+    def _summed(self, value: Value) -> Value:
+        full = np.broadcast_to(value, np.broadcast_shapes(shape_of(value), self.shape))
+        return np.sum(full, axis=tuple(range(-len(self.shape), 0)))
+
+    def unweighted_total(self) -> Weight:
+        each = total(self.members)
+        return Weight(1.0, self._summed(each.log), each.error * math.prod(self.shape))
+
+    def carrier(self) -> Set:
+        return Carrier(self, f"<a product of {math.prod(self.shape)} supports>")
+
+    def local(self, x: Value) -> tuple[Value, Value]:
+        dimension, log = map(self._summed, density.local(self.members, x))
+        return dimension, np.where(dimension < np.inf, log + self.weight.log, -np.inf)
+
+    def member_at(self, index: tuple[int, ...]) -> tuple[Piece, ...]:
+        return consolidated(
+            [each.at(self.shape, index) if each.batch_shape else each for each in self.members]
+        )
+
+    def charts(self, name: str, key: Any) -> list[Chart]:
+        indices = list(np.ndindex(self.shape))
+        cases = [charts_of(self.member_at(index), f"{name}{list(index)}", index) for index in indices]
+        charts = []
+        for parts in capped(list(itertools.islice(itertools.product(*cases), MOST_CHARTS + 1))):  # type: ignore[arg-type]
+            chart = functools.reduce(Chart.__mul__, parts, Chart())  # type: ignore[var-annotated]
+            point = np.reshape(np.stack([chart.outputs[index] for index in indices]), self.event_shape)
+            charts.append(chart.with_outputs({key: point}))
+        return charts
+
+    def moved(self, shift: Value, scale: Value) -> list[Piece]:
+        return [
+            replace(self, members=tuple(part for each in self.members for part in each.moved(shift, scale)))
+        ]
+
+    def _filled(self, value: Value) -> Value:
+        return np.broadcast_to(value, self.batch_shape + self.event_shape)
+
+    def mean(self) -> Value:
+        return self._filled(moments.mean(self.members))
+
+    def variance(self) -> Value:
+        return self._filled(moments.variance(self.members))
+
+    def covariance(self) -> Value:
+        return np.where(np.eye(self.shape[-1], dtype=bool), self.variance()[..., None], 0.0)
+
+    def mode(self) -> Any:
+        return np.reshape([mode(self.member_at(index)) for index in np.ndindex(self.shape)], self.event_shape)
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Any:
+        return sampling.draw(self.members, rng, size + self.shape)

@@ -1,0 +1,89 @@
+"""The lognormal law."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.kernel import Kernel, completed_square, surely
+from measurekit.expr import Value
+from measurekit.families.continuous.normal import Normal
+from measurekit.families.domains import REAL, SPREAD
+from measurekit.families.family import Family
+from measurekit.measures.bases import Lebesgue
+from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.sets import Positive
+
+
+class LogNormal(Family):
+    """`LogNormal(mu, sigma)`: the law of exp(X) for X ~ Normal(mu, sigma)."""
+
+    domains = {"mu": REAL, "sigma": SPREAD}
+    reference = Lebesgue(Positive)
+    example = (0.0, 1.0)
+
+    def __init__(self, mu: Any, sigma: Any) -> None:
+        self._bind({"mu": mu, "sigma": sigma})
+
+    @staticmethod
+    def point_mass(mu: Value, sigma: Value) -> tuple[Value, Value]:
+        return sigma == 0, np.exp(mu)
+
+    @staticmethod
+    def log_density(x: Value, mu: Value, sigma: Value) -> Value:
+        log = np.log(x)
+        return Normal.log_density(log, mu, sigma) - log
+
+    @staticmethod
+    def exact_logcdf(x: Value, mu: Value, sigma: Value) -> Value:
+        return Normal.exact_logcdf(np.log(x), mu, sigma)
+
+    @staticmethod
+    def exact_logsf(x: Value, mu: Value, sigma: Value) -> Value:
+        return Normal.exact_logsf(np.log(x), mu, sigma)
+
+    @staticmethod
+    def exact_quantile(p: Value, mu: Value, sigma: Value) -> Value:
+        return np.exp(Normal.exact_quantile(p, mu, sigma))
+
+    @staticmethod
+    def exact_isf(p: Value, mu: Value, sigma: Value) -> Value:
+        return np.exp(Normal.exact_isf(p, mu, sigma))
+
+    @staticmethod
+    def exact_mean(mu: Value, sigma: Value) -> Value:
+        return np.exp(mu + np.square(sigma) / 2)
+
+    @staticmethod
+    def exact_var(mu: Value, sigma: Value) -> Value:
+        return -np.expm1(-np.square(sigma)) * np.exp(2 * (mu + np.square(sigma)))
+
+    @staticmethod
+    def exact_moment(k: Value, mu: Value, sigma: Value) -> Value:
+        return np.exp(k * mu + np.square(k * sigma) / 2)
+
+    @staticmethod
+    def exact_mode(mu: Value, sigma: Value) -> Value:
+        return np.exp(mu - np.square(sigma))
+
+    @staticmethod
+    def exact_entropy(mu: Value, sigma: Value) -> Value:
+        return Normal.exact_entropy(mu, sigma) + mu
+
+    @staticmethod
+    def exact_sample(rng: np.random.Generator, size: Any, mu: Value, sigma: Value) -> Any:
+        return np.exp(rng.normal(mu, sigma, size))
+
+    @classmethod
+    def exact_affine(cls, shift: Value, scale: Value, mu: Value, sigma: Value) -> Family | None:
+        return cls.from_parameters(mu + np.log(scale), sigma) if np.all((shift == 0) & (scale > 0)) else None
+
+    @classmethod
+    def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:
+        exponent = kernel.log_at(0.0)
+        if not (kernel.log_squares and kernel.has_only(logs=1, log_squares=True)) or exponent is None:
+            return None
+        curvature, centre, height = completed_square(kernel.log_squares, exponent + 1)
+        if not surely(curvature < 0, kernel.lo >= 0):
+            return None
+        sigma = (-2 * curvature) ** -0.5
+        return cls.from_parameters(centre, sigma), height + np.log(sigma) + HALF_LOG_TWO_PI

@@ -1,0 +1,88 @@
+"""The Lomax law: a Pareto law moved to start at 0."""
+
+from typing import Any, Never
+
+import numpy as np
+from scipy import special
+
+from measurekit.analysis.kernel import Kernel, surely
+from measurekit.expr import Value
+from measurekit.families.domains import POSITIVE, SPREAD
+from measurekit.families.family import Family
+from measurekit.families.special import log1mexp, log_rising
+from measurekit.measures.bases import Lebesgue
+from measurekit.sets import Positive
+
+
+class Lomax(Family):
+    """`Lomax(shape, scale=)`, with survival function `(1 + x / scale) ** -shape`."""
+
+    domains = {"shape": POSITIVE, "scale": SPREAD}
+    keywords = ("scale",)
+    reference = Lebesgue(Positive)
+    example = (3.0, 1.0)
+
+    def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
+        self._bind({"shape": shape}, unnamed, scale=scale)
+
+    @staticmethod
+    def point_mass(shape: Value, scale: Value) -> tuple[Value, Value]:
+        return scale == 0, 0.0
+
+    @staticmethod
+    def log_density(x: Value, shape: Value, scale: Value) -> Value:
+        return np.log(shape / scale) - (shape + 1) * np.log1p(x / scale)
+
+    @staticmethod
+    def exact_logcdf(x: Value, shape: Value, scale: Value) -> Value:
+        return log1mexp(-shape * np.log1p(x / scale))
+
+    @staticmethod
+    def exact_logsf(x: Value, shape: Value, scale: Value) -> Value:
+        return -shape * np.log1p(x / scale)
+
+    @staticmethod
+    def exact_quantile(p: Value, shape: Value, scale: Value) -> Value:
+        return scale * np.expm1(np.log1p(-p) / -shape)
+
+    @staticmethod
+    def exact_isf(p: Value, shape: Value, scale: Value) -> Value:
+        return scale * np.expm1(np.log(p) / -shape)
+
+    @staticmethod
+    def exact_mean(shape: Value, scale: Value) -> Value:
+        return np.where(shape > 1, np.divide(scale, shape - 1), np.inf)
+
+    @staticmethod
+    def exact_var(shape: Value, scale: Value) -> Value:
+        return np.where(shape > 2, np.square(np.divide(scale, shape - 1)) * shape / (shape - 2), np.inf)
+
+    @staticmethod
+    def exact_moment(k: Value, shape: Value, scale: Value) -> Value:
+        log = k * np.log(scale) + special.gammaln(k + 1) + log_rising(shape, -k)
+        return np.where((k > -1) & (k < shape), np.exp(log), np.inf)
+
+    @staticmethod
+    def exact_mode(shape: Value, scale: Value) -> Value:
+        return 0.0
+
+    @staticmethod
+    def exact_entropy(shape: Value, scale: Value) -> Value:
+        return np.log(scale / shape) + 1 / shape + 1
+
+    @staticmethod
+    def exact_sample(rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
+        return scale * np.expm1(rng.standard_exponential(size) / shape)
+
+    @classmethod
+    def exact_affine(cls, shift: Value, factor: Value, shape: Value, scale: Value) -> Family | None:
+        return cls.from_parameters(shape, scale * factor) if np.all((shift == 0) & (factor > 0)) else None
+
+    @classmethod
+    def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:
+        if not (kernel.logs and kernel.has_only(logs=1)):
+            return None
+        shape, scale = -1 - kernel.logs[0][0], -kernel.logs[0][1]
+        if not surely(shape > 0, scale > 0, kernel.lo >= 0):
+            return None
+        return cls.from_parameters(shape, scale), -np.log(shape) - shape * np.log(scale)

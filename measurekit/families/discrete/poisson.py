@@ -1,0 +1,53 @@
+"""The Poisson law."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value
+from measurekit.families.domains import SPREAD
+from measurekit.families.family import Family
+from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
+from measurekit.measures.bases import Counting
+from measurekit.sets import Naturals
+
+
+class Poisson(Family):
+    """`Poisson(rate)`."""
+
+    domains = {"rate": SPREAD}
+    reference = Counting(Naturals)
+    example = (1.0,)
+
+    def __init__(self, rate: Any) -> None:
+        self._bind({"rate": rate})
+
+    @staticmethod
+    def point_mass(rate: Value) -> tuple[Value, Value]:
+        return rate == 0, 0.0
+
+    @staticmethod
+    def log_density(k: Value, rate: Value) -> Value:
+        return log_poisson(k, rate)
+
+    @staticmethod
+    def exact_logcdf(k: Value, rate: Value) -> Value:
+        return log_gamma_sf(k + 1, rate)
+
+    @staticmethod
+    def exact_logsf(k: Value, rate: Value) -> Value:
+        return log_gamma_cdf(k + 1, rate)
+
+    @staticmethod
+    def exact_mean(rate: Value) -> Value:
+        return rate
+
+    exact_var = exact_mean
+
+    @staticmethod
+    def exact_mode(rate: Value) -> Value:
+        return np.maximum(np.ceil(rate) - 1, 0.0)
+
+    @staticmethod
+    def exact_sample(rng: np.random.Generator, size: Any, rate: Value) -> Any:
+        return rng.poisson(rate, size)

@@ -1,0 +1,85 @@
+"""The values that a family's parameter may take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import InvalidParameterError
+from measurekit.expr import ShapeError, Value, as_value, is_traced, shape_of
+from measurekit.pieces.requirements import require
+from measurekit.sets import Set
+from measurekit.sets.surfaces import SURFACE_TOLERANCE
+
+
+@dataclass(frozen=True)
+class Domain:
+    """Finite numbers from `lo` to `hi`, in arrays whose last `rank` axes make one parameter."""
+
+    text: str
+    lo: float = -np.inf
+    hi: float = np.inf
+    lo_open: bool = False
+    hi_open: bool = False
+    integer: bool = False
+    rank: int = 0
+    also: Callable[[Value], Value] | None = None
+    """A further condition on a whole parameter."""
+    advice: str = ""
+
+    @staticmethod
+    def of(domain: Domain | Set) -> Domain:
+        return (
+            domain
+            if isinstance(domain, Domain)
+            else Domain(f"in {domain!r}", also=domain.holds, rank=len(domain.event_shape))
+        )
+
+    def holds(self, value: Value, with_edges: bool = False) -> Value:
+        inside: Value = True if is_traced(value) else np.isfinite(value)
+        if self.lo > -np.inf:
+            inside = inside & (value > self.lo if self.lo_open and not with_edges else value >= self.lo)
+        if self.hi < np.inf:
+            inside = inside & (value < self.hi if self.hi_open and not with_edges else value <= self.hi)
+        return inside & (np.floor(value) == value) if self.integer else inside
+
+    def read(self, value: Any, name: str, owner: str) -> Value:
+        """The argument as a number, array or expression, checked."""
+        if type(value) in (float, int) and self.lo < value < self.hi and not (self.rank or self.also):
+            if not self.integer or type(value) is int:
+                return float(value)
+        value = as_value(value, f"{owner}'s {name}")
+        if len(shape_of(value)) < self.rank:
+            message = f"{owner}'s {name} must be {self.text}, but has the shape {shape_of(value)}."
+            raise ShapeError(message, value, 2) if is_traced(value) else InvalidParameterError(message)
+        message = (
+            f"{owner}'s {name} must be {self.text}, but {'has' if self.rank else 'is'} {{}}.{self.advice}"
+        )
+        with np.errstate(all="ignore"):
+            require(self.holds(value), value, message, at_edge=self.holds(value, with_edges=True))
+            if self.also is not None:
+                require(self.also(value), value, message)
+        return value
+
+
+def _adds_to_one(shares: Value) -> Value:
+    return np.abs(np.sum(shares, axis=-1) - 1) <= SURFACE_TOLERANCE
+
+
+REAL = Domain("a finite number")
+SPREAD = Domain("a finite number, 0 or more", lo=0.0)
+"""For a scale, at whose zero the law is a point mass."""
+POSITIVE = Domain(
+    "a finite positive number",
+    lo=0.0,
+    lo_open=True,
+    advice=" For the improper limit at 0, write Lebesgue(...).with_density(...).",
+)
+PROBABILITY = Domain("between 0 and 1", lo=0.0, hi=1.0)
+WHOLE = Domain("a whole number", integer=True)
+COUNT = Domain("a whole number, 0 or more", lo=0.0, integer=True)
+POSITIVE_VECTOR = replace(POSITIVE, text="a vector of finite positive numbers", rank=1)
+SHARES = Domain("a vector of probabilities that add up to 1", lo=0.0, hi=1.0, rank=1, also=_adds_to_one)

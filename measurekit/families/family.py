@@ -1,0 +1,211 @@
+"""The base of all named laws."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from measurekit.charts.vectors import Block
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, is_traced, shape_of, show
+from measurekit.families.domains import Domain
+from measurekit.measures.arguments import broadcast, quiet
+from measurekit.measures.measure import Measure
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.law import Flat
+from measurekit.pieces.piece import Piece, Shape, batch_part
+from measurekit.pieces.recognition import RECOGNISERS, SIMPLEX_RECOGNISERS
+from measurekit.pieces.requirements import require
+from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import ONE
+from measurekit.sets import WHOLE_NUMBERS
+
+
+class Family(Measure):
+    """A named law. A subclass states three things, and every query and conjugacy follow:
+
+    - `domains`: each argument's name, with the set that it lies in;
+    - `reference`: its base measure, or a static method that gives it from the parameters;
+    - `log_density(x, *parameters)`: a static method in plain NumPy.
+
+    Optional static methods, all with the parameters last, replace quadrature by formulas:
+    `exact_logcdf(x)` with `exact_logsf(x)`, `exact_quantile(p)` with `exact_isf(p)`, `exact_mean()`,
+    `exact_var()`, `exact_cov()`, `exact_moment(k)`, `exact_mode()`, `exact_entropy()`,
+    `exact_sample(rng, size)` and `exact_affine(shift, scale)`. NaN from a moment means that it does not exist.
+    """
+
+    domains: ClassVar[Mapping[str, Any]]
+    reference: ClassVar[Any]
+    log_density: ClassVar[Any]
+
+    ranks: ClassVar[tuple[int, ...]] = ()
+    """How many trailing axes each parameter has, where any has some. Taken from `domains` unless stated."""
+    keywords: ClassVar[tuple[str, ...]] = ()
+    """The arguments that are always spelt by name."""
+    replacements: ClassVar[tuple[str, ...]] = ()
+    """The arguments that may be given in place of another."""
+    example: ClassVar[tuple[float, ...]] = ()
+    """Ordinary parameters, which stand in for those members of a batch that are point masses."""
+    to_parameters: ClassVar[Any] = staticmethod(lambda **given: tuple(given.values()))
+    """Static: the parameters that the formulas take, from the arguments as they were spelt."""
+    spellings: ClassVar[Any] = classmethod(lambda cls, *values: dict(zip(cls.domains, values, strict=True)))
+    """The value of every argument in `domains`, from the parameters."""
+    ends: ClassVar[Any] = None
+    """Static: the least and greatest point of the support, where `reference` is wider."""
+    point_mass: ClassVar[Any] = None
+    """Static: where the law is a point mass, and that point."""
+    check: ClassVar[Any] = None
+    """Static: calls `require` on conditions that tie parameters together."""
+    canonical: ClassVar[Any] = None
+    """Static: the same law in a wider family, or None. It makes `Exponential(rate=2) == Gamma(1, rate=2)`."""
+
+    _domains: ClassVar[dict[str, Domain]]
+    _given: dict[str, Value]
+    parameters: tuple[Value, ...]
+
+    def __init_subclass__(cls) -> None:
+        if "domains" in cls.__dict__:
+            cls._domains = {name: Domain.of(domain) for name, domain in cls.domains.items()}
+            if "ranks" not in cls.__dict__ and any(domain.rank for domain in cls._domains.values()):
+                cls.ranks = tuple(domain.rank for domain in cls._domains.values())
+        for name, recognisers in (("from_kernel", RECOGNISERS), ("from_exponents", SIMPLEX_RECOGNISERS)):
+            if name in cls.__dict__:
+                recognisers.append(getattr(cls, name))  # type: ignore[attr-defined]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if missing := [name for name in ("domains", "reference", "log_density") if not hasattr(self, name)]:
+            raise TypeError(f"A family must define {', '.join(missing)}.")
+        given = dict(zip(self.domains, args, strict=False)) | kwargs
+        if len(args) + len(kwargs) != len(self.domains) or given.keys() != self.domains.keys():
+            raise TypeError(f"{type(self).__name__} takes the arguments {', '.join(self.domains)}.")
+        self._bind({name: given[name] for name in self.domains})
+
+    def _bind(self, given: dict[str, Any], unnamed: tuple[Any, ...] = (), **one_of: Any) -> None:
+        """Read the arguments. Exactly one of `one_of` must be given, and by keyword."""
+        owner = type(self).__name__
+        if one_of:
+            chosen = {name: value for name, value in one_of.items() if value is not None}
+            if unnamed or len(chosen) != 1:
+                spellings = " or ".join(f"{name}=" for name in one_of)
+                raise TypeError(f"{owner} needs exactly one of {spellings}, since conventions differ.")
+            given |= chosen
+        given = {name: self._domains[name].read(value, name, owner) for name, value in given.items()}
+        shape: Shape = ()
+        if not all(type(value) is float for value in given.values()):
+            shapes = [batch_part(value, self._domains[name].rank) for name, value in given.items()]
+            shape = broadcast(*shapes, what=f"{owner}'s parameters")
+        self.__dict__.update(_given=given, parameters=self.to_parameters(**given), batch_shape=shape)
+        if self.check is not None:
+            self.check(*self.parameters)
+        if self.point_mass is not None and is_traced(*self.parameters):
+            self.pieces  # noqa: B018  (its requirements must reach the trace that is running)
+
+    @classmethod
+    def from_parameters(cls, *parameters: Value) -> Self:
+        """The law with parameters that are known to be valid."""
+        law = object.__new__(cls)
+        ranks = cls.ranks or (0,) * len(parameters)
+        shape = np.broadcast_shapes(*map(batch_part, parameters, ranks))
+        law.__dict__.update(parameters=parameters, batch_shape=shape)
+        return law
+
+    @property
+    @quiet
+    def params(self) -> Mapping[str, Any]:
+        """The parameters by name, in every spelling that the family takes."""
+        values = self.spellings(*self.parameters) | self.__dict__.get("_given", {})
+        return MappingProxyType(
+            {name: float(v) if not is_traced(v) and not np.ndim(v) else v for name, v in values.items()}
+        )
+
+    def __repr__(self) -> str:
+        given = self.__dict__.get("_given") or {
+            k: v for k, v in self.params.items() if k not in self.replacements
+        }
+        named = (*self.keywords, *self.replacements)
+        arguments = [
+            f"{name}={show(value)}" if name in named else show(value) for name, value in given.items()
+        ]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    @classmethod
+    def _reference(cls, parameters: tuple[Value, ...]) -> Measure:
+        measure: Measure = cls.reference if isinstance(cls.reference, Measure) else cls.reference(*parameters)
+        return measure
+
+    @functools.cached_property
+    def event_shape(self) -> Shape:  # type: ignore[override]
+        return self._reference(self.parameters).event_shape
+
+    @functools.cached_property
+    @quiet
+    def pieces(self) -> tuple[Piece, ...]:  # type: ignore[override]
+        parameters, pieces, weight = self.parameters, [], ONE
+        is_point, point = self.point_mass(*parameters) if self.point_mass else (False, None)
+        if is_traced(is_point):
+            if any(piece.dimension for piece in self._reference(parameters).pieces):
+                message = f"{type(self).__name__} is a point mass for some parameters. Give those a short finite prior."
+                require(~is_point, 0.0, message, UnsupportedError, at_edge=True)
+        elif np.any(is_point):
+            pieces = Atoms.single(
+                point if is_traced(point) else np.where(is_point, point, 0.0), ONE.where(is_point)
+            )
+            if np.all(is_point):
+                return Measure(pieces, "", self.batch_shape).pieces
+            weight = ONE.where(~is_point)
+            parameters = tuple(
+                np.where(is_point, safe, own) for safe, own in zip(self.example, parameters, strict=True)
+            )
+        pieces += [
+            piece if weight is ONE else piece.weighted(weight) for piece in self.spread_pieces(*parameters)
+        ]
+        return Measure(pieces, "", self.batch_shape).pieces if len(pieces) > 1 else tuple(pieces)
+
+    @classmethod
+    def spread_pieces(cls, *parameters: Value) -> list[Piece]:
+        """The pieces for parameters at which the law is no point mass."""
+        reference = cls._reference(parameters).pieces
+        piece = reference[0]
+        if len(reference) == 1 and getattr(piece, "law", None) is Flat and piece.weight is ONE:
+            if isinstance(piece, Block):
+                return [replace(piece, law=cls, parameters=parameters)]
+            if isinstance(piece, Stretch | Run) and piece.frame is WHOLE_NUMBERS:
+                ends = cls.ends(*parameters) if cls.ends else (piece.start, piece.stop)
+                return [piece.of(cls, parameters, *ends)]
+        log_density = UserFunction(lambda x: cls.log_density(x, *parameters))
+        return [part for piece in reference for part in piece.tilted(log_density)]
+
+    @property
+    def closed_form(self) -> Measure | None:
+        return self
+
+    @property
+    def _normal_form(self) -> tuple[type, tuple[Value, ...]]:
+        wider = self.canonical and self.canonical(*self.parameters)
+        return (type(self), self.parameters) if wider is None else wider._normal_form
+
+    def __getitem__(self, key: Any) -> Measure:
+        if not self.batch_shape:
+            return super().__getitem__(key)
+        places = np.unravel_index(
+            np.arange(np.prod(self.batch_shape)).reshape(self.batch_shape)[key], self.batch_shape
+        )
+        ranks = self.ranks or (0,) * len(self.parameters)
+        own = [
+            shape_of(value)[len(batch_part(value, rank)) :]
+            for value, rank in zip(self.parameters, ranks, strict=True)
+        ]
+        picked = [
+            np.broadcast_to(value, self.batch_shape + shape)[places]
+            for value, shape in zip(self.parameters, own, strict=True)
+        ]
+        return self.from_parameters(
+            *[float(each) if isinstance(each, np.floating) else each for each in picked]
+        )

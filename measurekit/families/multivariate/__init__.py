@@ -1,0 +1,5 @@
+"""Laws of vectors and matrices."""
+
+from measurekit.families.multivariate.dirichlet import Dirichlet
+
+__all__ = ["Dirichlet"]

@@ -1,0 +1,1 @@
+"""`Measure`, the base measures, sums, and the relations between measures."""

@@ -1,0 +1,119 @@
+"""Reading the arguments of queries, and shaping their answers."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from measurekit.analysis.branches import where_true
+from measurekit.analysis.kernel import surely
+from measurekit.analysis.solve import affine_in
+from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.expr import Expr, Value, Variable, as_value, is_traced, lower
+from measurekit.expr import primitives as p
+from measurekit.pieces.piece import Shape
+from measurekit.pieces.requirements import require
+from measurekit.sets import Cells, Interval, Points, Set, set_of
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Infinities are ordinary values inside the library, so its entry points turn NumPy's warnings off."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def answer(value: Value, shape: Shape = ()) -> Any:
+    """A float, or a new array of at least `shape`."""
+    if is_traced(value):
+        return value
+    value = np.asarray(value)
+    if shape and value.shape != (full := np.broadcast_shapes(value.shape, shape)):
+        return np.broadcast_to(value, full).copy()
+    return value.item() if not value.ndim else value if value.flags.writeable else value.copy()
+
+
+def defined(value: Value, what: str, shape: Shape = ()) -> Any:
+    """`answer`, where NaN stands for a quantity that does not exist."""
+    if not is_traced(value) and np.isnan(value).any():
+        raise UndefinedError(
+            f"{what} does not exist: its positive and negative parts are both infinite, or it is undefined where "
+            "there is mass. Use the median or quantiles, or restrict the measure."
+        )
+    return answer(value, shape)
+
+
+def broadcast(*shapes: Shape, what: str) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise TypeError(f"The shapes of {what} do not broadcast: {', '.join(map(str, shapes))}.") from None
+
+
+def read_level(level: Any, name: str) -> Value:
+    level = as_value(level, name, copy=False)
+    if is_traced(level) or np.size(level) and not (np.min(level) >= 0 and np.max(level) <= 1):
+        require(
+            np.logical_not((level < 0) | (level > 1)), level, f"{name} must lie between 0 and 1, but is {{}}."
+        )
+    return level
+
+
+def read_size(size: Any) -> Shape:
+    try:
+        shape = () if size is None else tuple(map(operator.index, size if np.ndim(size) else [size]))
+    except TypeError:
+        raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}.") from None
+    require(min(shape, default=0) >= 0, shape, "size cannot be negative, but is {}.")
+    return shape
+
+
+def read_set(region: Any) -> Set:
+    if isinstance(region, Set):
+        return region
+    if isinstance(region, list | set | frozenset | range):
+        return Points(region)
+    raise TypeError(
+        f"Expected a set, such as Interval(0, 1) or Points([0]), or a predicate, such as lambda x: x > 0; "
+        f"not {region!r:.80}."
+    )
+
+
+def set_where(condition: Value, x: Variable) -> Set | None:
+    """The set of the numbers `x` in its range at which a condition holds, if it can be found."""
+    if not is_traced(condition) or not condition.op.boolean:
+        return None
+    if not condition.shape and condition.variables == {x}:
+        try:
+            cuts, at, between = where_true(condition, x, x.lo, x.hi)
+        except UnsupportedError:
+            return None
+        return set_of(Cells(cuts, np.zeros(cuts.size), at, between))
+    if condition.op in (p.AND, p.OR, p.NOT):
+        first, *others = (set_where(arg, x) for arg in condition.args)
+        if first is None or None in others:
+            return None
+        return ~first if not others else first & others[0] if condition.op is p.AND else first | others[0]  # type: ignore[operator]
+    return _half_line(condition, x)
+
+
+def _half_line(condition: Expr, x: Variable) -> Set | None:
+    left, right = map(lower, condition.args)
+    line = affine_in(right - left, x)
+    if line is None:
+        return None
+    edge, is_strict = -line[0] / line[1], condition.op is p.LESS
+    if condition.op is p.EQUAL:
+        return Interval(edge, edge) if surely(np.abs(line[1]) > 0) else None
+    if surely(line[1] > 0):
+        return Interval(edge, np.inf, "neither" if is_strict else "left")
+    return Interval(-np.inf, edge, "neither" if is_strict else "right") if surely(line[1] < 0) else None

@@ -1,0 +1,98 @@
+"""The named law that a measure equals."""
+
+import numpy as np
+
+from measurekit.charts import order
+from measurekit.charts.vectors import Block, Product
+from measurekit.expr import Variable
+from measurekit.measures.bases import Dirac, Discrete, base_of
+from measurekit.measures.measure import Measure
+from measurekit.measures.probability import MASS_TOLERANCE
+from measurekit.measures.sums import Mixture
+from measurekit.pieces import law as laws
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.recognition import recognise
+from measurekit.pieces.stretch import Stretch
+from measurekit.sets import WHOLE_NUMBERS
+
+
+def _is_one(mass: object, error: float = 0.0) -> bool:
+    return bool(np.all(np.abs(np.subtract(mass, 1)) <= MASS_TOLERANCE + 10 * error))  # type: ignore[call-overload]
+
+
+def closed_form(measure: Measure) -> Measure | None:
+    if measure._is_traced or not measure.pieces:
+        return None
+    pieces = order.live(measure.pieces)
+    laws_found = (
+        [named(piece) if np.all(piece.total.log < np.inf) else None for piece in pieces]
+        if _is_one(measure._total.value, measure._total.error)
+        else [None]
+    )
+    if all(law is not None for law in laws_found):
+        if len(pieces) == 1:
+            return laws_found[0]
+        shares = np.broadcast_arrays(*[(piece.total / measure._total).value for piece in pieces])
+        return Mixture(laws_found, np.stack(shares, axis=-1))  # type: ignore[arg-type]
+    if len(pieces) == 1 and isinstance(atoms := pieces[0], Atoms) and atoms.is_plain:
+        return Discrete(atoms.points, atoms.weight.value)
+    return (
+        base
+        if is_flat(pieces) and not measure.batch_shape and (base := base_of(measure)) == measure
+        else None
+    )
+
+
+def is_flat(pieces: Pieces) -> bool:
+    """Whether the pieces are multiples of base measures."""
+    return all(
+        is_flat(each.members)
+        if isinstance(each, Product)
+        else isinstance(each, Atoms) or getattr(each, "law", None) is laws.Flat
+        for each in pieces
+    )
+
+
+def named(piece: Piece) -> Measure | None:
+    """The named probability measure that a piece of finite mass is a multiple of."""
+    if isinstance(piece, Atoms):
+        if piece.count == 1 and not piece.rank:
+            return Dirac(piece.points[..., 0][()])
+        return Discrete(piece.points, piece.shares) if np.ndim(piece.points) == piece.rank + 1 else None
+    if isinstance(piece, Product):
+        inner = closed_form(Measure(piece.members, "", (), piece.members[0].event_shape).normalize())
+        if inner is None or piece.batch_shape:
+            return None
+        return (
+            inner.product()
+            if inner.batch_shape == piece.shape
+            else inner.iid(piece.shape[0])
+            if len(piece.shape) == 1 and not inner.batch_shape
+            else None
+        )
+    if isinstance(piece, Line | Block) and (family := _own_family(piece)) is not None:
+        return family
+    if isinstance(piece, Stretch) and piece.is_plain and not piece.has_gaps:
+        x = Variable("x", (), float(piece.lo), float(piece.hi))
+        found = recognise(piece.log_density(x), x, x.lo, x.hi)
+        return found and _own_family(found)
+    return None
+
+
+def _own_family(piece: Line | Block) -> Measure | None:
+    if not hasattr(piece.law, "from_parameters") or isinstance(piece, Line) and any(piece.cut):
+        return None
+    family: Measure = piece.law.from_parameters(*piece.parameters)
+    if len(family.pieces) > 1 and not piece.batch_shape:
+        return None
+    if (
+        isinstance(piece, Block)
+        or piece.frame is WHOLE_NUMBERS
+        or np.all(piece.frame.origin == 0)
+        and np.all(piece.frame.step == 1)
+    ):
+        return family
+    moved = piece.formula("affine")
+    return moved and moved(piece.frame.origin, piece.frame.step)

@@ -1,0 +1,202 @@
+"""The questions that only a probability measure answers."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import NotNormalizedError, UnsupportedError
+from measurekit.expr import Value, as_value, is_traced
+from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
+from measurekit.measures.core import Event, MeasureCore
+from measurekit.pieces import cumulative, modes, moments, quantiles, sampling
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece, Pieces, by_member
+from measurekit.pieces.requirements import require
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import Weight
+from measurekit.sets.matching import LARGEST_WHOLE
+
+MASS_TOLERANCE = 1e-10
+
+Seed = int | np.random.Generator | None
+
+
+def require_unit_mass(total: Weight, message: str) -> None:
+    mass = total.value
+    require(np.abs(mass - 1) <= MASS_TOLERANCE + 10 * total.error, mass, message, NotNormalizedError)
+
+
+class Probabilities(MeasureCore):
+    """Each query raises `NotNormalizedError` unless the mass is 1."""
+
+    @functools.cached_property
+    def _law(self) -> Pieces:
+        """The pieces, once the mass is known to be 1."""
+        require_unit_mass(
+            self._total,
+            "This needs a probability measure, but the mass is {}. Write m.normalize() to make it 1. Note that "
+            "`+` and `*` add and scale mass: for a random variable, c X is m.scale(c) and X + Y is convolve(m, n).",
+        )
+        return self.pieces
+
+    @quiet
+    def prob(self, S: Event) -> Any:
+        """The probability of a set, or that a predicate holds."""
+        self._law  # noqa: B018
+        weight, shape = self._mass_of(S)
+        return answer(np.minimum((weight / self._total).value, 1.0), shape)
+
+    @quiet
+    def cdf(self, x: Any) -> Any:
+        """The probability of `x` or less."""
+        return self._at(lambda x: cumulative.tail(self._ordered, x, upper=False), x)
+
+    @quiet
+    def sf(self, x: Any) -> Any:
+        """The probability of more than `x`."""
+        return self._at(lambda x: cumulative.tail(self._ordered, x, upper=True), x)
+
+    @quiet
+    def logcdf(self, x: Any) -> Any:
+        """The log of `cdf`, accurate in both tails."""
+        return self._at(lambda x: cumulative.log_tail(self._ordered, x, upper=False), x)
+
+    @quiet
+    def logsf(self, x: Any) -> Any:
+        """The log of `sf`, accurate in both tails."""
+        return self._at(lambda x: cumulative.log_tail(self._ordered, x, upper=True), x)
+
+    @property
+    def _ordered(self) -> Pieces:
+        """The pieces of a probability measure on numbers."""
+        if self._labels or not all(
+            isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
+        ):
+            raise UnsupportedError(
+                "Only a measure on numbers has a cdf and quantiles. Take a marginal, or use prob with a predicate."
+            )
+        return self.pieces
+
+    def _quantile(self, level: Any, name: str, upper: bool) -> Any:
+        level = read_level(level, name)
+        broadcast(np.shape(level), self.batch_shape, what=f"{name} and the batch")
+        return answer(quantiles.quantile(self._ordered, level, upper), self.batch_shape)
+
+    @quiet
+    def quantile(self, p: Any) -> Any:
+        """The least x with `cdf(x) >= p`; the bottom of the support at 0."""
+        return self._quantile(p, "p", upper=False)
+
+    @quiet
+    def isf(self, p: Any) -> Any:
+        """The least x with `sf(x) <= p`."""
+        return self._quantile(p, "p", upper=True)
+
+    def median(self) -> Any:
+        """`quantile(0.5)`."""
+        return self.quantile(0.5)
+
+    @quiet
+    def interval(self, level: Any) -> tuple[Any, Any]:
+        """The ends of the equal-tailed interval that holds at least `level` of the probability."""
+        tail = (1 - read_level(level, "level")) / 2
+        return self.quantile(tail), self.isf(tail)
+
+    @quiet
+    def mean(self) -> Any:
+        """The mean: infinite where it diverges, and `UndefinedError` where it does not exist."""
+        return defined(moments.mean(self._law), "The mean", self.batch_shape + self.event_shape)
+
+    @quiet
+    def var(self) -> Any:
+        """The variance; of a vector, entry by entry."""
+        return defined(moments.variance(self._law), "The variance", self.batch_shape + self.event_shape)
+
+    @quiet
+    def std(self) -> Any:
+        """The standard deviation."""
+        return answer(np.sqrt(self.var()))
+
+    @quiet
+    def cov(self) -> Any:
+        """The covariance matrix of a vector; the variance of a number."""
+        if len(self.event_shape) > 1:
+            raise UnsupportedError("The covariance of a matrix is not available. Use var, or expect.")
+        if not self.event_shape:
+            return self.var()
+        return defined(
+            moments.covariance(self._law), "The covariance", self.batch_shape + 2 * self.event_shape
+        )
+
+    @quiet
+    def expect(self, f: Callable[..., Any]) -> Any:
+        """The expectation of `f`."""
+        self._law  # noqa: B018
+        return answer(self.integrate(f) / self._total.value)
+
+    @quiet
+    def moment(self, k: Any) -> Any:
+        """The raw moment E[X**k]."""
+        order = as_value(k, "k")
+        if isinstance(order, float) and order in (0, 1):
+            return self.mean() if order else answer(1.0, self.batch_shape + self.event_shape)
+        value = sum(_raw_moment(piece, order) for piece in self._law) / self._total.value
+        return defined(value, "The moment", self.batch_shape)
+
+    @quiet
+    def mode(self) -> Any:
+        """The heaviest atom or, where there is none, the highest point of the density; the least of several."""
+        law = self._law
+        if len(law) == 1 and isinstance(law[0], Line) and law[0].formula("mode"):
+            return answer(law[0].mode(), self.batch_shape)
+        if not self.event_shape and not self._labels:
+            return answer(by_member(modes.mode, law), self.batch_shape)
+        found = [modes.mode(member) for member in self._members(self.batch_shape)]
+        return np.reshape(found, self.batch_shape + self.event_shape) if self.batch_shape else found[0]
+
+    def mcse(self, f: Callable[..., Any]) -> float:
+        """The Monte Carlo standard error of `expect(f)`: 0, since no answer here is simulated."""
+        return 0.0
+
+    @quiet
+    def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
+        """Independent draws, of shape `size + batch_shape + event_shape`. Whole-number laws give integers."""
+        draws = sampling.draw(self._law, np.random.default_rng(rng), read_size(size) + self.batch_shape)
+        return self._delivered(np.asarray(draws, dtype=object if self._labels else None))
+
+    def _delivered(self, draws: np.ndarray) -> Any:
+        if draws.dtype != object and all(_is_whole(piece) for piece in self.pieces):
+            fits = not draws.size or max(-draws.min(), draws.max()) <= LARGEST_WHOLE
+            draws = draws.astype(np.int64, copy=False) if fits else draws
+        elif draws.dtype != object:
+            draws = draws.astype(float, copy=False)
+        return draws if draws.ndim else draws.item()
+
+
+def _is_whole(piece: Piece) -> bool:
+    numbers = (
+        piece.frame[:2] if isinstance(piece, Line) else [piece.points] if isinstance(piece, Atoms) else []
+    )
+    members = getattr(piece, "members", None)
+    if members is not None:
+        return all(map(_is_whole, members))
+    is_counted = piece.dimension == 0 and (bool(numbers) or hasattr(piece, "surface"))
+    return is_counted and all(np.all(each == np.rint(each)) for each in numbers)
+
+
+def _raw_moment(piece: Piece, order: Value) -> Value:
+    if (
+        isinstance(piece, Line)
+        and not is_traced(order)
+        and not np.any(piece.frame.origin)
+        and (exact := piece.formula("moment"))
+    ):
+        if (value := exact(order)) is not None:
+            term = piece.total.value * piece.frame.step**order * value
+            return term if is_traced(term) else np.where(piece.total.log > -np.inf, term, 0.0)
+    return piece.integrate(UserFunction(lambda x: x**order))

@@ -1,0 +1,241 @@
+"""Finitely many point masses, on numbers, vectors or labels."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from measurekit.errors import UndefinedError
+from measurekit.expr import Value, is_traced, shape_of
+from measurekit.numerics.lattice_tables import draw_indices
+from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import Weight
+from measurekit.sets import Points, Set, Window
+from measurekit.sets.matching import cluster, find, matches, move
+from measurekit.sets.point_lists import is_labels, label_array, label_places
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms(Piece):
+    """`points` and `errors` have the shape batch + (count,) + event, and `weight` batch + (count,)."""
+
+    points: Value
+    errors: Value
+    rank: int = 0
+    is_merged: bool = False
+    """Whether it is plain, with distinct points of positive mass, in order unless they are labels."""
+
+    @staticmethod
+    def of(points: Value, weight: Weight, errors: Value = 0.0, rank: int = 0) -> list[Piece]:
+        count = shape_of(points)[-1 - rank]
+        weight = weight.each(lambda part: part if shape_of(part)[-1:] == (count,) else part + np.zeros(count))
+        atoms = Atoms(weight, points, np.broadcast_to(errors, shape_of(points)), rank)
+        atoms = atoms.merged() if atoms.is_plain else atoms
+        return [] if atoms.weight.is_zero else [atoms]
+
+    @staticmethod
+    def single(point: Value, weight: Weight, rank: int = 0) -> list[Piece]:
+        last = weight.each(lambda part: np.expand_dims(part, -1))
+        return Atoms.of(np.expand_dims(point, -1 - rank), last, rank=rank)
+
+    @staticmethod
+    def gathered(parts: list[Atoms]) -> Atoms:
+        """Plain pieces as one."""
+        fields = [(part.weight.factor, part.weight.exponent, part.points, part.errors) for part in parts]
+        factor, exponent, points, errors = map(np.concatenate, zip(*fields, strict=True))
+        weight = Weight(factor, exponent, max(part.weight.error for part in parts))
+        return Atoms(weight, points, errors, parts[0].rank).merged()
+
+    def merged(self) -> Atoms:
+        if self.is_merged:
+            return self
+        logs = self.weight.log
+        kept = logs > -np.inf
+        points, errors, went = self._distinct(self.points[kept], self.errors[kept])
+        weight = self.weight.each(lambda part: part[kept])
+        if len(points) == len(went):
+            weight = weight.each(lambda part: part[np.argsort(went)])
+        else:
+            top = np.full(len(points), -np.inf)
+            np.maximum.at(top, went, weight.exponent)
+            weight = Weight(
+                np.bincount(went, weight.factor * np.exp(weight.exponent - top[went])), top, weight.error
+            )
+        points.flags.writeable = False
+        return Atoms(weight, points, errors, self.rank, is_merged=True)
+
+    def _distinct(self, points: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if is_labels(points):
+            labels = label_array(dict.fromkeys(points))
+            return labels, np.zeros(len(labels)), label_places(points, labels)
+        if not self.rank or not len(points):
+            return cluster(points, errors) if not self.rank else (points, errors, np.zeros(0, int))
+        flat, slack = points.reshape(len(points), -1), errors.reshape(len(points), -1)
+        ranks = np.stack([cluster(flat[:, i], slack[:, i])[2] for i in range(flat.shape[1])], axis=1)
+        _, first, went = np.unique(ranks, axis=0, return_index=True, return_inverse=True)
+        return points[first], errors[first], went.ravel()
+
+    @property
+    def event_shape(self) -> Shape:
+        return shape_of(self.points)[len(shape_of(self.points)) - self.rank :]
+
+    @property
+    def count(self) -> int:
+        return shape_of(self.points)[-1 - self.rank]
+
+    @property
+    def dimension(self) -> int:
+        return 0
+
+    def each(self, function: LeafMap) -> Self:
+        weight = self.weight.each(lambda part: function(part, 1))
+        points, errors = (function(part, self.rank + 1) for part in (self.points, self.errors))
+        return replace(self, weight=weight, points=points, errors=errors, is_merged=False)
+
+    def _reweighted(self, weight: Weight) -> list[Piece]:
+        return Atoms.of(self.points, weight, self.errors, self.rank)
+
+    def weighted(self, weight: Weight) -> Self:
+        product = self.weight * weight.each(lambda part: np.expand_dims(part, -1))
+        stays = self.is_merged and not (np.shape(weight.log) or is_traced(weight.log) or weight.is_zero)
+        return replace(self, weight=product, is_merged=stays)
+
+    @functools.cached_property
+    def total(self) -> Weight:
+        return self.weight.reduce()
+
+    def carrier(self) -> Set:
+        atoms = self.merged()
+        return Points(atoms.points, errors=atoms.errors)
+
+    def listed(self) -> list[Piece]:
+        return [self]
+
+    def _by_atom(self, x: Value) -> Value:
+        """`x` with an axis along which it meets the atoms."""
+        return np.expand_dims(x, -1 - self.rank)
+
+    def _hits(self, x: Value) -> Value:
+        if is_labels(self.points):
+            return label_places(x, self.points)[..., None] == np.arange(self.count)
+        hits = matches(self._by_atom(x), self.points, self.errors)
+        return np.all(hits, axis=tuple(range(-self.rank, 0))) if self.rank else hits
+
+    def mass_at(self, x: Value) -> Weight:
+        if not self.is_merged or self.rank or is_traced(x):
+            return self.weight.where(self._hits(x)).reduce()
+        place = label_places(x, self.points) if is_labels(self.points) else find(x, self.points, self.errors)
+        return Weight(np.append(self.weight.factor, 0.0)[place], np.append(self.weight.exponent, 0.0)[place])
+
+    def local(self, x: Value) -> tuple[Value, Value]:
+        log = self.mass_at(x).log
+        return np.where(log > -np.inf, 0.0, np.inf), log
+
+    def _numbers(self) -> Value:
+        if is_labels(self.points):
+            raise UndefinedError(
+                "Labels have no order or arithmetic. Use pdf, prob, mode, or expect of a function."
+            )
+        return self.points
+
+    def between(self, window: Window) -> Weight:
+        if self.rank:
+            return super().between(window)
+        points = self._numbers()
+        if self.is_merged and not is_traced(*window):
+            lowest, highest = points - self.errors, points + self.errors
+            if np.all(window.lo == -np.inf):
+                ends = np.searchsorted(lowest, window.hi, "right"), np.searchsorted(highest, window.hi)
+                return self._running[0].each(lambda part: part[np.where(window.hi_closed, *ends)])
+            if np.all(window.hi == np.inf):
+                ends = np.searchsorted(highest, window.lo), np.searchsorted(lowest, window.lo, "right")
+                return self._running[1].each(lambda part: part[np.where(window.lo_closed, *ends)])
+        return self.weight.where(Window(*map(self._by_atom, window)).holds(points, self.errors)).reduce()
+
+    @functools.cached_property
+    def _running(self) -> tuple[Weight, Weight]:
+        """The masses before, and from, each place."""
+        masses, logs = self.weight.value, self.weight.log
+
+        def running(order: slice) -> Weight:
+            # Extended precision keeps a million additions within one rounding.
+            sums = np.append(0.0, np.cumsum(masses[order], dtype=np.longdouble)).astype(float)
+            wild = ~((sums > 1e-280) & (sums < np.inf))
+            exponent = np.append(-np.inf, np.logaddexp.accumulate(logs[order])) if wild[1:].any() else -np.inf
+            return Weight(
+                np.where(wild, 1.0, sums)[order], np.where(wild, exponent, 0.0)[order], self.weight.error
+            )
+
+        return running(slice(None)), running(slice(None, None, -1))
+
+    def restricted(self, region: Set) -> list[Piece]:
+        # Atoms go first, so that a batch of sets meets the batch axes.
+        extra = (None,) * len(region.batch_shape)
+        points, errors = (np.moveaxis(part[extra], -1 - self.rank, 0) for part in (self.points, self.errors))
+        held = region.holds(points, errors)
+        return self._reweighted(self.weight.where(np.moveaxis(held, 0, -1) if shape_of(held) else held))
+
+    def tilted(self, log_factor: UserFunction) -> list[Piece]:
+        logs = log_factor.on_atoms(self.points, self.event_shape)
+        if not is_traced(logs, self.weight.log) and np.any(~(logs < np.inf) & (self.weight.log > -np.inf)):
+            raise UndefinedError(
+                "The density is infinite or undefined at an atom, so the result is no σ-finite measure. "
+                "Restrict the measure to leave that atom out, or give its value with np.where."
+            )
+        return self._reweighted(self.weight * Weight(1.0, logs))
+
+    def moved(self, shift: Value, scale: Value) -> list[Piece]:
+        shift, scale = (
+            self._by_atom(part) if len(shape_of(part)) > self.rank else part for part in (shift, scale)
+        )
+        points, errors = move(self._numbers(), self.errors, shift, scale)
+        return Atoms.of(points, self.weight, errors, self.rank)
+
+    def integrate(self, function: UserFunction) -> Value:
+        values, masses = function.on_atoms(self.points, self.event_shape), self.weight.value
+        if is_traced(values, masses):
+            return np.sum(values * masses, axis=-1)
+        terms = np.where(np.isinf(values), values, values * masses)
+        return np.sum(np.where(self.weight.log > -np.inf, terms, 0.0), axis=-1)
+
+    @functools.cached_property
+    def shares(self) -> Value:
+        return (self.weight / self.total.each(lambda part: np.expand_dims(part, -1))).value
+
+    def _average(self, values: Value, rank: int) -> Value:
+        return np.sum(self.shares[(..., *[None] * rank)] * values, axis=-1 - rank)
+
+    def mean(self) -> Value:
+        return self._average(self._numbers(), self.rank)
+
+    def variance(self) -> Value:
+        return self._average((self.points - self._by_atom(self.mean())) ** 2, self.rank)
+
+    def covariance(self) -> Value:
+        centred = self.points - self._by_atom(self.mean())
+        return self._average(centred[..., :, None] * centred[..., None, :], 2)
+
+    def mode(self) -> Any:
+        atoms = self.merged()
+        return atoms.points[np.argmax(atoms.weight.log)]
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Any:
+        if not self.batch_shape:
+            return self.points[draw_indices(self.shares, size, rng)]
+        places = np.sum(rng.random((*size, 1)) >= np.cumsum(self.shares, axis=-1)[..., :-1], axis=-1)
+        points = np.broadcast_to(self.points, (*size, self.count, *self.event_shape))
+        return points[(*np.indices(size, sparse=True), places)]
+
+
+def consolidated(pieces: Pieces) -> tuple[Piece, ...]:
+    """The pieces without those known to be zero, and with all plain atoms in one."""
+    kept = [piece for piece in pieces if not piece.weight.is_zero]
+    plain = [piece for piece in kept if isinstance(piece, Atoms) and piece.is_plain]
+    if not plain:
+        return tuple(kept)
+    atoms = plain[0].merged() if len(plain) == 1 else Atoms.gathered(plain)
+    return atoms, *[piece for piece in kept if not (isinstance(piece, Atoms) and piece.is_plain)]

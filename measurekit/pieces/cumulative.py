@@ -1,0 +1,33 @@
+"""The mass on one side of a point, for a sum of pieces on the line."""
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+from measurekit.pieces.piece import Pieces
+from measurekit.pieces.weight import Weight, total_of
+from measurekit.sets import Window
+
+
+def total(pieces: Pieces) -> Weight:
+    return total_of(piece.total for piece in pieces)
+
+
+def share(pieces: Pieces, x: Value, upper: bool) -> Weight:
+    """The share of the mass above `x`, or else at and below it."""
+    window = Window(x, np.inf, False, False) if upper else Window(-np.inf, x, False, True)
+    return total_of(piece.between(window) for piece in pieces) / total(pieces)
+
+
+def tail(pieces: Pieces, x: Value, upper: bool) -> Value:
+    value = np.minimum(share(pieces, x, upper).value, 1.0)
+    if is_traced(value) or not np.any(value > 1 - 1e-9):
+        return value
+    # Only the other side knows when all the mass is in.
+    return np.where(value > 1 - 1e-9, 1 - share(pieces, x, not upper).value, value)
+
+
+def log_tail(pieces: Pieces, x: Value, upper: bool) -> Value:
+    log = share(pieces, x, upper).log
+    if is_traced(log) or not np.any(log > -0.5):
+        return log
+    return np.where(log > -0.5, np.log1p(-share(pieces, x, not upper).value), log)

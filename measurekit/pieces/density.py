@@ -1,0 +1,58 @@
+"""Densities of a sum of pieces: the lowest dimension wins, and equal dimensions add."""
+
+import functools
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+from measurekit.pieces.piece import Pieces
+from measurekit.pieces.stretch import Stretch
+
+Local = tuple[Value, Value]
+
+
+def add_logs(a: Value, b: Value) -> Value:
+    """logaddexp, without a traced step for a term that is known to be absent."""
+    for one, other in ((a, b), (b, a)):
+        if not is_traced(one) and not np.ndim(one) and one == -np.inf:
+            return other
+    return np.logaddexp(a, b)
+
+
+def _add(a: Local, b: Local) -> Local:
+    dimension = np.minimum(a[0], b[0])
+    return dimension, add_logs(*[np.where(own == dimension, log, -np.inf) for own, log in (a, b)])
+
+
+def lowest(parts: list[Local]) -> Local:
+    return functools.reduce(_add, parts) if parts else (np.inf, -np.inf)
+
+
+def holds_right(pieces: Pieces, x: Value) -> Value:
+    """Whether a density continues to the right of `x`."""
+    sides = [piece.sides(x)[1] for piece in pieces if isinstance(piece, Stretch)]
+    return functools.reduce(np.logical_or, sides, np.False_)
+
+
+def continuous_local(stretches: list[Stretch], x: Value, from_right: Value = None) -> Local:
+    """The limit from the right where a density continues there, and from the left otherwise."""
+    if len(stretches) == 1 and from_right is None:
+        return stretches[0].local(x)
+    from_right = holds_right(stretches, x) if from_right is None else from_right
+    held_by_any: Value = np.False_
+    total: Value = -np.inf
+    for stretch in stretches:
+        left, right = stretch.sides(x)
+        held = np.where(from_right, right, left)
+        held_by_any = held_by_any | held
+        if is_traced(held) or np.any(held):
+            total = add_logs(total, np.where(held, stretch.log_density(x), -np.inf))
+    return np.where(held_by_any, 1.0, np.inf), total
+
+
+def local(pieces: Pieces, x: Value, from_right: Value = None) -> Local:
+    """The dimension and log-density at `x`. `from_right` fixes the side on which densities are read."""
+    parts = [piece.local(x) for piece in pieces if not isinstance(piece, Stretch)]
+    if stretches := [piece for piece in pieces if isinstance(piece, Stretch)]:
+        parts.append(continuous_local(stretches, x, from_right))
+    return lowest(parts)

@@ -1,0 +1,76 @@
+"""The formulas behind a piece on the line, and the masses that follow from them.
+
+A law is any object with `log_density(x, *parameters)`. It may also have the `exact_...` formulas that
+`Family` lists; what it lacks is found by quadrature.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+from measurekit.numerics.integral import log_window
+from measurekit.numerics.logspace import log_diff_exp, log_sum_exp
+from measurekit.sets.matching import EPSILON
+
+_LONGEST_DIRECT_SUM = 64
+
+
+class Flat:
+    """Density 1: Lebesgue measure, or counting measure on a lattice."""
+
+    @staticmethod
+    def log_density(x: Value) -> Value:
+        return np.zeros(np.shape(x))[()]
+
+
+def formula(law: Any, name: str) -> Callable[..., Any] | None:
+    return getattr(law, f"exact_{name}", None)
+
+
+def log_tail(
+    law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], x: Value, upper: bool
+) -> Value:
+    """The log mass up to `x`, or above it. `ends` are the points where those masses reach 0 and 1."""
+    below, above = (0.0, -np.inf) if upper else (-np.inf, 0.0)
+    inside = (law.exact_logsf if upper else law.exact_logcdf)(x, *parameters)
+    if is_traced(x):
+        ends_reached = [
+            x <= ends[0] if _finite(ends[0]) else False,
+            x >= ends[1] if _finite(ends[1]) else False,
+        ]
+    else:
+        ends_reached = [(x == -np.inf) | (x <= ends[0]), (x == np.inf) | (x >= ends[1])]
+    return np.where(ends_reached[1], above, np.where(ends_reached[0], below, inside))
+
+
+def _finite(end: Value) -> bool:
+    return is_traced(end) or bool(np.any(np.isfinite(end)))
+
+
+def log_between(
+    law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], lo: Value, hi: Value, discrete: bool
+) -> Value:
+    """The log mass of (lo, hi], from the nearer tail, and directly where the difference would cancel."""
+    lower, upper = ([log_tail(law, parameters, ends, x, side) for x in (lo, hi)] for side in (False, True))
+    from_below = lower[1] < upper[0]
+    whole, part = np.where(from_below, lower[1], upper[0]), np.where(from_below, lower[0], upper[1])
+    if is_traced(whole, part):
+        return np.where(part < whole, whole + np.log(-np.expm1(part - whole)), -np.inf)
+    difference = log_diff_exp(whole, part)
+    size = np.maximum(1.0, np.abs(whole))
+    narrow = (whole - part < np.minimum(1e-2 * size, 4.0)) & (lo < hi)
+    if not np.any(narrow):
+        return difference
+    lo, hi = np.broadcast_arrays(lo, hi, narrow)[:2]
+    if discrete:
+        k = lo + np.arange(1.0, _LONGEST_DIRECT_SUM + 1).reshape(-1, *[1] * lo.ndim)
+        direct = log_sum_exp(
+            np.where(k <= hi, law.log_density(np.minimum(k, hi), *parameters), -np.inf), axis=0
+        )
+        return np.where(narrow & (hi - lo <= _LONGEST_DIRECT_SUM), direct, difference)
+    direct = log_window(lambda x: law.log_density(x, *parameters), lo, hi)
+    # A kink or a pole nearby can spoil the fixed rule, which then leaves the difference's error bound.
+    agrees = np.abs(np.exp(direct - whole) - np.exp(difference - whole)) <= 1024 * EPSILON * size
+    return np.where(narrow & agrees, direct, difference)

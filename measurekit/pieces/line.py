@@ -1,0 +1,239 @@
+"""What densities and lattices share: a law, cut to a window and moved by an affine map."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from measurekit.engines.line import LineDensity
+from measurekit.errors import UndefinedError
+from measurekit.expr import Value, Variable, elements, is_traced, shape_of
+from measurekit.pieces import law as laws
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, by_member
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets import WHOLE_NUMBERS, Lattice
+from measurekit.sets.matching import EPSILON
+
+_QUADRATURE_ERROR = 1e-10  # stated for a batch, whose members' own estimates are not kept
+
+
+@dataclass(frozen=True, eq=False)
+class Line(Piece):
+    """The law of u, which lives from `ends[0]` to `ends[1]`, kept from `start` to `stop` and put at `frame.point(u)`.
+
+    All work is done on u, so a shift costs no accuracy next to a pole.
+    """
+
+    law: Any
+    parameters: tuple[Value, ...]
+    ends: tuple[Value, Value]
+    start: Value
+    stop: Value
+    frame: Lattice = WHOLE_NUMBERS
+    cut: tuple[bool, bool] = (False, False)
+    """Whether `start` and `stop` may lie inside `ends`."""
+    has_gaps: bool = False
+    """Whether the density may vanish on stretches that could not be found."""
+
+    discrete: ClassVar[bool]
+
+    @property
+    def dimension(self) -> int:
+        return 0 if self.discrete else 1
+
+    def each(self, function: LeafMap) -> Self:
+        ranks = getattr(self.law, "ranks", None) or (0,) * len(self.parameters)
+        return replace(
+            self,
+            weight=self.weight.each(lambda part: function(part, 0)),
+            parameters=tuple(map(function, self.parameters, ranks)),
+            ends=(function(self.ends[0], 0), function(self.ends[1], 0)),
+            start=function(self.start, 0),
+            stop=function(self.stop, 0),
+            frame=self.frame
+            if self.frame is WHOLE_NUMBERS
+            else Lattice(*[function(x, 0) for x in self.frame]),
+        )
+
+    def narrowed(self, start: Value, stop: Value) -> Self:
+        """Kept to a window of u."""
+        cut = [self.cut[0] or _possibly(start > self.start), self.cut[1] or _possibly(stop < self.stop)]
+        start = np.maximum(self.start, start) if cut[0] else self.start
+        stop = np.minimum(self.stop, stop) if cut[1] else self.stop
+        return replace(self, start=start, stop=stop, cut=(cut[0], cut[1]))
+
+    @property
+    def is_occupied(self) -> Value:
+        """False where the window is known to be empty."""
+        if is_traced(self.start, self.stop):
+            return True
+        return self.start <= self.stop if self.discrete else self.start < self.stop
+
+    def formula(self, name: str) -> Any:
+        """The law's own formula, with its parameters filled in, if it applies: only while nothing is cut."""
+        found = None if any(self.cut) else laws.formula(self.law, name)
+        return found and (lambda *args: found(*args, *self.parameters))
+
+    def variable(self, name: str = "x") -> Variable:
+        """A fresh u, with the widest range that any member has."""
+        lo = -np.inf if is_traced(self.start) else float(np.min(self.start))
+        hi = np.inf if is_traced(self.stop) else float(np.max(self.stop))
+        return Variable(name, lo=lo, hi=hi, integer=self.discrete)
+
+    def point(self, u: Value) -> Value:
+        return self.frame.point(u)[0]
+
+    def law_density(self, u: Value) -> Value:
+        """The law's log-density inside the window, with its limit where the formula gives NaN."""
+        logs = self.law.log_density(u, *self.parameters)
+        if is_traced(logs) or not np.any(gap := np.isnan(logs) & ~np.isnan(u) & self.is_occupied):
+            return logs
+        return np.where(gap, by_member(_engine_density, [self], u), logs)
+
+    @functools.cached_property
+    def engine(self) -> LineDensity:
+        u = self.variable()
+        return LineDensity(self.law.log_density(u, *self.parameters), u, u.lo, u.hi, self.discrete)
+
+    @property
+    def has_tails(self) -> bool:
+        return laws.formula(self.law, "logcdf") is not None
+
+    def law_mass(self, start: Value, stop: Value, cut: tuple[bool, bool] = (True, True)) -> Weight:
+        """The law's mass on a window inside ours. `cut` is false on a side that is known to be its end."""
+        gap = 1.0 if self.discrete else 0.0
+        if self.law is laws.Flat:
+            return Weight(np.where(start - gap < stop, stop - start + gap, 0.0)[()])
+        if not self.has_tails:
+            logs = by_member(_engine_between, [self], start, stop)
+            error = self.engine.error if self.is_plain and self.is_occupied else _QUADRATURE_ERROR
+            return Weight(1.0, logs, max(error, EPSILON))
+        ends = self.ends[0] - gap, self.ends[1]
+        if all(cut):
+            return Weight(
+                1.0, laws.log_between(self.law, self.parameters, ends, start - gap, stop, self.discrete)
+            )
+        x = start - gap if cut[0] else stop
+        return Weight(1.0, laws.log_tail(self.law, self.parameters, ends, x, upper=cut[0]))
+
+    def unweighted_total(self) -> Weight:
+        # A law with no closed form at all is a user's, whose mass is checked rather than trusted.
+        if not any(self.cut) and (self.has_tails or self.formula("mean")):
+            return ONE
+        return self.law_mass(self.start, self.stop, self.cut)
+
+    def integrate(self, function: UserFunction) -> Value:
+        u = self.variable(function.argument)
+        values = function(self.point(u))
+        if self.batch_shape or not shape_of(values):
+            return self._integral(values, u)
+        return np.reshape(np.stack([self._integral(each, u) for each in elements(values)]), shape_of(values))
+
+    def _integral(self, value: Value, u: Variable) -> Value:
+        integrand, parameters = Formula.of(value, u)
+        return by_member(functools.partial(_engine_integral, integrand), [self], *parameters)
+
+    def mean(self) -> Value:
+        if exact := self.formula("mean"):
+            return self.point(exact())
+        return self.point(by_member(_engine_mean, [self]))
+
+    def variance(self) -> Value:
+        exact = self.formula("var")
+        return self.frame.step**2 * (exact() if exact else by_member(_engine_variance, [self]))
+
+    def mode(self) -> Value:
+        if exact := self.formula("mode"):
+            return self.point(exact())
+        return self.point(self.start if self.law is laws.Flat else self.engine.mode()[0])
+
+    def draw(self, rng: np.random.Generator, size: Shape) -> Any:
+        if exact := self.formula("sample"):
+            return self.point(exact(rng, size))
+        from measurekit.pieces.quantiles import quantile
+
+        p = rng.random(size) + EPSILON / 4  # neither 0 nor 1
+        return quantile([self], np.minimum(p, 1 - EPSILON / 2))
+
+    def locate(self, log_below: Value, log_above: Value) -> Value:
+        """The u with these shares of the mass on its sides, or NaN where no quick route is accurate."""
+        if self.has_tails or self.law is laws.Flat:
+            return np.full(np.broadcast_shapes(np.shape(log_below), self.batch_shape), np.nan)
+        return by_member(_engine_locate, [self], log_below, log_above)
+
+
+def _possibly(condition: Value) -> bool:
+    return is_traced(condition) or bool(np.any(condition))
+
+
+def _engine_density(pieces: Pieces, u: Any) -> Any:
+    return _line(pieces).engine.log_density(u) if _line(pieces).is_occupied else -np.inf
+
+
+def _line(pieces: Pieces) -> Line:
+    assert isinstance(pieces[0], Line)
+    return pieces[0]
+
+
+def _engine_between(pieces: Pieces, start: Any, stop: Any) -> Any:
+    line = _line(pieces)
+    occupied = start <= stop if line.discrete else start < stop
+    if not (line.is_occupied and np.any(occupied)):
+        return np.full(np.shape(occupied), -np.inf)[()]
+    start, stop = np.where(occupied, start, line.start), np.where(occupied, stop, line.stop)
+    return np.where(occupied, line.engine.log_between(start, stop), -np.inf)[()]
+
+
+def _has_mass(line: Line) -> bool:
+    return bool(line.is_occupied) and not line.weight.is_zero
+
+
+def _engine_locate(pieces: Pieces, log_below: Any, log_above: Any) -> Any:
+    if not _line(pieces).is_occupied:
+        return np.nan
+    engine = _line(pieces).engine
+    return engine.locate(log_below + engine.log_total, log_above + engine.log_total)
+
+
+def _engine_integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
+    line = _line(pieces)
+    if not _has_mass(line) or line.total.is_zero:
+        return 0.0
+    finite = bool(line.total.log < np.inf)
+    scale = (line.total if finite else line.weight).value
+
+    def one(*values: float) -> float:
+        average = line.engine.average(integrand.log_density(line.engine.variable, *values), divide=finite)
+        return average if np.isinf(average) else float(scale * average)
+
+    return np.vectorize(one, otypes=[float])(*parameters)[()] if parameters else one()
+
+
+def _engine_mean(pieces: Pieces) -> float:
+    line = _line(pieces)
+    if not _has_mass(line):
+        return np.nan
+    if line.law is laws.Flat:
+        return float(line.start / 2 + line.stop / 2)
+    try:
+        return line.engine.average(line.engine.variable)
+    except UndefinedError:
+        line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
+        return np.nan
+
+
+def _engine_variance(pieces: Pieces) -> float:
+    mean = _engine_mean(pieces)
+    if not np.isfinite(mean):
+        return abs(mean)
+    engine = _line(pieces).engine
+    # The rounded mean of a narrow window far from 0 is off by a fair share of its width.
+    narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
+    return engine.average((engine.variable - mean) ** 2) - (
+        engine.average(engine.variable - mean) ** 2 if narrow else 0
+    )

@@ -1,0 +1,115 @@
+"""Quantiles of a sum of pieces on the line, over gaps and steps."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+from measurekit.numerics.logspace import log1mexp
+from measurekit.numerics.roots import first_reaching
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.cumulative import share
+from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
+from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
+from measurekit.sets import Window
+from measurekit.sets.matching import EPSILON
+
+
+def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
+    """The least x with `level` of the mass at or below it or, if `upper`, at most `level` above it."""
+    if is_traced(level) or any(piece.is_traced for piece in pieces):
+        return by_member(functools.partial(quantile, upper=upper), pieces, level)
+    for piece in pieces:
+        piece.between(Window())  # refuses vectors and labels
+    level = np.broadcast_to(level, np.broadcast_shapes(np.shape(level), batch_shape_of(pieces)))
+    given = np.log(level)
+    other = np.where(level > 0.5, np.log(1 - level), log1mexp(given))
+    below, above = (other, given) if upper else (given, other)
+    lo, hi = span(pieces)
+    x = np.where(below == -np.inf, lo, np.where(above == -np.inf, hi, np.nan))
+    if len(pieces) == 1 and isinstance(pieces[0], Stretch):
+        x = np.where(np.isnan(x), pieces[0].quantile(below, above), x)
+    # A level that misses a step of the cdf by its own rounding alone is taken to reach it.
+    slack = np.log(4 * EPSILON * level * (1 - given))
+    for from_above, target in ((False, below), (True, above)):
+        open_ = np.isnan(x) & ((above < below) if from_above else (below <= above))
+        if open_.any():
+            x[open_] = _solve(pieces, open_, target[open_], slack[open_], from_above)
+    return x[()]
+
+
+def span(pieces: Pieces) -> tuple[Value, Value]:
+    """The least and greatest points of the support."""
+    lows, highs = [], []
+    for piece in pieces:
+        if isinstance(piece, Atoms):
+            live = piece.weight.log > -np.inf
+            lows.append(np.min(np.where(live, piece.points, np.inf), axis=-1))
+            highs.append(np.max(np.where(live, piece.points, -np.inf), axis=-1))
+        elif isinstance(piece, Stretch | Run):
+            live = (piece.weight.log > -np.inf) & piece.is_occupied
+            lows.append(np.where(live, piece.lo, np.inf))
+            highs.append(np.where(live, piece.hi, -np.inf))
+    return functools.reduce(np.minimum, lows, np.inf), functools.reduce(np.maximum, highs, -np.inf)
+
+
+def _solve(
+    pieces: Pieces, chosen: np.ndarray, target: np.ndarray, slack: np.ndarray, from_above: bool
+) -> Any:
+    pieces = [piece.member(chosen.shape, chosen) if piece.batch_shape else piece for piece in pieces]
+    sign = -1.0 if from_above else 1.0
+
+    def rising(x: np.ndarray) -> np.ndarray:
+        return sign * share(pieces, x, from_above).log
+
+    relative = np.minimum(np.exp(slack - target), 0.25)
+    least, most = sign * target - relative, sign * target + relative
+    run = pieces[0]
+    if len(pieces) == 1 and isinstance(run, Run) and np.all(run.frame.step > 0):
+        guess = (
+            run.locate(*(log1mexp(target), target)[:: 1 if from_above else -1]) if not run.has_tails else None
+        )
+        k = first_reaching(
+            lambda k: rising(run.point(k)), least, run.start, run.stop, integer=True, guess=guess
+        )
+        return run.point(k)
+    lo, hi = span(pieces)
+    x = first_reaching(rising, sign * target, lo, hi)
+    if len(pieces) == 1 and isinstance(run, Stretch):
+        return x
+    before, on, after = zip(*[_edges(piece, x) for piece in pieces], strict=True)
+    earlier, later = functools.reduce(np.maximum, before), functools.reduce(np.minimum, after)
+    x = np.where((later < np.inf) & (rising(np.where(later < np.inf, later, x)) <= most), later, x)
+    x = functools.reduce(lambda x, atom: np.where(np.isnan(atom), x, atom), on, x)
+    return np.where(
+        (earlier > -np.inf) & (rising(np.where(earlier > -np.inf, earlier, x)) >= least), earlier, x
+    )
+
+
+def _edges(piece: Piece, x: np.ndarray) -> tuple[Any, Any, Any]:
+    """Where the cdf may stop rising: last before `x`, at an atom that `x` is, and first after `x`."""
+    if isinstance(piece, Stretch):
+        hi = np.where(piece.is_occupied & (piece.weight.log > -np.inf), piece.hi, np.nan)
+        return np.where(hi < x, hi, -np.inf), np.nan, np.where(hi >= x, hi, np.inf)
+    if isinstance(piece, Run):
+        k, on = piece.frame.nearest(x)
+        part = piece.narrowed(*piece.frame.indices(-np.inf, x, False, False))
+        live = piece.weight.log > -np.inf
+        on = on & (piece.start <= k) & (k <= piece.stop) & live
+        return (
+            np.where(part.is_occupied & live, part.hi, -np.inf),
+            np.where(on, piece.point(k), np.nan),
+            np.inf,
+        )
+    assert isinstance(piece, Atoms)
+    points, errors = piece.points, piece.errors
+    if piece.is_merged:
+        near = np.clip(np.searchsorted(points, x)[..., None] + np.arange(-2, 1), 0, len(points) - 1)
+        points, errors = points[near], errors[near]
+    else:
+        points = np.where(piece.weight.log > -np.inf, points, np.nan)
+    x = x[..., None]
+    on = np.fmax.reduce(np.where((points - errors <= x) & (x <= points + errors), points, np.nan), axis=-1)
+    return np.max(np.where(points + errors < x, points, -np.inf), axis=-1), on, np.inf

@@ -1,0 +1,35 @@
+"""Recognise a log-density as a named law, from its statistics and its range."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from measurekit.analysis.kernel import Kernel, kernel_of
+from measurekit.expr import Value, Variable, shape_of
+from measurekit.pieces.weight import Weight
+
+if TYPE_CHECKING:
+    from measurekit.pieces.stretch import Stretch
+
+RECOGNISERS: list[Callable[[Kernel], tuple[Any, Value] | None]] = []
+"""Filled by the families. Each gives its law and the log of the kernel's integral over that law's support."""
+
+SIMPLEX_RECOGNISERS: list[Callable[[Value], tuple[Any, Value] | None]] = []
+"""The same for a kernel on a simplex, given the vector of the exponents of its shares."""
+
+
+def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "Stretch | None":
+    """The piece with this log-density from `lo` to `hi`, if it is a multiple of a named law, perhaps cut."""
+    kernel = None if shape_of(log_density) else kernel_of(log_density, variable, lo, hi)
+    if kernel is None:
+        return None
+    cut = None
+    for recogniser in RECOGNISERS:
+        if found := recogniser(kernel):
+            law, log_integral = found
+            piece = law.pieces[0].within(lo, hi).weighted(Weight(1.0, np.add(log_integral, kernel.constant)))
+            if not any(piece.cut):
+                return piece
+            cut = cut or piece
+    return cut

@@ -1,0 +1,60 @@
+"""Conditions on arguments. Those on traced arguments wait until the prior is known."""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import NamedTuple
+
+import numpy as np
+
+from measurekit.errors import InvalidParameterError, MeasureError
+from measurekit.expr import Value, is_traced, show
+
+
+class Requirement(NamedTuple):
+    """`condition` must hold. `message` has a `{}` for the offending entry of `value`."""
+
+    condition: Value
+    value: Value
+    message: str
+    error: type[MeasureError] = InvalidParameterError
+    at_edge: Value = None
+    """The condition with the edges of the domain let in, where they differ."""
+
+    def failure(self, condition: Value, value: Value, context: str = "") -> MeasureError:
+        """The error, given what `condition` and `value` came to."""
+        shape = np.shape(condition)
+        if shape and np.shape(value)[: len(shape)] == shape:
+            value = np.asarray(value)[np.logical_not(condition)][0]
+        return self.error(self.message.replace("{}", show(np.asarray(value))) + context)
+
+
+_pending: ContextVar[list[Requirement] | None] = ContextVar("pending", default=None)
+
+
+def require(
+    condition: Value,
+    value: Value,
+    message: str,
+    error: type[MeasureError] = InvalidParameterError,
+    at_edge: Value = None,
+) -> None:
+    if condition is True:
+        return
+    requirement = Requirement(condition, value, message, error, at_edge)
+    if not is_traced(condition):
+        if not np.all(condition):
+            raise requirement.failure(condition, value)
+    elif (pending := _pending.get()) is not None:
+        pending.append(requirement)
+
+
+@contextlib.contextmanager
+def collecting() -> Iterator[list[Requirement]]:
+    """Gather the requirements that traced arguments leave open."""
+    pending: list[Requirement] = []
+    token = _pending.set(pending)
+    try:
+        yield pending
+    finally:
+        _pending.reset(token)

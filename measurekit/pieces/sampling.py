@@ -1,0 +1,45 @@
+"""Draws from a sum of pieces."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.numerics.lattice_tables import draw_indices
+from measurekit.pieces.cumulative import total
+from measurekit.pieces.piece import Pieces, Shape, batch_shape_of
+
+
+def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
+    """An array of shape `size` + event, or a dict of them. `size` ends with the batch shape."""
+    if len(pieces) == 1:
+        return pieces[0].draw(rng, size)
+    whole = total(pieces)
+    shares = np.stack(np.broadcast_arrays(*[(piece.total / whole).value for piece in pieces]), axis=-1)
+    if batch_shape_of(pieces):
+        chosen = np.sum(rng.random((*size, 1)) >= np.cumsum(shares, axis=-1)[..., :-1], axis=-1)
+    else:
+        chosen = draw_indices(shares, size, rng)
+    chosen = np.ravel(chosen).astype(np.min_scalar_type(len(pieces)))
+    groups = np.split(
+        np.argsort(chosen, kind="stable"), np.cumsum(np.bincount(chosen, minlength=len(pieces)))[:-1]
+    )
+    taken = [(piece, places) for piece, places in zip(pieces, groups, strict=True) if places.size] or [
+        (pieces[0], groups[0])
+    ]
+    parts = [
+        (piece.at(size, np.unravel_index(places, size)) if piece.batch_shape else piece).draw(
+            rng, places.shape
+        )
+        for piece, places in taken
+    ]
+    order = np.concatenate(groups)
+    if isinstance(parts[0], dict):
+        return {name: _scattered([part[name] for part in parts], order, size) for name in parts[0]}
+    return _scattered(parts, order, size)
+
+
+def _scattered(parts: list[np.ndarray], order: np.ndarray, size: Shape) -> np.ndarray:
+    joined = np.concatenate(parts)
+    result = np.empty_like(joined)
+    result[order] = joined
+    return result.reshape(size + joined.shape[1:])

@@ -1,0 +1,212 @@
+"""A density on an interval."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from measurekit.analysis.branches import branches
+from measurekit.analysis.kernel import same
+from measurekit.analysis.monomials import constant_term
+from measurekit.analysis.ranges import decide
+from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
+from measurekit.pieces import law as laws
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import LeafMap, Piece
+from measurekit.pieces.recognition import recognise
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets import WHOLE_NUMBERS, Cells, Set, Window, set_of
+from measurekit.sets.matching import move
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch(Line):
+    """`lo` and `hi` are the window's ends as points, moved forward so that no rounding shuts them out."""
+
+    lo: Value = -np.inf
+    hi: Value = np.inf
+    end_errors: tuple[Value, Value] = (0.0, 0.0)
+
+    discrete: ClassVar[bool] = False
+
+    @staticmethod
+    def of(law: Any, parameters: tuple[Value, ...], lo: Value, hi: Value, weight: Weight = ONE) -> Stretch:
+        return Stretch(weight, law, parameters, (lo, hi), lo, hi, lo=lo, hi=hi)
+
+    @staticmethod
+    def of_density(log_density: Value, variable: Variable, lo: Value, hi: Value) -> Stretch:
+        """As a named law where its kernel is one, and by quadrature otherwise."""
+        known = recognise(log_density, variable, lo, hi)
+        return known or Stretch.of(*Formula.of(log_density, variable), lo, hi)
+
+    def each(self, function: LeafMap) -> Self:
+        lo, hi, *errors = (function(part, 0) for part in (self.lo, self.hi, *self.end_errors))
+        return replace(super().each(function), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+
+    def carrier(self) -> Set:
+        if self.has_gaps:
+            raise UnsupportedError(
+                "The set on which this density vanishes could not be found. Give it to restrict as a set."
+            )
+        return set_of(Cells.of_window(Window(self.lo, self.hi), self.end_errors))
+
+    def log_density(self, x: Value) -> Value:
+        """For `x` between `lo` and `hi`."""
+        u = self.frame.position(x)
+        if not is_traced(u, self.start, self.stop):
+            u = np.clip(u, self.start, self.stop)
+            if self.frame is not WHOLE_NUMBERS:
+                first, last = self._oriented(self.start, self.stop)
+                u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))
+        return self.law_density(u) + (self.weight.log - np.log(np.abs(self.frame.step)))
+
+    def sides(self, x: Value) -> tuple[Value, Value]:
+        """Whether the piece holds the points just left of `x`, and just right of it."""
+        live = self.is_occupied & (is_traced(self.weight.log) or self.weight.log > -np.inf)
+        lo, hi = self.lo, self.hi
+        if is_traced(x, lo, hi):
+            return _less(lo, x) & _less(x, hi, True) & live, _less(lo, x, True) & _less(x, hi) & live
+        below, above = self.end_errors
+        return (lo + below < x) & (x <= hi + above) & live, (lo - below <= x) & (x < hi - above) & live
+
+    def local(self, x: Value) -> tuple[Value, Value]:
+        held = np.logical_or(*self.sides(x))
+        return np.where(held, 1.0, np.inf), np.where(held, self.log_density(x), -np.inf)
+
+    def _oriented(self, first: Value, last: Value) -> tuple[Value, Value]:
+        rising = self.frame.step > 0
+        return (
+            (first, last)
+            if rising is True
+            else (np.where(rising, first, last), np.where(rising, last, first))
+        )
+
+    def within(self, lo: Value, hi: Value) -> Stretch:
+        """Kept to the points from `lo` to `hi`."""
+        cuts = []
+        for end, own, outside, beyond in (
+            (lo, self.lo, np.less_equal, -np.inf),
+            (hi, self.hi, np.greater_equal, np.inf),
+        ):
+            idle = outside(end, own)
+            idle = same(end, own) or decide(idle) is True if is_traced(idle) else idle
+            cuts.append(np.where(idle, beyond, end)[()])
+        start, stop = self._oriented(*[self.frame.position(cut) for cut in cuts])
+        errors = [
+            e if is_traced(c) else np.where(np.isinf(c), e, 0.0)[()]
+            for c, e in zip(cuts, self.end_errors, strict=True)
+        ]
+        lo, hi = np.maximum(self.lo, cuts[0]), np.minimum(self.hi, cuts[1])
+        return replace(self.narrowed(start, stop), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+
+    def between(self, window: Window) -> Weight:
+        part = self.within(window.lo, window.hi)
+        if part.cut == self.cut == (False, False):
+            return self.total * Weight(np.ones(np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))))
+        mass = self.law_mass(part.start, part.stop, part.cut)
+        return (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
+
+    def restricted(self, region: Set) -> list[Piece]:
+        ends = (
+            [window[:2] for window in region.windows()] if region.cells is None else region.cells.stretches()
+        )
+        parts = [self.within(lo, hi) for lo, hi in ends if lo is not hi]
+        return [part for part in parts if np.any(part.is_occupied)]
+
+    def moved(self, shift: Value, scale: Value) -> list[Piece]:
+        (lo, below), (hi, above) = (
+            move(*end, shift, scale) for end in zip((self.lo, self.hi), self.end_errors, strict=True)
+        )
+        if not is_traced(self.lo) and np.all(self.lo == -np.inf):
+            lo = np.where(scale > 0, -np.inf, np.inf)[()]
+        if not is_traced(self.hi) and np.all(self.hi == np.inf):
+            hi = np.where(scale > 0, np.inf, -np.inf)[()]
+        rising = scale > 0
+        errors = (
+            (0.0, 0.0)
+            if is_traced(rising)
+            else (np.where(rising, below, above)[()], np.where(rising, above, below)[()])
+        )
+        lo, hi = np.where(rising, lo, hi)[()], np.where(rising, hi, lo)[()]
+        return [replace(self, frame=self.frame.moved(shift, scale), lo=lo, hi=hi, end_errors=errors)]
+
+    def tilted(self, log_factor: UserFunction) -> list[Piece]:
+        u = self.variable(log_factor.argument)
+        tilt = log_factor(self.point(u))
+        if shape_of(tilt) or variables_of(tilt) != {u}:
+            return (
+                [self._times(tilt, u, may_vanish=decide(tilt > -np.inf) is not True)]
+                if is_traced(tilt)
+                else self._scaled(tilt)
+            )
+        parts: list[Piece] = []
+        for lo, hi, value in branches(tilt, u, u.lo, u.hi):
+            if constant_term(value) != -np.inf:
+                ends = self.point(-np.inf if lo == u.lo else lo), self.point(np.inf if hi == u.hi else hi)
+                part = self.within(*self._oriented(*ends))
+                parts += [part._times(value, u)] if is_traced(value) else part._scaled(value)
+        return parts
+
+    def _scaled(self, log: Value) -> list[Piece]:
+        if not np.all(log < np.inf):
+            raise UndefinedError(
+                f"The density is infinite or undefined from {show(self.lo)} to {show(self.hi)}. Restrict the measure."
+            )
+        return [self.weighted(Weight(1.0, log))]
+
+    def _times(self, tilt: Value, u: Variable, may_vanish: bool = False) -> Stretch:
+        log_density = self.law.log_density(u, *self.parameters) + tilt
+        on_u = Stretch.of_density(log_density, u, self.start, self.stop)
+        frame = (
+            on_u.frame
+            if self.frame is WHOLE_NUMBERS
+            else on_u.frame.moved(self.frame.origin, self.frame.step)
+        )
+        placed = {"frame": frame, "lo": self.lo, "hi": self.hi, "end_errors": self.end_errors}
+        return replace(on_u, weight=on_u.weight * self.weight, has_gaps=self.has_gaps or may_vanish, **placed)
+
+    def locate(self, log_below: Value, log_above: Value) -> Value:
+        if self.law is laws.Flat:
+            width = self.stop - self.start
+            return np.where(
+                log_below < log_above,
+                self.start + width * np.exp(log_below),
+                self.stop - width * np.exp(log_above),
+            )
+        if not (self.has_tails and laws.formula(self.law, "quantile")):
+            return super().locate(log_below, log_above)
+        mass = self.unweighted_total().log
+        left, right = (
+            laws.log_tail(self.law, self.parameters, self.ends, x, upper)
+            for x, upper in ((self.start, False), (self.stop, True))
+        )
+        below, above = np.logaddexp(left, log_below + mass), np.logaddexp(right, log_above + mass)
+        lower = below < above
+        u = np.where(
+            lower,
+            self.law.exact_quantile(np.exp(np.where(lower, below, np.nan)), *self.parameters)
+            if np.any(lower)
+            else np.nan,
+            self.law.exact_isf(np.exp(np.where(lower, np.nan, above)), *self.parameters)
+            if not np.all(lower)
+            else np.nan,
+        )
+        # The share sought must survive beside the tail that was cut off.
+        tail = np.minimum(below, above)
+        accurate = (tail > -690) & (np.minimum(log_below, log_above) + mass > tail - 7)
+        return np.where(accurate, np.clip(u, self.start, self.stop), np.nan)
+
+    def quantile(self, log_below: Value, log_above: Value) -> Value:
+        return np.clip(self.point(self.locate(*self._oriented(log_below, log_above))), self.lo, self.hi)
+
+
+def _less(a: Value, b: Value, or_equal: bool = False) -> Value:
+    """A traced comparison that leaves out infinite ends."""
+    if not is_traced(a) and np.all(a == -np.inf) or not is_traced(b) and np.all(b == np.inf):
+        return np.True_
+    return np.less_equal(a, b) if or_equal else np.less(a, b)

@@ -1,0 +1,111 @@
+"""A mass, held so that 0.3 stays 0.3 and exp(-655000) does not underflow."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced, log_of
+
+_LARGEST_FACTOR = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """The non-negative number `factor * exp(exponent)`, or a batch of them.
+
+    `error` estimates its relative error, and is 0 unless quadrature went into it.
+    """
+
+    factor: Value = 1.0
+    exponent: Value = 0.0
+    error: float = 0.0
+
+    @property
+    def log(self) -> Value:
+        if type(self.factor) is float and self.factor == 1:
+            return self.exponent
+        return np.where(self._vanishes, -np.inf, log_of(self.factor) + self.exponent)[()]
+
+    @property
+    def value(self) -> Value:
+        if type(self.exponent) is float and self.exponent == 0:
+            return self.factor
+        if is_traced(self.factor, self.exponent):
+            return self.factor * np.exp(self.exponent)
+        product = self.factor * np.exp(self.exponent)
+        return np.where((np.abs(self.exponent) < 300) & ~self._vanishes, product, np.exp(self.log))[()]
+
+    @property
+    def _vanishes(self) -> Value:
+        """Where it is known to be zero. A traced part is taken to be positive."""
+        parts = (self.factor, 0), (self.exponent, -np.inf)
+        return functools.reduce(
+            np.logical_or, [part == zero for part, zero in parts if not is_traced(part)], np.False_
+        )
+
+    @property
+    def is_zero(self) -> bool:
+        return bool(np.all(self._vanishes))
+
+    def each(self, function: Callable[[Value], Value]) -> Weight:
+        return Weight(function(self.factor), function(self.exponent), self.error)
+
+    def where(self, condition: Value) -> Weight:
+        """Zero where `condition` fails."""
+        if is_traced(condition):
+            return Weight(self.factor, np.where(condition, self.exponent, -np.inf), self.error)
+        return self if np.all(condition) and not np.ndim(condition) else self * Weight(1.0 * condition)
+
+    def _tame(self) -> Weight:
+        """With a factor that products cannot push out of range."""
+        if is_traced(self.factor):
+            return self
+        wild = (self.factor > _LARGEST_FACTOR) | (self.factor < 1 / _LARGEST_FACTOR) & (self.factor > 0)
+        if wild is False or not np.any(wild):
+            return self
+        return Weight(np.where(wild, 1.0, self.factor), np.where(wild, self.log, self.exponent), self.error)
+
+    def __mul__(self, other: Weight) -> Weight:
+        """Zero times an infinite mass is zero."""
+        a, b = self._tame(), other._tame()
+        exponent = a.exponent + b.exponent
+        if not is_traced(exponent) and np.any(exponent != exponent):
+            exponent = np.where(a._vanishes | b._vanishes, -np.inf, exponent)
+        return Weight(a.factor * b.factor, exponent, a.error + b.error)
+
+    def __truediv__(self, other: Weight) -> Weight:
+        a, b = self._tame(), other._tame()
+        return Weight(np.divide(a.factor, b.factor), a.exponent - b.exponent, max(a.error, b.error))
+
+    def reduce(self, axis: int = -1) -> Weight:
+        """The sum along an axis."""
+        if is_traced(self.factor, self.exponent):
+            if not is_traced(self.exponent) and not np.any(self.exponent):
+                return Weight(np.sum(self.factor + self.exponent, axis=axis), 0.0, self.error)
+            return Weight(1.0, np.logaddexp.reduce(self.log, axis=axis), self.error)
+        if not np.any(self.exponent):
+            total = np.sum(self.factor + self.exponent, axis=axis)
+            if np.all(total < np.inf):
+                return Weight(total, 0.0, self.error)
+        tame = self._tame()
+        exponent = np.where(tame._vanishes, -np.inf, tame.exponent)
+        top = np.max(exponent, axis=axis, keepdims=True, initial=-np.inf)
+        shares = np.where(exponent == top, 1.0, np.exp(exponent - top))
+        return Weight(np.sum(tame.factor * shares, axis=axis), np.squeeze(top, axis)[()], self.error)
+
+
+ONE, ZERO = Weight(), Weight(0.0)
+
+
+def total_of(weights: Iterable[Weight]) -> Weight:
+    """The sum, with the largest relative error of the parts."""
+    parts = list(weights)
+    if len(parts) < 2:
+        return parts[0] if parts else ZERO
+    columns = np.broadcast_arrays(*[each.factor for each in parts], *[each.exponent for each in parts])
+    total = Weight(np.stack(columns[: len(parts)]), np.stack(columns[len(parts) :])).reduce(axis=0)
+    return Weight(total.factor, total.exponent, max(each.error for each in parts))
