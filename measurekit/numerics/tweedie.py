@@ -27,8 +27,8 @@ _LogFactor = Callable[[Values, Values, Values], Values]
 def log_tweedie_density(x: Values, mean: Values, dispersion: Values, power: Values) -> Values:
     """The log-density at x > 0, with its limit from inside at 0."""
     x, mean, dispersion, power = as_floats(x, mean, dispersion, power)
-    count, shape, rate = _compound(mean, dispersion, power)
-    centre = _expected_count(x, dispersion, power)
+    count, shape, rate = compound(mean, dispersion, power)
+    centre = expected_count(x, dispersion, power)
     result = _series(log_gamma_density, x, count, shape, rate, centre)
     result = patch(result, x == 0, _first_term, x, count, shape, rate)
     return fill(result, ((x < 0) | (x == np.inf)) & (count >= 0), -np.inf)
@@ -44,13 +44,13 @@ def log_tweedie_sf(x: Values, mean: Values, dispersion: Values, power: Values) -
     return _log_tail(x, mean, dispersion, power, upper=True)
 
 
-def _expected_count(mean: Values, dispersion: Values, power: Values) -> Values:
+def expected_count(mean: Values, dispersion: Values, power: Values) -> Values:
     return mean ** (2 - power) / (dispersion * (2 - power))
 
 
-def _compound(mean: Values, dispersion: Values, power: Values) -> tuple[Values, Values, Values]:
+def compound(mean: Values, dispersion: Values, power: Values) -> tuple[Values, Values, Values]:
     """The Poisson rate, and the shape and rate of one gamma term."""
-    count, shape = _expected_count(mean, dispersion, power), (2 - power) / (power - 1)
+    count, shape = expected_count(mean, dispersion, power), (2 - power) / (power - 1)
     return count, shape, count * shape / mean
 
 
@@ -61,7 +61,7 @@ def _first_term(x: Values, count: Values, shape: Values, rate: Values) -> Values
 def _log_tail(x: Values, mean: Values, dispersion: Values, power: Values, upper: bool) -> Values:
     def from_other_tail(x: Values, mean: Values, dispersion: Values, power: Values) -> Values:
         other = _summed_tail(x, mean, dispersion, power, not upper)
-        return log1mexp(np.logaddexp(other, -_expected_count(mean, dispersion, power)))
+        return log1mexp(np.logaddexp(other, -expected_count(mean, dispersion, power)))
 
     x, mean, dispersion, power = as_floats(x, mean, dispersion, power)
     result = _summed_tail(x, mean, dispersion, power, upper)
@@ -69,9 +69,9 @@ def _log_tail(x: Values, mean: Values, dispersion: Values, power: Values, upper:
 
 
 def _summed_tail(x: Values, mean: Values, dispersion: Values, power: Values, upper: bool) -> Values:
-    count, shape, rate = _compound(mean, dispersion, power)
+    count, shape, rate = compound(mean, dispersion, power)
     # A far tail peaks where the density's series does; otherwise the Poisson weights decide.
-    centre = _expected_count((np.maximum if upper else np.minimum)(x, mean), dispersion, power)
+    centre = expected_count((np.maximum if upper else np.minimum)(x, mean), dispersion, power)
     result = _series(_log_sf_factor if upper else _log_cdf_factor, x, count, shape, rate, centre)
     empty, whole = (x == np.inf, x <= 0) if upper else (x <= 0, x == np.inf)
     return patch(fill(result, empty & (count >= 0), -np.inf), whole, log1mexp, -count)

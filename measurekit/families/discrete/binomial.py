@@ -3,19 +3,20 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from measurekit.expr import Value
+from measurekit.expr import Value, implicit
+from measurekit.families.discrete.draws import LARGE, draw_log_concave
+from measurekit.families.discrete.special import (
+    chances,
+    least_peak,
+    log_binomial_cdf,
+    log_binomial_mass,
+)
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
 from measurekit.families.family import Family
-from measurekit.families.special import log_beta_cdf, log_binomial
 from measurekit.measures.bases import Counting
+from measurekit.numerics.incomplete_beta import beta_cdf
 from measurekit.sets import Naturals
-
-
-def chances(p: Value = None, logit: Value = None) -> tuple[Value, Value]:
-    """Of success and of failure. Both are kept, so that either may be tiny."""
-    return (p, 1 - p) if logit is None else (special.expit(logit), special.expit(-logit))
 
 
 class Binomial(Family):
@@ -24,7 +25,7 @@ class Binomial(Family):
     domains = {"n": COUNT, "p": PROBABILITY, "logit": REAL}
     replacements = ("logit",)
     reference = Counting(Naturals)
-    example = (1.0, 0.5, 0.5)
+    example = (1.0, *chances(0.5))
 
     def __init__(self, n: Any, p: Any = None, *, logit: Any = None) -> None:
         self._bind({"n": n}, p=p, logit=logit)
@@ -34,41 +35,57 @@ class Binomial(Family):
         return n, *chances(**chance)
 
     @classmethod
-    def spellings(cls, n: Value, p: Value, q: Value) -> dict[str, Value]:
-        return {"n": n, "p": p, "logit": np.log(p) - np.log(q)}
+    def spellings(cls, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> dict[str, Value]:
+        return {"n": n, "p": p, "logit": log_p - log_q}
 
     @staticmethod
-    def ends(n: Value, p: Value, q: Value) -> tuple[Value, Value]:
+    def ends(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> tuple[Value, Value]:
         return 0.0, n
 
     @staticmethod
-    def point_mass(n: Value, p: Value, q: Value) -> tuple[Value, Value]:
-        return (p == 0) | (q == 0), n * p
+    def point_mass(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> tuple[Value, Value]:
+        return (log_p == -np.inf) | (log_q == -np.inf) | (n == 0), n * p
 
     @staticmethod
-    def log_density(k: Value, n: Value, p: Value, q: Value) -> Value:
-        return log_binomial(k, n, p, q)
+    def log_density(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return log_binomial_mass(k, n, p, q, log_p, log_q)
 
     @staticmethod
-    def exact_logcdf(k: Value, n: Value, p: Value, q: Value) -> Value:
-        return log_beta_cdf(n - k, k + 1, q, p)
+    def exact_logcdf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return log_binomial_cdf(k, n, p, q, log_p, log_q)
 
     @staticmethod
-    def exact_logsf(k: Value, n: Value, p: Value, q: Value) -> Value:
-        return log_beta_cdf(k + 1, n - k, p, q)
+    def exact_logsf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return log_binomial_cdf(n - k - 1, n, q, p, log_q, log_p)
 
     @staticmethod
-    def exact_mean(n: Value, p: Value, q: Value) -> Value:
+    def exact_cdf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return implicit("beta_cdf", beta_cdf, n - k, k + 1, q, p)
+
+    @staticmethod
+    def exact_sf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return implicit("beta_cdf", beta_cdf, k + 1, n - k, p, q)
+
+    @staticmethod
+    def exact_mean(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
         return n * p
 
     @staticmethod
-    def exact_var(n: Value, p: Value, q: Value) -> Value:
+    def exact_var(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
         return n * p * q
 
     @staticmethod
-    def exact_mode(n: Value, p: Value, q: Value) -> Value:
-        return np.clip(np.ceil((n + 1) * p) - 1, 0.0, n)
+    def exact_mode(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return np.where((n + 1) * q < 0.5, n, least_peak((n + 1) * p))
 
     @staticmethod
-    def exact_sample(rng: np.random.Generator, size: Any, n: Value, p: Value, q: Value) -> Any:
-        return rng.binomial(np.asarray(n, dtype=np.int64), p, size)
+    def exact_sample(
+        rng: np.random.Generator, size: Any, n: Value, p: Value, q: Value, log_p: Value, log_q: Value
+    ) -> Any:
+        # The rarer outcome is counted, since its chance has all its digits.
+        rarer = np.minimum(p, q)
+        if np.all(n < LARGE):
+            count = rng.binomial(np.asarray(n, dtype=np.int64), rarer, size)
+        else:
+            count = draw_log_concave(Binomial, rng, size, n, *chances(rarer))
+        return np.where(p > q, n - count, count) if np.any(p > q) else count

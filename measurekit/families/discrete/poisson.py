@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.expr import Value
+from measurekit.expr import Value, implicit
+from measurekit.families.discrete.draws import LARGE, draw_log_concave
 from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
 from measurekit.measures.bases import Counting
+from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_sf
 from measurekit.sets import Naturals
 
 
@@ -39,6 +41,14 @@ class Poisson(Family):
         return log_gamma_cdf(k + 1, rate)
 
     @staticmethod
+    def exact_cdf(k: Value, rate: Value) -> Value:
+        return implicit("gamma_sf", gamma_sf, k + 1, rate)
+
+    @staticmethod
+    def exact_sf(k: Value, rate: Value) -> Value:
+        return implicit("gamma_cdf", gamma_cdf, k + 1, rate)
+
+    @staticmethod
     def exact_mean(rate: Value) -> Value:
         return rate
 
@@ -50,4 +60,4 @@ class Poisson(Family):
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, rate: Value) -> Any:
-        return rng.poisson(rate, size)
+        return rng.poisson(rate, size) if np.all(rate < LARGE) else draw_log_concave(Poisson, rng, size, rate)

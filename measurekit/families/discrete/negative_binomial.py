@@ -1,0 +1,80 @@
+"""The negative binomial law."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value, implicit
+from measurekit.families.discrete.poisson import Poisson
+from measurekit.families.discrete.special import (
+    least_peak,
+    log_negative_binomial,
+)
+from measurekit.families.domains import POSITIVE, SPREAD, Domain
+from measurekit.families.family import Family
+from measurekit.families.special import log_beta_cdf
+from measurekit.measures.bases import Counting
+from measurekit.numerics.incomplete_beta import beta_cdf
+from measurekit.sets import Naturals
+
+SUCCESS = Domain("above 0 and at most 1", lo=0.0, hi=1.0, lo_open=True)
+
+
+class NegativeBinomial(Family):
+    """`NegativeBinomial(r, p)` or `NegativeBinomial(r, mean=)`: the failures before the r-th success."""
+
+    domains = {"r": POSITIVE, "p": SUCCESS, "mean": SPREAD}
+    replacements = ("mean",)
+    reference = Counting(Naturals)
+    example = (1.0, 0.5, 0.5)
+
+    def __init__(self, r: Any, p: Any = None, *, mean: Any = None) -> None:
+        self._bind({"r": r}, p=p, mean=mean)
+
+    @staticmethod
+    def to_parameters(r: Value, p: Value = None, mean: Value = None) -> tuple[Value, ...]:
+        return (r, p, 1 - p) if mean is None else (r, r / (r + mean), mean / (r + mean))
+
+    @classmethod
+    def spellings(cls, r: Value, p: Value, q: Value) -> dict[str, Value]:
+        return {"r": r, "p": p, "mean": cls.exact_mean(r, p, q)}
+
+    @staticmethod
+    def point_mass(r: Value, p: Value, q: Value) -> tuple[Value, Value]:
+        return q == 0, 0.0
+
+    @staticmethod
+    def log_density(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return log_negative_binomial(k, r, p, q)
+
+    @staticmethod
+    def exact_logcdf(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return log_beta_cdf(r, k + 1, p, q)
+
+    @staticmethod
+    def exact_logsf(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return log_beta_cdf(k + 1, r, q, p)
+
+    @staticmethod
+    def exact_cdf(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return implicit("beta_cdf", beta_cdf, r, k + 1, p, q)
+
+    @staticmethod
+    def exact_sf(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return implicit("beta_cdf", beta_cdf, k + 1, r, q, p)
+
+    @staticmethod
+    def exact_mean(r: Value, p: Value, q: Value) -> Value:
+        return np.divide(r * q, p)
+
+    @staticmethod
+    def exact_var(r: Value, p: Value, q: Value) -> Value:
+        return np.divide(r * q, p) / p
+
+    @staticmethod
+    def exact_mode(r: Value, p: Value, q: Value) -> Value:
+        return least_peak(np.divide(np.maximum(r - 1, 0.0) * q, p))
+
+    @staticmethod
+    def exact_sample(rng: np.random.Generator, size: Any, r: Value, p: Value, q: Value) -> Any:
+        return Poisson.exact_sample(rng, size, rng.standard_gamma(r, size) * q / p)
