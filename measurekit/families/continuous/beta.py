@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from measurekit.analysis.kernel import Kernel, same, surely
 from measurekit.expr import Value
 from measurekit.families.continuous.uniform import Uniform
 from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
-from measurekit.families.special import log_beta, log_beta_cdf, log_beta_density, log_rising
+from measurekit.families.special import gamma_entropy, log_beta, log_beta_cdf, log_beta_density, log_rising
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.incomplete_beta import beta_quantile
+from measurekit.numerics.incomplete_beta import beta_cdf, beta_quantile
 from measurekit.sets import Interval
 
 
@@ -41,6 +42,14 @@ class Beta(Family):
         return log_beta_cdf(b, a, 1 - x, x)
 
     @staticmethod
+    def exact_cdf(x: Value, a: Value, b: Value) -> Value:
+        return beta_cdf(a, b, x, 1 - x)
+
+    @staticmethod
+    def exact_sf(x: Value, a: Value, b: Value) -> Value:
+        return beta_cdf(b, a, 1 - x, x)
+
+    @staticmethod
     def exact_quantile(p: Value, a: Value, b: Value) -> Value:
         return beta_quantile(a, b, p)[0]
 
@@ -63,6 +72,11 @@ class Beta(Family):
     @staticmethod
     def exact_mode(a: Value, b: Value) -> Value:
         return np.where((a > 1) & (b > 1), np.divide(a - 1, a + b - 2), 1.0 * (a > b))
+
+    @staticmethod
+    def exact_entropy(a: Value, b: Value) -> Value:
+        # Two gamma variables are their sum and, independent of it, a beta share.
+        return gamma_entropy(a) + gamma_entropy(b) - gamma_entropy(a + b) - special.digamma(a + b)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, a: Value, b: Value) -> Any:

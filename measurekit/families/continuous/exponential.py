@@ -53,6 +53,10 @@ class Exponential(Family):
         return -rate * x
 
     @staticmethod
+    def exact_cdf(x: Value, rate: Value) -> Value:
+        return -np.expm1(-rate * x)
+
+    @staticmethod
     def exact_quantile(p: Value, rate: Value) -> Value:
         return np.log1p(-p) / -rate
 

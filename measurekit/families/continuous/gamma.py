@@ -9,9 +9,16 @@ from measurekit.analysis.kernel import Kernel, same, surely
 from measurekit.expr import Value
 from measurekit.families.domains import POSITIVE, SPREAD
 from measurekit.families.family import Family
-from measurekit.families.special import log_gamma_cdf, log_gamma_density, log_gamma_sf, log_rising, reciprocal
+from measurekit.families.special import (
+    gamma_entropy,
+    log_gamma_cdf,
+    log_gamma_density,
+    log_gamma_sf,
+    log_rising,
+    reciprocal,
+)
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.incomplete_gamma import gamma_isf, gamma_quantile
+from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
 from measurekit.sets import Positive
 
 
@@ -51,6 +58,14 @@ class Gamma(Family):
         return log_gamma_sf(shape, rate * x)
 
     @staticmethod
+    def exact_cdf(x: Value, shape: Value, rate: Value) -> Value:
+        return gamma_cdf(shape, rate * x)
+
+    @staticmethod
+    def exact_sf(x: Value, shape: Value, rate: Value) -> Value:
+        return gamma_sf(shape, rate * x)
+
+    @staticmethod
     def exact_quantile(p: Value, shape: Value, rate: Value) -> Value:
         return gamma_quantile(shape, p) / rate
 
@@ -73,6 +88,10 @@ class Gamma(Family):
     @staticmethod
     def exact_mode(shape: Value, rate: Value) -> Value:
         return np.maximum(shape - 1, 0.0) / rate
+
+    @staticmethod
+    def exact_entropy(shape: Value, rate: Value) -> Value:
+        return gamma_entropy(shape) - np.log(rate)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, shape: Value, rate: Value) -> Any:

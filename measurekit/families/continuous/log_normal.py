@@ -9,6 +9,7 @@ from measurekit.expr import Value
 from measurekit.families.continuous.normal import Normal
 from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
+from measurekit.families.special import vanishing
 from measurekit.measures.bases import Lebesgue
 from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets import Positive
@@ -31,7 +32,7 @@ class LogNormal(Family):
     @staticmethod
     def log_density(x: Value, mu: Value, sigma: Value) -> Value:
         log = np.log(x)
-        return Normal.log_density(log, mu, sigma) - log
+        return vanishing(Normal.log_density(log, mu, sigma) - log, x)
 
     @staticmethod
     def exact_logcdf(x: Value, mu: Value, sigma: Value) -> Value:
@@ -40,6 +41,14 @@ class LogNormal(Family):
     @staticmethod
     def exact_logsf(x: Value, mu: Value, sigma: Value) -> Value:
         return Normal.exact_logsf(np.log(x), mu, sigma)
+
+    @staticmethod
+    def exact_cdf(x: Value, mu: Value, sigma: Value) -> Value:
+        return Normal.exact_cdf(np.log(x), mu, sigma)
+
+    @staticmethod
+    def exact_sf(x: Value, mu: Value, sigma: Value) -> Value:
+        return Normal.exact_sf(np.log(x), mu, sigma)
 
     @staticmethod
     def exact_quantile(p: Value, mu: Value, sigma: Value) -> Value:

@@ -7,39 +7,37 @@ from scipy import special
 
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
+from measurekit.families.continuous.scaled import Scaled
 from measurekit.families.domains import POSITIVE, SPREAD
 from measurekit.families.family import Family
-from measurekit.families.special import log1mexp, log_rising
-from measurekit.measures.bases import Lebesgue
-from measurekit.sets import Positive
+from measurekit.families.special import log1mexp, log1p_ratio, log_rising
 
 
-class Lomax(Family):
+class Lomax(Scaled):
     """`Lomax(shape, scale=)`, with survival function `(1 + x / scale) ** -shape`."""
 
     domains = {"shape": POSITIVE, "scale": SPREAD}
     keywords = ("scale",)
-    reference = Lebesgue(Positive)
     example = (3.0, 1.0)
 
     def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
         self._bind({"shape": shape}, unnamed, scale=scale)
 
     @staticmethod
-    def point_mass(shape: Value, scale: Value) -> tuple[Value, Value]:
-        return scale == 0, 0.0
-
-    @staticmethod
     def log_density(x: Value, shape: Value, scale: Value) -> Value:
-        return np.log(shape / scale) - (shape + 1) * np.log1p(x / scale)
+        return np.log(shape / scale) - (shape + 1) * log1p_ratio(x, scale)
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, scale: Value) -> Value:
-        return log1mexp(-shape * np.log1p(x / scale))
+        return log1mexp(-shape * log1p_ratio(x, scale))
 
     @staticmethod
     def exact_logsf(x: Value, shape: Value, scale: Value) -> Value:
-        return -shape * np.log1p(x / scale)
+        return -shape * log1p_ratio(x, scale)
+
+    @staticmethod
+    def exact_cdf(x: Value, shape: Value, scale: Value) -> Value:
+        return -np.expm1(-shape * log1p_ratio(x, scale))
 
     @staticmethod
     def exact_quantile(p: Value, shape: Value, scale: Value) -> Value:
@@ -73,10 +71,6 @@ class Lomax(Family):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return scale * np.expm1(rng.standard_exponential(size) / shape)
-
-    @classmethod
-    def exact_affine(cls, shift: Value, factor: Value, shape: Value, scale: Value) -> Family | None:
-        return cls.from_parameters(shape, scale * factor) if np.all((shift == 0) & (factor > 0)) else None
 
     @classmethod
     def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:

@@ -1,5 +1,6 @@
 """The normal law."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,17 @@ from scipy import special
 
 from measurekit.analysis.kernel import Kernel, completed_square, surely
 from measurekit.expr import Value
+from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import POSITIVE, REAL, SPREAD
 from measurekit.families.family import Family
-from measurekit.measures.bases import Lebesgue
 from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
 
 
-class Normal(Family):
+class Normal(Symmetric):
     """`Normal(mean, sd)`, or with `var=` or `precision=` in place of `sd`."""
 
     domains = {"mean": REAL, "sd": SPREAD, "var": SPREAD, "precision": POSITIVE}
     replacements = ("var", "precision")
-    reference = Lebesgue()
-    example = (0.0, 1.0)
 
     def __init__(self, mean: Any, sd: Any = None, *, var: Any = None, precision: Any = None) -> None:
         self._bind({"mean": mean}, sd=sd, var=var, precision=precision)
@@ -35,28 +34,28 @@ class Normal(Family):
         return {"mean": mean, "sd": sd, "var": np.square(sd), "precision": 1 / np.square(sd)}
 
     @staticmethod
-    def point_mass(mean: Value, sd: Value) -> tuple[Value, Value]:
-        return sd == 0, mean
+    def log_kernel(z: Value) -> Value:
+        return -0.5 * np.square(z)
 
     @staticmethod
-    def log_density(x: Value, mean: Value, sd: Value) -> Value:
-        return -0.5 * np.square((x - mean) / sd) - (np.log(sd) + HALF_LOG_TWO_PI)
+    def log_normaliser() -> Value:
+        return HALF_LOG_TWO_PI
 
     @staticmethod
-    def exact_logcdf(x: Value, mean: Value, sd: Value) -> Value:
-        return special.log_ndtr((x - mean) / sd)
+    def standard_logcdf(z: Value) -> Value:
+        return special.log_ndtr(z)
 
     @staticmethod
-    def exact_logsf(x: Value, mean: Value, sd: Value) -> Value:
-        return special.log_ndtr((mean - x) / sd)
+    def exact_cdf(x: Value, mean: Value, sd: Value) -> Value:
+        return special.ndtr((x - mean) / sd)
 
     @staticmethod
-    def exact_quantile(p: Value, mean: Value, sd: Value) -> Value:
-        return mean + sd * special.ndtri(p)
+    def exact_sf(x: Value, mean: Value, sd: Value) -> Value:
+        return special.ndtr((mean - x) / sd)
 
     @staticmethod
-    def exact_isf(p: Value, mean: Value, sd: Value) -> Value:
-        return mean - sd * special.ndtri(p)
+    def standard_quantile(p: Value) -> Value:
+        return special.ndtri(p)
 
     @staticmethod
     def exact_mean(mean: Value, sd: Value) -> Value:
@@ -66,19 +65,17 @@ class Normal(Family):
     def exact_var(mean: Value, sd: Value) -> Value:
         return np.square(sd)
 
-    exact_mode = exact_mean
+    @staticmethod
+    def standard_moment(j: int) -> Value:
+        return 0.0 if j % 2 else float(math.prod(range(1, j, 2)))
 
     @staticmethod
-    def exact_entropy(mean: Value, sd: Value) -> Value:
-        return np.log(sd) + (HALF_LOG_TWO_PI + 0.5)
+    def standard_entropy() -> Value:
+        return HALF_LOG_TWO_PI + 0.5
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, sd: Value) -> Any:
         return rng.normal(mean, sd, size)
-
-    @classmethod
-    def exact_affine(cls, shift: Value, scale: Value, mean: Value, sd: Value) -> Family:
-        return cls.from_parameters(shift + scale * mean, np.abs(scale) * sd)
 
     @classmethod
     def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:

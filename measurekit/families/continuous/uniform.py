@@ -6,8 +6,10 @@ import numpy as np
 
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
+from measurekit.families.continuous.whole_moments import shifted_moment
 from measurekit.families.domains import REAL
 from measurekit.families.family import Family
+from measurekit.families.special import log_share
 from measurekit.measures.bases import Lebesgue
 from measurekit.pieces.requirements import require
 
@@ -38,13 +40,21 @@ class Uniform(Family):
     def log_density(x: Value, lo: Value, hi: Value) -> Value:
         return np.zeros(np.shape(x)) - np.log(hi - lo)
 
-    @staticmethod
-    def exact_logcdf(x: Value, lo: Value, hi: Value) -> Value:
-        return np.log((x - lo) / (hi - lo))
+    @classmethod
+    def exact_logcdf(cls, x: Value, lo: Value, hi: Value) -> Value:
+        return log_share(cls.exact_cdf(x, lo, hi), cls.exact_sf(x, lo, hi))
+
+    @classmethod
+    def exact_logsf(cls, x: Value, lo: Value, hi: Value) -> Value:
+        return log_share(cls.exact_sf(x, lo, hi), cls.exact_cdf(x, lo, hi))
 
     @staticmethod
-    def exact_logsf(x: Value, lo: Value, hi: Value) -> Value:
-        return np.log((hi - x) / (hi - lo))
+    def exact_cdf(x: Value, lo: Value, hi: Value) -> Value:
+        return (x - lo) / (hi - lo)
+
+    @staticmethod
+    def exact_sf(x: Value, lo: Value, hi: Value) -> Value:
+        return (hi - x) / (hi - lo)
 
     @staticmethod
     def exact_quantile(p: Value, lo: Value, hi: Value) -> Value:
@@ -61,6 +71,10 @@ class Uniform(Family):
     @staticmethod
     def exact_var(lo: Value, hi: Value) -> Value:
         return np.square(hi - lo) / 12
+
+    @staticmethod
+    def exact_moment(k: Value, lo: Value, hi: Value) -> Value:
+        return shifted_moment(k, lo / 2 + hi / 2, (hi - lo) / 2, lambda j: 0.0 if j % 2 else 1 / (j + 1))
 
     @staticmethod
     def exact_mode(lo: Value, hi: Value) -> Value:
