@@ -1,6 +1,6 @@
 """The laws of quotients with a gamma variable below: the odds of a beta variable, Student's t, 1 / gamma.
 
-Odds are given as a top and a bottom, since heavy tails still hold mass where their quotient leaves the floats.
+Odds are given as a top and a bottom, since heavy tails hold mass where the quotient leaves the floats.
 """
 
 import math

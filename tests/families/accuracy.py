@@ -7,6 +7,7 @@ parameters) where that is over 1,000; a log-density between -1 and 1 is judged a
 import functools
 import importlib
 import math
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,7 @@ _DIGITS = 60
 _NUDGE = TOLERANCE / 1000
 _LOG_LEVELS = np.array([-0.8, -2.5, -9.0, -40.0, -250.0, -680.0, -1500.0, -1e4])
 _LEVELS = np.array([0.5, 0.3, 0.02, 1e-6, 1e-25, 1e-120, 1e-299])
-_TINY, _HUGE = np.finfo(float).tiny, np.finfo(float).max
+_TINY, _HUGE = sys.float_info.min, sys.float_info.max
 
 
 class Reference(NamedTuple):
@@ -90,10 +91,11 @@ class _Case:
         if self.discrete:
             x = np.rint(x[abs(x) < 2.0**53])
             return np.unique(np.clip(np.concatenate([x, x[:1] + 1, x[-1:] - 1]), self.lo, self.hi))
-        x = np.where(abs(x) < 1e-300, 1e-300, np.clip(x, -1e300, 1e300))
+        x = np.where(abs(x) < 1e-300, 1e-300, x)
         # Any closer to an end, and a nudge would leave the support.
         first, last = (
-            end + side * 1e-14 * min(abs(end), _HUGE) for end, side in ((self.lo, 1), (self.hi, -1))
+            end + side * np.clip(1e-14 * abs(end), 1e-300, _HUGE)
+            for end, side in ((self.lo, 1), (self.hi, -1))
         )
         atoms = [self.lo] if self.law.cdf(self.lo) > 0 else []
         return np.unique([*atoms, *np.clip(x, first, last)])
@@ -146,16 +148,16 @@ def _exactly(value, whole):
 
 
 def _crossings(rising, levels):
-    """About the least floats at which `rising` reaches `levels`, by a search on the floats' ranks."""
+    """About the least floats at which `rising` reaches `levels`, up to 1e300, by a search on their ranks."""
 
     def value(rank):
         return np.copysign(abs(rank).view(float), rank)
 
-    ways, width = 32, 2**64
+    ways, width = 16, 2**64
     start = np.full(len(levels), -(2**63) + 1)
-    last = np.float64(_HUGE).view(np.int64)
+    last = np.float64(1e300).view(np.int64)
     while width > 1:
-        width = max(width // ways, 1)
+        width //= ways
         ranks = (start[:, None].view(np.uint64) + np.arange(ways, dtype=np.uint64) * np.uint64(width)).view(
             int
         )

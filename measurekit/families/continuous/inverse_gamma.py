@@ -31,11 +31,11 @@ class InverseGamma(Scaled):
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, scale: Value) -> Value:
-        return log_gamma_sf(shape, np.divide(scale, x))
+        return log_gamma_sf(shape, scale / np.maximum(x, 0.0))
 
     @staticmethod
     def exact_logsf(x: Value, shape: Value, scale: Value) -> Value:
-        return log_gamma_cdf(shape, np.divide(scale, x))
+        return log_gamma_cdf(shape, scale / np.maximum(x, 0.0))
 
     @staticmethod
     def exact_cdf(x: Value, shape: Value, scale: Value) -> Value:

@@ -6,13 +6,21 @@ from typing import Any, ClassVar
 from measurekit.expr import Value
 from measurekit.families.family import Family
 
-# How many arguments each formula takes before the parameters.
-_LEADING = {
-    "log_density": 1,
-    **{f"exact_{name}": 1 for name in ("logcdf", "logsf", "cdf", "sf", "quantile", "isf", "moment")},
-    **{f"exact_{name}": 0 for name in ("mean", "var", "mode", "entropy")},
-    "exact_sample": 2,
-}
+_EXACT = (
+    "logcdf",
+    "logsf",
+    "cdf",
+    "sf",
+    "quantile",
+    "isf",
+    "mean",
+    "var",
+    "moment",
+    "mode",
+    "entropy",
+    "sample",
+)
+_FORMULAS = ("log_density", *(f"exact_{name}" for name in _EXACT))
 
 
 class SpecialCase(Family):
@@ -24,14 +32,14 @@ class SpecialCase(Family):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name, leading in _LEADING.items():
+        for name in _FORMULAS:
             if hasattr(cls.wider, name) and not hasattr(cls, name):
-                setattr(cls, name, _borrowed(getattr(cls.wider, name), leading, cls.widened))
+                setattr(cls, name, _borrowed(getattr(cls.wider, name), len(cls.domains), cls.widened))
 
     @classmethod
-    def canonical(cls, *parameters: Value) -> Family:
+    def canonical(cls, *parameters: Value) -> Family | None:
         return cls.wider.from_parameters(*cls.widened(*parameters))
 
 
-def _borrowed(formula: Callable[..., Value], leading: int, widened: Callable[..., Value]) -> Any:
-    return staticmethod(lambda *arguments: formula(*arguments[:leading], *widened(*arguments[leading:])))
+def _borrowed(formula: Callable[..., Value], count: int, widened: Callable[..., Value]) -> Any:
+    return staticmethod(lambda *arguments: formula(*arguments[:-count], *widened(*arguments[-count:])))
