@@ -79,7 +79,7 @@ class Structured(Piece):
 
 @dataclass(frozen=True, eq=False)
 class Block(Structured):
-    """A law relative to the base measure of a surface."""
+    """A law relative to the base measure of a surface. A law with `surface(*parameters)` moves its own."""
 
     law: Any
     parameters: tuple[Value, ...]
@@ -95,7 +95,8 @@ class Block(Structured):
 
     def each(self, function: LeafMap) -> Self:
         parameters = tuple(map(function, self.parameters, getattr(self.law, "ranks", ())))
-        surface = self.law.reference(*parameters).support if _moves(self, parameters) else self.surface
+        changed = any(new is not old for new, old in zip(parameters, self.parameters, strict=True))
+        surface = self.law.surface(*parameters) if changed and hasattr(self.law, "surface") else self.surface
         return replace(
             self,
             weight=self.weight.each(lambda part: function(part, 0)),
@@ -106,6 +107,8 @@ class Block(Structured):
     def unweighted_total(self) -> Weight:
         if laws.formula(self.law, "mean"):
             return ONE
+        if self.law is laws.Flat:
+            return Weight(1.0, self.surface.log_volume)
         return total(replace(self, weight=ONE).charted)
 
     def carrier(self) -> Set:
@@ -132,6 +135,12 @@ class Block(Structured):
             Chart(variables, (factor,), support, {key: point}, simplices=(variables,) if is_simplex else ())
         ]
 
+    def moved(self, shift: Value, scale: Value) -> list[Piece]:
+        exact = laws.formula(self.law, "affine")
+        if exact is None or (law := exact(shift, scale, *self.parameters)) is None:
+            return super().moved(shift, scale)
+        return [each.weighted(self.weight) for each in law.pieces]
+
     def _exact(self, name: str, otherwise: Any) -> Value:
         exact = laws.formula(self.law, name)
         return exact(*self.parameters) if exact else otherwise(self.charted)
@@ -151,10 +160,6 @@ class Block(Structured):
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
         exact = laws.formula(self.law, "sample")
         return exact(rng, size, *self.parameters) if exact else sampling.draw(self.charted, rng, size)
-
-
-def _moves(block: Block, parameters: tuple[Value, ...]) -> bool:
-    return any(new is not old for new, old in zip(parameters, block.parameters, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

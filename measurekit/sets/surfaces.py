@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import Value, Variable, is_traced, shape_of
 from measurekit.sets.algebra import Set
+from measurekit.sets.factors import cholesky, diagonal, transposed
 
 # Shares typed to nine digits, or summed in another order, still count as on a surface.
 SURFACE_TOLERANCE = 1e-9
@@ -32,6 +34,19 @@ class Surface(Set):
     dimension: int
     coordinates_text: str
 
+    @property
+    def log_volume(self) -> Value:
+        """The log of its base measure's total mass."""
+        return np.inf
+
+    def points(self) -> np.ndarray:
+        """All its points, if its dimension is 0."""
+        return np.asarray(self.coordinates("x").point)[None]
+
+    def covers(self, other: Surface) -> bool | None:
+        """True if it holds all of a surface of its own dimension, False if a null part, and otherwise None."""
+        return self == other if type(self) is type(other) else None
+
     def coordinates(self, name: str) -> Coordinates:
         raise NotImplementedError
 
@@ -45,7 +60,9 @@ class Surface(Set):
         raise NotImplementedError
 
 
-class _Sized(Surface):
+class Sized(Surface):
+    """A surface that one size determines."""
+
     def __init__(self, k: int) -> None:
         if operator.index(k) < 1:
             raise InvalidParameterError(f"{type(self).__name__} needs a size of at least 1, not {k}.")
@@ -58,7 +75,7 @@ class _Sized(Surface):
         return f"{type(self).__name__}({self.k})"
 
 
-class Simplex(_Sized):
+class Simplex(Sized):
     """The vectors of `k` non-negative shares that add up to 1."""
 
     def __init__(self, k: int) -> None:
@@ -72,20 +89,37 @@ class Simplex(_Sized):
             total == 1 if is_traced(x) else np.abs(total - 1) <= SURFACE_TOLERANCE
         )
 
+    @property
+    def log_volume(self) -> Value:
+        return -math.lgamma(self.k)
+
     def coordinates(self, name: str) -> Coordinates:
+        if self.k == 1:
+            return Coordinates((), np.ones(1))
         shares = tuple(Variable(f"{name}[{i}]", lo=0.0, hi=1.0) for i in range(self.k))
         return Coordinates(shares, np.stack(shares), is_simplex=True)
 
 
-def least_eigenvalue(matrices: np.ndarray) -> np.ndarray:
-    """Of symmetric matrices scaled to a unit diagonal, so that units play no part; -1 if not finite."""
-    scale = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
-    scaled = matrices / scale[..., :, None] / scale[..., None, :]
-    usable = np.isfinite(scaled).all(axis=(-2, -1))
-    return np.where(usable, np.linalg.eigvalsh(np.where(usable[..., None, None], scaled, 0.0))[..., 0], -1.0)
+def is_symmetric(x: Value) -> Value:
+    """Up to rounding, in any units."""
+    rows, columns = np.tril_indices(x.shape[-1], -1)
+    scale = np.sqrt(np.abs(diagonal(x)))
+    gaps = np.abs(x[..., rows, columns] - x[..., columns, rows])
+    return np.all(gaps <= SURFACE_TOLERANCE * scale[..., rows] * scale[..., columns], axis=-1)
 
 
-class PositiveDefinite(_Sized):
+def leading_minors(x: Value) -> list[Value]:
+    return [x[..., 0, 0], *[np.linalg.det(x[..., :size, :size]) for size in range(2, x.shape[-1] + 1)]]
+
+
+def is_definite(x: Value) -> Value:
+    """Whether symmetric matrices are positive definite."""
+    if is_traced(x):
+        return functools.reduce(np.logical_and, [minor > 0 for minor in leading_minors(x)])
+    return np.isfinite(diagonal(cholesky(x))).all(axis=-1)
+
+
+class PositiveDefinite(Sized):
     """The symmetric positive-definite `k` by `k` matrices."""
 
     def __init__(self, k: int) -> None:
@@ -94,15 +128,9 @@ class PositiveDefinite(_Sized):
         self.coordinates_text = "its lower triangle"
 
     def holds_shaped(self, x: Value) -> Value:
-        mirrored = np.swapaxes(x, -1, -2)
-        if is_traced(x):
-            return np.all(x == mirrored, axis=(-2, -1)) & functools.reduce(np.logical_and, self._minors(x))
-        scale = np.sqrt(np.abs(np.diagonal(x, axis1=-2, axis2=-1)))
-        close = np.abs(x - mirrored) <= SURFACE_TOLERANCE * scale[..., :, None] * scale[..., None, :]
-        return close.all(axis=(-2, -1)) & (least_eigenvalue(x) > 0)
-
-    def _minors(self, x: Value) -> list[Value]:
-        return [x[..., 0, 0] > 0, *[np.linalg.det(x[..., :size, :size]) > 0 for size in range(2, self.k + 1)]]
+        return (np.all(x == transposed(x), axis=(-2, -1)) if is_traced(x) else is_symmetric(x)) & is_definite(
+            x
+        )
 
     def coordinates(self, name: str) -> Coordinates:
         rows, columns = np.tril_indices(self.k)
@@ -113,4 +141,4 @@ class PositiveDefinite(_Sized):
         place = np.empty(self.event_shape, int)
         place[rows, columns] = place[columns, rows] = np.arange(len(entries))
         matrix = np.stack(entries)[place]
-        return Coordinates(entries, matrix, tuple(self._minors(matrix)[1:]))
+        return Coordinates(entries, matrix, tuple(minor > 0 for minor in leading_minors(matrix)[1:]))

@@ -1,5 +1,19 @@
 """Laws of vectors and matrices."""
 
 from measurekit.families.multivariate.dirichlet import Dirichlet
+from measurekit.families.multivariate.dirichlet_multinomial import DirichletMultinomial
+from measurekit.families.multivariate.inverse_wishart import InverseWishart
+from measurekit.families.multivariate.multinomial import Multinomial
+from measurekit.families.multivariate.normal import MultivariateNormal
+from measurekit.families.multivariate.student_t import MultivariateT
+from measurekit.families.multivariate.wishart import Wishart
 
-__all__ = ["Dirichlet"]
+__all__ = [
+    "Dirichlet",
+    "DirichletMultinomial",
+    "InverseWishart",
+    "Multinomial",
+    "MultivariateNormal",
+    "MultivariateT",
+    "Wishart",
+]

@@ -1,5 +1,6 @@
 """The Dirichlet law."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,36 +12,32 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.beta import Beta
 from measurekit.families.domains import POSITIVE_VECTOR
 from measurekit.families.family import Family
-from measurekit.measures.bases import Lebesgue
+from measurekit.families.multivariate import shares
+from measurekit.families.multivariate.gamma_terms import gamma_divergence, gamma_entropy
+from measurekit.families.multivariate.on_surface import SurfaceFamily, has_entries
+from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
 from measurekit.numerics.log_densities import log_dirichlet
-from measurekit.sets import Simplex
+from measurekit.sets import Simplex, Surface
+
+CONCENTRATIONS = replace(POSITIVE_VECTOR, also=has_entries)
 
 
 def log_normaliser(alpha: Value) -> Value:
     return np.sum(special.gammaln(alpha), axis=-1) - special.gammaln(np.sum(alpha, axis=-1))
 
 
-def _others(alpha: Value) -> Value:
-    """The sum of all entries but each, without the cancellation of a subtraction."""
-    return (
-        alpha @ (1 - np.eye(alpha.shape[-1]))
-        if alpha.shape[-1] <= 256
-        else np.sum(alpha, axis=-1, keepdims=True) - alpha
-    )
-
-
-class Dirichlet(Family):
+class Dirichlet(SurfaceFamily):
     """`Dirichlet(alpha)`, on the simplex in its first k - 1 coordinates."""
 
-    domains = {"alpha": POSITIVE_VECTOR}
+    domains = {"alpha": CONCENTRATIONS}
 
     def __init__(self, alpha: Any) -> None:
         self._bind({"alpha": alpha})
 
     @staticmethod
-    def reference(alpha: Value) -> Measure:
-        return Lebesgue(Simplex(alpha.shape[-1]))
+    def surface(alpha: Value) -> Surface:
+        return Simplex(alpha.shape[-1])
 
     @staticmethod
     def log_density(x: Value, alpha: Value) -> Value:
@@ -50,39 +47,49 @@ class Dirichlet(Family):
 
     @staticmethod
     def exact_mean(alpha: Value) -> Value:
-        return alpha / np.sum(alpha, axis=-1, keepdims=True)
+        return shares.shares_of(alpha)
 
     @staticmethod
     def exact_var(alpha: Value) -> Value:
-        return Beta.exact_var(alpha, _others(alpha))
+        return shares.choice_variance(alpha) / (np.sum(alpha, axis=-1, keepdims=True) + 1)
 
-    @classmethod
-    def exact_cov(cls, alpha: Value) -> Value:
-        mean, total = cls.exact_mean(alpha), np.sum(alpha, axis=-1)[..., None, None]
-        apart = -mean[..., :, None] * mean[..., None, :] / (total + 1)
-        return np.where(np.eye(alpha.shape[-1], dtype=bool), cls.exact_var(alpha)[..., None], apart)
+    @staticmethod
+    def exact_cov(alpha: Value) -> Value:
+        return shares.choice_covariance(alpha) / (np.sum(alpha, axis=-1, keepdims=True)[..., None] + 1)
 
-    @classmethod
-    def exact_mode(cls, alpha: Value) -> Value:
-        excess = np.maximum(alpha - 1, 0.0)
+    @staticmethod
+    def exact_mode(alpha: Value) -> Value:
+        excess = np.maximum(alpha - 1, 0.0) if alpha.shape[-1] > 1 else alpha
         if not np.all(np.any(excess > 0, axis=-1)):
             raise UndefinedError("A Dirichlet law with no alpha above 1 has no single mode. Use the mean.")
-        return cls.exact_mean(excess)
+        return shares.shares_of(excess)
+
+    @staticmethod
+    def exact_entropy(alpha: Value) -> Value:
+        total = np.sum(alpha, axis=-1)
+        parts = np.sum(gamma_entropy(alpha), axis=-1) - gamma_entropy(total)
+        return parts - (alpha.shape[-1] - 1) * special.digamma(total)
+
+    @staticmethod
+    def exact_kl(alpha: Value, other: Value) -> Value:
+        parts = gamma_divergence(alpha, other, shares.shares_of(alpha) / shares.shares_of(other))
+        return parts.sum(axis=-1) - gamma_divergence(alpha.sum(axis=-1), other.sum(axis=-1), 1.0)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, alpha: Value) -> Any:
         shape = (*size, alpha.shape[-1])
         if alpha.min() >= 0.1:
-            draws = rng.standard_gamma(alpha, shape)
-            return draws / draws.sum(axis=-1, keepdims=True)
+            return shares.shares_of(rng.standard_gamma(alpha, shape))
         # Gamma draws of a small shape underflow, so they are made in logs.
         return special.softmax(
             np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha, axis=-1
         )
 
-    @staticmethod
-    def exact_marginal(places: np.ndarray, alpha: Value) -> Family | None:
-        return None if places.ndim else Beta(alpha[places], _others(alpha)[places])
+    @classmethod
+    def exact_marginal(cls, places: np.ndarray, alpha: Value) -> Measure | None:
+        if places.ndim:
+            return shares.pooled(places, alpha, cls)
+        return Beta(alpha[places], shares.others(alpha)[places]) if alpha.size > 1 else Dirac(1.0)
 
     @classmethod
     def from_exponents(cls, exponents: Value) -> tuple[Family, Value] | None:

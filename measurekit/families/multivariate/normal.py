@@ -1,0 +1,58 @@
+"""The normal law of a vector."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value
+from measurekit.families.continuous.normal import Normal
+from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
+from measurekit.families.multivariate.gamma_terms import ratio_divergence
+from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
+from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.sets.factors import diagonal, root_of
+
+
+class MultivariateNormal(Elliptical):
+    """`MultivariateNormal(mean, cov)`. With a singular `cov` it lives on a flat, which `base` names."""
+
+    domains = {"mean": VECTOR, "cov": SEMIDEFINITE}
+    entry = staticmethod(Normal)
+
+    def __init__(self, mean: Any, cov: Any) -> None:
+        self._bind({"mean": mean, "cov": cov})
+
+    @staticmethod
+    def log_density(x: Value, mean: Value, cov: Value) -> Value:
+        square, rank, log_spread = squared_distance(x - mean, cov)
+        return -0.5 * square - (log_spread + rank * HALF_LOG_TWO_PI)
+
+    @staticmethod
+    def exact_mean(mean: Value, cov: Value) -> Value:
+        return mean
+
+    @staticmethod
+    def exact_var(mean: Value, cov: Value) -> Value:
+        return diagonal(cov)
+
+    @staticmethod
+    def exact_cov(mean: Value, cov: Value) -> Value:
+        return cov
+
+    @staticmethod
+    def exact_entropy(mean: Value, cov: Value) -> Value:
+        _, rank, log_spread = squared_distance(np.zeros(cov.shape[-1]), cov)
+        return log_spread + rank * (HALF_LOG_TWO_PI + 0.5)
+
+    @staticmethod
+    def exact_kl(mean: Value, cov: Value, other_mean: Value, other_cov: Value) -> Value:
+        """For two laws on one flat."""
+        root = root_of(cov)
+        ratio = root_of(other_cov).whitener @ root.lower
+        spreads = ratio_divergence(np.where(root.free, diagonal(ratio) ** 2, 1.0)).sum(axis=-1)
+        shears = np.sum(np.tril(ratio, -1) ** 2, axis=(-2, -1))
+        return 0.5 * (spreads + shears + squared_distance(mean - other_mean, other_cov)[0])
+
+    @staticmethod
+    def exact_sample(rng: np.random.Generator, size: Any, mean: Value, cov: Value) -> Any:
+        return draw_about(mean, cov, rng.standard_normal((*size, cov.shape[-1])))

@@ -1,0 +1,61 @@
+"""The base of the named laws of vectors and matrices, and the domains of their matrix parameters."""
+
+import functools
+from typing import Any, ClassVar
+
+import numpy as np
+
+from measurekit.charts.vectors import Block
+from measurekit.expr import Value, is_traced
+from measurekit.families.domains import Domain
+from measurekit.families.family import Family
+from measurekit.measures.bases import Counting, Lebesgue
+from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Piece, Shape
+from measurekit.pieces.weight import ONE
+from measurekit.sets.factors import is_semidefinite
+from measurekit.sets.surfaces import is_definite, is_symmetric
+
+
+class SurfaceFamily(Family):
+    """A family whose density is relative to the base measure of `surface(*parameters)`."""
+
+    surface: ClassVar[Any]
+
+    @classmethod
+    def reference(cls, *parameters: Value) -> Measure:
+        surface = cls.surface(*parameters)
+        return Lebesgue(surface) if surface.dimension else Counting(surface)
+
+    @functools.cached_property
+    def event_shape(self) -> Shape:  # type: ignore[override]
+        """That of one value of the last parameter."""
+        return tuple(self.parameters[-1].shape[-self.ranks[-1] :])
+
+    @classmethod
+    def spread_pieces(cls, *parameters: Value) -> list[Piece]:
+        return [Block(ONE, cls, parameters, cls.surface(*parameters))]
+
+
+def _is_square(matrix: Value) -> bool:
+    return bool(matrix.shape[-1] == matrix.shape[-2] > 0)
+
+
+def _is_scale(matrix: Value) -> Value:
+    return _is_square(matrix) and is_symmetric(matrix) & is_definite(matrix)
+
+
+def _is_covariance(matrix: Value) -> Value:
+    if is_traced(matrix):
+        return _is_scale(matrix)
+    return _is_square(matrix) and is_symmetric(matrix) & is_semidefinite(matrix)
+
+
+def has_entries(vector: Value) -> Value:
+    return np.bool_(vector.shape[-1] > 0)
+
+
+VECTOR = Domain("a vector of finite numbers", rank=1, also=has_entries)
+DEFINITE = Domain("a symmetric positive-definite matrix", rank=2, also=_is_scale)
+SEMIDEFINITE = Domain("a symmetric positive-semidefinite matrix", rank=2, also=_is_covariance)
+"""A traced one must be definite, since its rank decides the surface."""
