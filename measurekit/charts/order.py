@@ -1,12 +1,14 @@
 """Lebesgue's decomposition and the canonical base measure, for plain pieces of any kind."""
 
 import functools
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from measurekit.charts.charted import Charted
 from measurekit.charts.evaluation import local_parts, reference_charts
+from measurekit.charts.remainder import Remainder
 from measurekit.charts.solution import has_mass
 from measurekit.charts.vectors import Block, Product, Structured, charts_of
 from measurekit.errors import UnsupportedError
@@ -14,11 +16,12 @@ from measurekit.pieces import density
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.law import Flat
 from measurekit.pieces.line import Line
-from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.piece import Piece, Pieces, batch_shape_of
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, Weight
-from measurekit.sets import Points, Set, Surface, set_of, union
+from measurekit.sets import Points, Reals, Set, Surface, set_of, union
+from measurekit.sets.flats import Space
 
 Parts = tuple[list[Piece], list[Piece]]
 
@@ -36,12 +39,27 @@ def is_on_line(pieces: Pieces) -> bool:
     return all(isinstance(each, Line) or isinstance(each, Atoms) and not each.rank for each in pieces)
 
 
+def has_one_support(piece: Piece) -> bool:
+    """Whether all members of a batched piece live on the same set."""
+    if not piece.batch_shape:
+        return True
+    if isinstance(piece, Line):
+        stays = not any(map(np.ndim, (piece.start, piece.stop, *piece.frame)))
+    else:
+        stays = isinstance(piece, Block) and not piece.surface.batch_shape
+    return stays and bool(np.all(piece.weight.log > -np.inf))
+
+
+def _are_alike(members: Pieces) -> bool:
+    return all(map(has_one_support, members))
+
+
 def lebesgue(region: Set) -> list[Piece]:
-    return (
-        [Block(ONE, Flat, (), region)]
-        if isinstance(region, Surface)
-        else Stretch.of(Flat, (), -np.inf, np.inf).restricted(region)
-    )
+    if isinstance(region, Space):
+        return [Product(ONE, tuple(lebesgue(Reals)), region.event_shape)]
+    if isinstance(region, Surface):
+        return [Block(ONE, Flat, (), region)]
+    return Stretch.of(Flat, (), -np.inf, np.inf).restricted(region)
 
 
 def counting(region: Set) -> list[Piece]:
@@ -100,15 +118,29 @@ def _decompose_vector(piece: Piece, reference: Pieces) -> Parts:
             for side in (held, ~held)
         ]
         return parts[0], parts[1]
-    rivals = [
-        each
-        for each in reference
-        if None in (piece.dimension, each.dimension) or each.dimension == piece.dimension
-    ]
+    verdicts = [(each, _plain_verdict(each, piece)) for each in reference]
+    if any(verdict for _, verdict in verdicts):
+        return [piece], []
+    rivals = [each for each, verdict in verdicts if verdict is None]
     if not rivals:
         return [], [piece]
-    if any(_plainly_dominates(each, piece) for each in rivals):
-        return [piece], []
+    if isinstance(piece, Block) and piece.is_short:
+        return decompose(piece.simpler, rivals)
+    if isinstance(piece, Product) and len(rivals) == 1 and isinstance(rival := rivals[0], Product):
+        if rival.shape == piece.shape and not batch_shape_of(piece.members) and _are_alike(rival.members):
+            return _split_product(piece, decompose(piece.members, rival.member_at((0,) * len(rival.shape))))
+    return _decompose_charts(piece, rivals)
+
+
+def _split_product(piece: Product, members: Parts) -> Parts:
+    """The part whose entries all lie in the first part of the members, and the rest."""
+    kept, left = map(tuple, members)
+    if not (kept and left):
+        return ([piece], []) if kept else ([], [piece])
+    return [replace(piece, members=kept)], [Remainder(piece.weight, kept, left, piece.shape)]
+
+
+def _decompose_charts(piece: Piece, rivals: Pieces) -> Parts:
     charts = charts_of(rivals, "x")
     dominated: list[Piece] = []
     singular: list[Piece] = []
@@ -129,20 +161,46 @@ def _decompose_vector(piece: Piece, reference: Pieces) -> Parts:
             Charted.of(each.chart.times(where=[side]), each.is_named, each.weight)
             for side in (held, np.logical_not(held))
         ]
-        inside, outside = ([part for part in side if has_mass(part.chart)] for side in sides)  # type: ignore[attr-defined]
+        inside, outside = (
+            [part for part in side if isinstance(part, Charted) and has_mass(part.chart)] for side in sides
+        )
         dominated += inside if outside else [each] if inside else []
         singular += outside if inside else [each] if outside else []
     return ([piece], []) if not singular else ([], [piece]) if not dominated else (dominated, singular)
 
 
-def _plainly_dominates(reference: Piece, piece: Piece) -> bool:
-    if isinstance(reference, Product) and isinstance(piece, Product) and reference.shape == piece.shape:
-        alike = not any(each.batch_shape for each in (*piece.members, *reference.members))
-        indices = [(0,) * len(piece.shape)] if alike else np.ndindex(piece.shape)
-        return not any(decompose(piece.member_at(index), reference.member_at(index))[1] for index in indices)
+def _plain_verdict(reference: Piece, piece: Piece) -> bool | None:
+    """True if the structure shows that `reference` dominates `piece`, and False if that they are singular."""
+    if None not in (piece.dimension, reference.dimension) and piece.dimension != reference.dimension:
+        return False
     if isinstance(reference, Block) and isinstance(piece, Block):
-        return bool(piece.dimension) and reference.surface == piece.surface
-    return reference is piece
+        return reference.surface.covers(piece.surface)
+    if isinstance(reference, Block) and isinstance(reference.surface, Space):
+        (reference,) = lebesgue(reference.surface)
+    if isinstance(piece, Block) and isinstance(piece.surface, Space):
+        (piece,) = lebesgue(piece.surface)
+    if isinstance(reference, Product) and isinstance(piece, Product) and reference.shape == piece.shape:
+        return _verdict_by_entry(reference, piece)
+    if isinstance(reference, Product) and isinstance(piece, Remainder) and reference.shape == piece.shape:
+        if _verdict_by_entry(reference, Product(ONE, piece.kept + piece.left, piece.shape)):
+            return True
+        is_apart = _verdict_by_entry(reference, Product(ONE, piece.left, piece.shape)) is False
+        return False if is_apart and _are_alike([*piece.left, *reference.members]) else None
+    if isinstance(reference, Product) and piece.dimension == math.prod(piece.event_shape):
+        everywhere = Product(ONE, tuple(lebesgue(Reals)), reference.shape)
+        return reference.shape == piece.event_shape and _verdict_by_entry(reference, everywhere) or None
+    return reference is piece or None
+
+
+def _verdict_by_entry(reference: Product, piece: Product) -> bool | None:
+    alike = _are_alike([*piece.members, *reference.members])
+    verdict: bool | None = True
+    for index in [(0,) * len(piece.shape)] if alike else np.ndindex(piece.shape):
+        dominated, singular = map(live, decompose(piece.member_at(index), reference.member_at(index)))
+        if not dominated:
+            return False
+        verdict = None if singular else verdict
+    return verdict
 
 
 def base(pieces: Pieces) -> list[Piece]:
@@ -162,8 +220,13 @@ def _reference(piece: Piece) -> list[Piece]:
         return counting(piece.carrier())
     if isinstance(piece, Block):
         return lebesgue(piece.surface)
-    if isinstance(piece, Product) and not any(each.batch_shape for each in piece.members):
-        return [Product(ONE, tuple(base(piece.members)), piece.shape)]
+    if isinstance(piece, Product) and _are_alike(piece.members):
+        return [Product(ONE, tuple(base(piece.member_at((0,) * len(piece.shape)))), piece.shape)]
+    if isinstance(piece, Product) and len(piece.members) == 1 and isinstance(line := piece.members[0], Line):
+        if not (line.has_gaps or any(line.cut)):
+            flat = type(line).of(Flat, (), line.start, line.stop)
+            height = Weight(1.0 if line.discrete else np.abs(line.frame.step))
+            return [Product(ONE, (replace(flat, frame=line.frame, weight=height),), piece.shape)]
     charted = piece.charted if isinstance(piece, Structured) else [piece]
     return [
         part
@@ -179,7 +242,12 @@ def split_atoms(pieces: Pieces) -> Parts:
     atomic: list[Piece] = []
     rest: list[Piece] = []
     for piece in pieces:
-        if piece.dimension is None and isinstance(piece, Structured):
+        if piece.dimension is None and isinstance(piece, Product):
+            parts = _split_product(piece, split_atoms(piece.members))
+            atomic, rest = atomic + parts[0], rest + parts[1]
+        elif isinstance(piece, Remainder) and all(each.dimension for each in piece.left):
+            rest.append(piece)
+        elif piece.dimension is None and isinstance(piece, Structured):
             parts = split_atoms(piece.charted)
             atomic, rest = atomic + parts[0], rest + parts[1]
         elif piece.dimension is None:

@@ -1,5 +1,6 @@
 """The law of some of a chart's outputs, in the simplest pieces that hold it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import marginal, parts_with, with_mass
 from measurekit.charts.solution import mass
 from measurekit.charts.vectors import Block, Product, Structured
+from measurekit.errors import UndefinedError
 from measurekit.expr import Value, elements, is_traced, shape_of
+from measurekit.expr.structure import places
 from measurekit.pieces import law as laws
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Piece, Pieces
-from measurekit.pieces.weight import ONE
+from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets.point_lists import label_array
 
 
@@ -46,26 +50,49 @@ def _whole_block(chart: Chart, value: Value) -> Piece | None:
 
 def entries_at(pieces: Pieces, key: Any) -> list[Piece]:
     """The law of `x[key]`, for the plain law of an array x."""
-    found: list[Piece] = []
-    for piece in pieces:
-        places = np.arange(np.prod(piece.event_shape, dtype=int)).reshape(piece.event_shape)[key]
-        if isinstance(piece, Atoms):
-            points, errors = (
-                part.reshape(piece.count, -1)[:, places] for part in (piece.points, piece.errors)
-            )
-            found += Atoms.of(points, piece.weight, errors, places.ndim)
-        elif isinstance(piece, Product) and piece.shape == piece.event_shape and not places.ndim:
-            found += with_mass(list(piece.member_at(np.unravel_index(places, piece.shape))), piece.total)
-        elif (
-            isinstance(piece, Block)
-            and (exact := laws.formula(piece.law, "marginal"))
-            and (law := exact(places, *piece.parameters)) is not None
-        ):
-            found += [each.weighted(piece.weight) for each in law.pieces]
-        else:
-            for each in piece.charted if isinstance(piece, Structured) else [piece]:
-                assert isinstance(each, Charted)
-                found += [
-                    part.weighted(each.weight) for part in law_of(each.chart, each.chart.outputs[POINT][key])
-                ]
-    return found
+    return [part for piece in pieces for part in _entries(piece, np.asarray(places(piece.event_shape)[key]))]
+
+
+def _entries(piece: Piece, at: np.ndarray) -> list[Piece]:
+    """The law of the entries at the flat places `at`."""
+    if isinstance(piece, Atoms):
+        points, errors = (part.reshape(piece.count, -1)[:, at] for part in (piece.points, piece.errors))
+        return Atoms.of(points, piece.weight, errors, at.ndim)
+    if isinstance(piece, Product) and (found := _of_members(piece, at)) is not None:
+        return found
+    if isinstance(piece, Block) and (exact := laws.formula(piece.law, "marginal")):
+        if (law := exact(at, *piece.parameters)) is not None:
+            return [each.weighted(piece.weight) for each in law.pieces]
+    if isinstance(piece, Structured):
+        return [part for each in piece.simpler for part in _entries(each, at)]
+    assert isinstance(piece, Charted)
+    value = np.ravel(piece.chart.outputs[POINT])[at]
+    return [part.weighted(piece.weight) for part in law_of(piece.chart, value)]
+
+
+def _of_members(piece: Product, at: np.ndarray) -> list[Piece] | None:
+    """Where the entries lie within one member, or are whole members that do not repeat."""
+    inner = piece.event_shape[len(piece.shape) :]
+    owners, within = np.divmod(at, math.prod(inner))
+    chosen = np.unique(owners)
+    if chosen.size == 1 and (inner or not at.ndim):
+        member = piece.member_at(np.unravel_index(chosen[0], piece.shape))
+        is_whole = np.array_equal(within, places(inner))
+        found = list(member) if is_whole else [part for each in member for part in _entries(each, within)]
+    else:
+        shape = at.shape[: at.ndim - len(inner)]
+        if not shape or shape + inner != at.shape or chosen.size != math.prod(shape) or not at.size:
+            return None
+        first = owners[(..., *[0] * len(inner))]
+        if not np.array_equal(at, places(piece.event_shape).reshape(-1, *inner)[first]):
+            return None
+        index = np.unravel_index(first, piece.shape)
+        found = [Product(ONE, tuple(each.at(piece.shape, index) for each in piece.members), shape)]
+    each = total(piece.members)
+    dropped = np.delete(np.broadcast_to(each.log, piece.shape), chosen)
+    if np.any(dropped == np.inf):
+        raise UndefinedError(
+            "The other entries have infinite mass, so this marginal is not σ-finite. Restrict them first."
+        )
+    weight = piece.weight * Weight(1.0, float(dropped.sum()), each.error * dropped.size)
+    return [part.weighted(weight) for part in found]

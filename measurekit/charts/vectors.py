@@ -20,13 +20,16 @@ from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, is_traced, shape_of
 from measurekit.pieces import density, moments, sampling
 from measurekit.pieces import law as laws
-from measurekit.pieces.atoms import consolidated
+from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.modes import mode
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, batch_part, batch_shape_of
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Set, Surface
+
+_MOST_LISTED = 200_000
+_MOST_ENTRIES = 500
 
 
 def charts_of(pieces: Pieces, name: str, key: Any = POINT) -> list[Chart]:
@@ -43,6 +46,16 @@ def charts_of(pieces: Pieces, name: str, key: Any = POINT) -> list[Chart]:
     return charts
 
 
+def each_entry(shape: Shape) -> list[tuple[int, ...]]:
+    """The indices of a product, for work whose cost grows with the square of their number."""
+    if math.prod(shape) > _MOST_ENTRIES:
+        raise UnsupportedError(
+            f"This question is limited to products of {_MOST_ENTRIES} entries. Take the marginal of the entries "
+            "that matter first, as in m[:3]."
+        )
+    return list(np.ndindex(shape))
+
+
 class Structured(Piece):
     """A piece that turns into charts for what it has no formula for."""
 
@@ -56,21 +69,26 @@ class Structured(Piece):
             raise UnsupportedError("This needs one law of a vector at a time. Index the batch, as in m[0].")
         return [each for chart in self.charts("x", POINT) for each in Charted.of(chart, weight=self.weight)]
 
+    @property
+    def simpler(self) -> list[Piece]:
+        """The same measure, in pieces that need no formulas."""
+        return self.charted
+
     def listed(self) -> list[Piece]:
-        return [part for piece in self.charted for part in piece.listed()]
+        return [part for piece in self.simpler for part in piece.listed()]
 
     def restricted(self, region: Set) -> list[Piece]:
-        return [part for piece in self.charted for part in piece.restricted(region)]
+        return [part for piece in self.simpler for part in piece.restricted(region)]
 
     def tilted(self, log_factor: UserFunction) -> list[Piece]:
-        return [part for piece in self.charted for part in piece.tilted(log_factor)]
+        return [part for piece in self.simpler for part in piece.tilted(log_factor)]
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
-        return [part for piece in self.charted for part in piece.moved(shift, scale)]
+        return [part for piece in self.simpler for part in piece.moved(shift, scale)]
 
     def integrate(self, function: UserFunction) -> Value:
         if not self.batch_shape:
-            return sum(piece.integrate(function) for piece in self.charted)
+            return sum(piece.integrate(function) for piece in self.simpler)
         values = [
             self.at(self.batch_shape, index).integrate(function) for index in np.ndindex(self.batch_shape)
         ]
@@ -122,12 +140,24 @@ class Block(Structured):
         log = np.where(held, self._log_density(x) + self.weight.log, -np.inf)
         return np.where(held if self.dimension else log > -np.inf, float(self.dimension), np.inf), log
 
+    @property
+    def is_short(self) -> bool:
+        """Whether it is few enough atoms to list."""
+        return not self.dimension and self.is_plain and self.surface.log_volume <= math.log(_MOST_LISTED)
+
+    @functools.cached_property
+    def simpler(self) -> list[Piece]:
+        if not self.is_short:
+            return self.charted
+        points = self.surface.points()
+        return Atoms.of(points, self.weight * Weight(1.0, self._log_density(points)), rank=points.ndim - 1)
+
     def charts(self, name: str, key: Any) -> list[Chart]:
         variables, point, conditions, is_simplex = self.surface.coordinates(name)
         support = tuple(part for condition in conditions for part in conjuncts(condition))
         law = (
             Conditional(variables, point, replace(self, weight=ONE), support)
-            if laws.formula(self.law, "mean")
+            if variables and laws.formula(self.law, "mean")
             else None
         )
         factor = Factor(self._log_density(point), law)
@@ -197,20 +227,28 @@ class Product(Structured):
         )
         return replace(self, weight=self.weight.each(lambda part: function(part, 0)), members=members)
 
-    def _summed(self, value: Value) -> Value:
+    def summed(self, value: Value) -> Value:
         full = np.broadcast_to(value, np.broadcast_shapes(shape_of(value), self.shape))
         return np.sum(full, axis=tuple(range(-len(self.shape), 0)))
 
+    def _log_product(self, logs: Value) -> Value:
+        """A zero factor wins over an infinite one."""
+        log = self.summed(logs)
+        return log if is_traced(log) else np.where(np.isnan(log), -np.inf, log)[()]
+
     def unweighted_total(self) -> Weight:
         each = total(self.members)
-        return Weight(1.0, self._summed(each.log), each.error * math.prod(self.shape))
+        return Weight(1.0, self._log_product(each.log), each.error * math.prod(self.shape))
 
     def carrier(self) -> Set:
         return Carrier(self, f"<a product of {math.prod(self.shape)} supports>")
 
     def local(self, x: Value) -> tuple[Value, Value]:
-        dimension, log = map(self._summed, density.local(self.members, x))
-        return dimension, np.where(dimension < np.inf, log + self.weight.log, -np.inf)
+        dimensions, logs = density.local(self.members, x)
+        dimension = self.summed(dimensions)
+        held = (dimension < np.inf) & (is_traced(self.weight.log) or self.weight.log > -np.inf)
+        log = self._log_product(logs) + self.weight.log
+        return np.where(held, dimension, np.inf), np.where(held, log, -np.inf)
 
     def member_at(self, index: tuple[int, ...]) -> tuple[Piece, ...]:
         return consolidated(
@@ -218,19 +256,24 @@ class Product(Structured):
         )
 
     def charts(self, name: str, key: Any) -> list[Chart]:
-        indices = list(np.ndindex(self.shape))
+        indices = each_entry(self.shape)
         cases = [charts_of(self.member_at(index), f"{name}{list(index)}", index) for index in indices]
+        combinations = itertools.islice(itertools.product(*cases), MOST_CHARTS + 1)
         charts = []
-        for parts in capped(list(itertools.islice(itertools.product(*cases), MOST_CHARTS + 1))):  # type: ignore[arg-type]
-            chart = functools.reduce(Chart.__mul__, parts, Chart())  # type: ignore[var-annotated]
+        for chart in capped([math.prod(parts, start=Chart()) for parts in combinations]):
             point = np.reshape(np.stack([chart.outputs[index] for index in indices]), self.event_shape)
             charts.append(chart.with_outputs({key: point}))
         return charts
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
-        return [
-            replace(self, members=tuple(part for each in self.members for part in each.moved(shift, scale)))
-        ]
+        members, flat = list(self.members), np.False_ if is_traced(scale) else np.equal(scale, 0)
+        if flat.any() and self._inner_shape:
+            return super().moved(shift, scale)
+        if flat.any():
+            members = [each.weighted(ONE.where(~flat)) for each in members]
+            members += Atoms.single(0.0, total(self.members).where(flat))
+            scale = np.where(flat, 1.0, scale)
+        return [replace(self, members=tuple(part for each in members for part in each.moved(shift, scale)))]
 
     def _filled(self, value: Value) -> Value:
         return np.broadcast_to(value, self.batch_shape + self.event_shape)
@@ -245,7 +288,9 @@ class Product(Structured):
         return np.where(np.eye(self.shape[-1], dtype=bool), self.variance()[..., None], 0.0)
 
     def mode(self) -> Any:
-        return np.reshape([mode(self.member_at(index)) for index in np.ndindex(self.shape)], self.event_shape)
+        shape = self.shape if batch_shape_of(self.members) else (1,) * len(self.shape)
+        modes = [mode(self.member_at(index)) for index in np.ndindex(shape)]
+        return self._filled(np.reshape(modes, shape + self._inner_shape)).copy()
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
         return sampling.draw(self.members, rng, size + self.shape)

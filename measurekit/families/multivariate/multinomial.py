@@ -18,6 +18,8 @@ from measurekit.sets.counts import Counts
 # Strides of an eighth to a sixteenth of a standard deviation sum a smooth bell to rounding error.
 _STRIDES = np.arange(-256.0, 257.0)
 _STRIDES_PER_SD = 8
+# Below this, 1 - p has lost digits that the other chances still hold.
+_NEARLY_CERTAIN = 1e-2
 
 
 def log_orderings(x: Value, n: Value) -> Value:
@@ -80,4 +82,5 @@ class Multinomial(SurfaceFamily):
     def exact_marginal(cls, places: np.ndarray, n: Value, p: Value) -> Measure | None:
         if places.ndim:
             return shares.pooled(places, p, lambda pooled: cls.from_parameters(n, pooled))
-        return Binomial.from_parameters(n, float(p[places]), float(shares.others(p)[places]))
+        own, rest = p[places], shares.others(p)[places]
+        return Binomial(n, logit=np.log(own / rest)) if 0 < rest < _NEARLY_CERTAIN else Binomial(n, own)
