@@ -69,7 +69,7 @@ log_logistic_density = stable(
 )
 
 vanishing = stable(tail_forms.vanishing, lambda log, x: log)
-times_log = stable(logspace.times_log, lambda factor, log: factor * log)
+log_power = stable(tail_forms.log_power, lambda exponent, log: exponent * log)
 log_share = stable(tail_forms.log_share, lambda share, rest: np.log(share))
 log1p_square = stable(tail_forms.log1p_square, lambda x: np.log1p(np.square(x)))
 log1p_ratio = stable(tail_forms.log1p_ratio, lambda top, bottom: np.log1p(top / bottom))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from measurekit.numerics.elementwise import SCALAR, Values, any_true, as_floats, fill, patch, select
-from measurekit.numerics.logspace import log1mexp
+from measurekit.numerics.logspace import log1mexp, times_log
 
 # Below this, 1 + x is 1.
 _NEGLIGIBLE = 1e-17
@@ -15,6 +15,11 @@ def vanishing(log: Values, x: Values) -> Values:
     """A log-density at x, with -inf where its terms came to inf - inf at an end of the support."""
     lost = log != log
     return select(lost & (x == x), -np.inf, log) if any_true(lost) else log
+
+
+def log_power(exponent: Values, log: Values) -> Values:
+    """The log of a power, from the log of its base; 0^0 is 1."""
+    return times_log(exponent, log)
 
 
 def log_share(share: Values, rest: Values) -> Values:

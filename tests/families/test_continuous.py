@@ -278,16 +278,16 @@ def test_special_cases_equal_their_wider_family(law, expected):
 
 
 @pytest.mark.parametrize(
-    ("lo", "density", "mass", "expected"),
+    ("lo", "log_density", "mass", "expected"),
     [
-        (0, lambda x: x**-4 * np.exp(-2 / x), 2 / 8, mk.InverseGamma(3, scale=2)),
-        (2, lambda x: x**-4, 1 / 24, mk.Pareto(3, scale=2)),
-        (0, lambda x: x / (1 + x) ** 5, 1 / 12, mk.BetaPrime(2, 3)),
-        (0, lambda x: x / (2 + x) ** 5, 1 / 96, mk.BetaPrime(2, 3).scale(2)),
+        (0, lambda x: -4 * np.log(x) - 2 / x, 2 / 8, mk.InverseGamma(3, scale=2)),
+        (2, lambda x: -4 * np.log(x), 1 / 24, mk.Pareto(3, scale=2)),
+        (0, lambda x: np.log(x) - 5 * np.log1p(x), 1 / 12, mk.BetaPrime(2, 3)),
+        (0, lambda x: np.log(x) - 5 * np.log(2 + x), 1 / 96, mk.BetaPrime(2, 3).scale(2)),
     ],
 )
-def test_kernels_are_recognised(lo, density, mass, expected):
-    measure = mk.Lebesgue(mk.Interval(lo, np.inf)).with_density(density)
+def test_kernels_are_recognised(lo, log_density, mass, expected):
+    measure = mk.Lebesgue(mk.Interval(lo, np.inf)).with_log_density(log_density)
     assert measure.method == "closed form"
     assert_allclose(measure.mass(), mass, rtol=1e-14)
     assert_allclose(measure.normalize().quantile(LEVELS), expected.quantile(LEVELS), rtol=1e-13)

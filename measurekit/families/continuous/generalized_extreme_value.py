@@ -10,7 +10,7 @@ from measurekit.families.continuous.gumbel import Gumbel
 from measurekit.families.continuous.location_scale import LocationScale
 from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
-from measurekit.families.special import extreme_mean, extreme_variance, times_log, unbent, vanishing
+from measurekit.families.special import extreme_mean, extreme_variance, log_power, unbent, vanishing
 from measurekit.numerics.tail_forms import bent
 
 
@@ -35,7 +35,7 @@ class GeneralizedExtremeValue(LocationScale):
     @staticmethod
     def log_density(x: Value, shape: Value, loc: Value, scale: Value) -> Value:
         y = unbent(x, shape, loc, scale)
-        return vanishing(times_log(-1 - shape, y) - np.exp(-y), y) - np.log(scale)
+        return vanishing(log_power(-1 - shape, y) - np.exp(-y), y) - np.log(scale)
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, loc: Value, scale: Value) -> Value:

@@ -13,7 +13,7 @@ from measurekit.families.continuous.lomax import Lomax
 from measurekit.families.continuous.uniform import Uniform
 from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
-from measurekit.families.special import log1mexp, reciprocal, times_log, unbent
+from measurekit.families.special import log1mexp, log_power, reciprocal, unbent
 from measurekit.numerics.tail_forms import bent
 
 
@@ -42,7 +42,7 @@ class GeneralizedPareto(LocationScale):
 
     @staticmethod
     def log_density(x: Value, shape: Value, loc: Value, scale: Value) -> Value:
-        return times_log(-1 - shape, unbent(x, shape, loc, scale)) - np.log(scale)
+        return log_power(-1 - shape, unbent(x, shape, loc, scale)) - np.log(scale)
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, loc: Value, scale: Value) -> Value:

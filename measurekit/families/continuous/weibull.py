@@ -11,7 +11,7 @@ from measurekit.families.continuous.exponential import Exponential
 from measurekit.families.continuous.scaled import Scaled
 from measurekit.families.domains import POSITIVE, SPREAD
 from measurekit.families.family import Family
-from measurekit.families.special import extreme_variance, log_gumbel_sf, reciprocal, times_log, vanishing
+from measurekit.families.special import extreme_variance, log_gumbel_sf, log_power, reciprocal, vanishing
 
 
 class Weibull(Scaled):
@@ -31,7 +31,7 @@ class Weibull(Scaled):
     @staticmethod
     def log_density(x: Value, shape: Value, scale: Value) -> Value:
         z = x / scale
-        return vanishing(times_log(shape - 1, np.log(z)) - np.power(z, shape), x) + np.log(shape / scale)
+        return vanishing(log_power(shape - 1, np.log(z)) - np.power(z, shape), x) + np.log(shape / scale)
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, scale: Value) -> Value:
