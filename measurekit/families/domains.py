@@ -11,7 +11,7 @@ import numpy as np
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, as_value, is_traced, shape_of
 from measurekit.pieces.requirements import require
-from measurekit.sets import Set
+from measurekit.sets import Integers, Interval, Naturals, Points, Set
 from measurekit.sets.surfaces import SURFACE_TOLERANCE
 
 
@@ -29,14 +29,22 @@ class Domain:
     also: Callable[[Value], Value] | None = None
     """A further condition on a whole parameter."""
     advice: str = ""
+    shape: tuple[int, ...] = ()
+    """The lengths of those axes, where they are fixed."""
 
     @staticmethod
     def of(domain: Domain | Set) -> Domain:
-        return (
-            domain
-            if isinstance(domain, Domain)
-            else Domain(f"in {domain!r}", also=domain.holds, rank=len(domain.event_shape))
-        )
+        if isinstance(domain, Domain):
+            return domain
+        text = f"in {domain!r}"
+        if domain in (Naturals, Integers):
+            return Domain(text, lo=0.0 if domain == Naturals else -np.inf, integer=True)
+        if domain.cells is not None and len(stretches := domain.cells.stretches()) == 1:
+            lo, hi = map(float, stretches[0])
+            # Stated ends let a prior touch an edge that is left out.
+            if domain - Points([end for end in (lo, hi) if np.isfinite(end)]) == Interval(lo, hi, "neither"):
+                return Domain(text, lo, hi, lo not in domain, hi not in domain)
+        return Domain(text, rank=len(domain.event_shape), also=domain.holds, shape=domain.event_shape)
 
     def holds(self, value: Value, with_edges: bool = False) -> Value:
         inside: Value = True if is_traced(value) else np.isfinite(value)
@@ -48,13 +56,14 @@ class Domain:
 
     def read(self, value: Any, name: str, owner: str) -> Value:
         """The argument as a number, array or expression, checked."""
-        if type(value) in (float, int) and self.lo < value < self.hi and not (self.rank or self.also):
-            if not self.integer or type(value) is int:
-                return float(value)
+        is_number = type(value) is int or type(value) is float and not self.integer
+        if is_number and self.lo < value < self.hi and not (self.rank or self.also):
+            return float(value)
         value = as_value(value, f"{owner}'s {name}")
-        if len(shape_of(value)) < self.rank:
+        if len(shape_of(value)) < self.rank or self.shape and shape_of(value)[-self.rank :] != self.shape:
             message = f"{owner}'s {name} must be {self.text}, but has the shape {shape_of(value)}."
-            raise ShapeError(message, value, 2) if is_traced(value) else InvalidParameterError(message)
+            length = self.shape[-1] if self.shape else 2
+            raise ShapeError(message, value, length) if is_traced(value) else InvalidParameterError(message)
         message = (
             f"{owner}'s {name} must be {self.text}, but {'has' if self.rank else 'is'} {{}}.{self.advice}"
         )

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from measurekit.charts.vectors import Block
-from measurekit.errors import UnsupportedError
+from measurekit.errors import NotNormalizedError, UnsupportedError
 from measurekit.expr import Value, is_traced, shape_of, show
+from measurekit.families.declarations import read_domains, read_reference, settle_formulas
 from measurekit.families.domains import Domain
+from measurekit.families.memberwise import MemberwiseBlock
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.law import Flat
-from measurekit.pieces.piece import Piece, Shape, batch_part
+from measurekit.pieces.piece import Piece, Pieces, Shape, batch_part
 from measurekit.pieces.recognition import RECOGNISERS, SIMPLEX_RECOGNISERS
 from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
@@ -35,10 +36,14 @@ class Family(Measure):
     - `reference`: its base measure, or a static method that gives it from the parameters;
     - `log_density(x, *parameters)`: a static method in plain NumPy.
 
+    A static method takes the parameters in the order of `domains`, or any of them under their own names.
+
     Optional static methods, all with the parameters last, replace quadrature by formulas:
     `exact_logcdf(x)` with `exact_logsf(x)`, `exact_quantile(p)` with `exact_isf(p)`, `exact_mean()`,
     `exact_var()`, `exact_cov()`, `exact_moment(k)`, `exact_mode()`, `exact_entropy()`,
-    `exact_sample(rng, size)` and `exact_affine(shift, scale)`. NaN from a moment means that it does not exist.
+    `exact_sample(rng, size)` and `exact_affine(shift, scale)`. `exact_cdf(x)` and `exact_sf(x)` are quicker
+    routes to the tails, for points inside the support. NaN from a moment means that it does not exist.
+    The mass is checked to be 1, unless a formula for the mean or the tails is given.
     """
 
     domains: ClassVar[Mapping[str, Any]]
@@ -72,16 +77,18 @@ class Family(Measure):
 
     def __init_subclass__(cls) -> None:
         if "domains" in cls.__dict__:
-            cls._domains = {name: Domain.of(domain) for name, domain in cls.domains.items()}
+            cls._domains = read_domains(cls)
             if "ranks" not in cls.__dict__ and any(domain.rank for domain in cls._domains.values()):
                 cls.ranks = tuple(domain.rank for domain in cls._domains.values())
+        as_spelt = hasattr(cls, "domains") and cls.to_parameters is Family.to_parameters
+        settle_formulas(cls, list(cls.domains) if as_spelt and cls.__init__ is Family.__init__ else None)
         for name, recognisers in (("from_kernel", RECOGNISERS), ("from_exponents", SIMPLEX_RECOGNISERS)):
             if name in cls.__dict__:
-                recognisers.append(getattr(cls, name))  # type: ignore[attr-defined]
+                recognisers.append(getattr(cls, name))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if missing := [name for name in ("domains", "reference", "log_density") if not hasattr(self, name)]:
-            raise TypeError(f"A family must define {', '.join(missing)}.")
+            raise TypeError(f"The family {type(self).__name__} must define {', '.join(missing)}.")
         given = dict(zip(self.domains, args, strict=False)) | kwargs
         if len(args) + len(kwargs) != len(self.domains) or given.keys() != self.domains.keys():
             raise TypeError(f"{type(self).__name__} takes the arguments {', '.join(self.domains)}.")
@@ -137,8 +144,8 @@ class Family(Measure):
 
     @classmethod
     def _reference(cls, parameters: tuple[Value, ...]) -> Measure:
-        measure: Measure = cls.reference if isinstance(cls.reference, Measure) else cls.reference(*parameters)
-        return measure
+        is_function = callable(cls.reference) and not isinstance(cls.reference, Measure)
+        return read_reference(cls, cls.reference(*parameters) if is_function else cls.reference)
 
     @functools.cached_property
     def event_shape(self) -> Shape:  # type: ignore[override]
@@ -148,10 +155,13 @@ class Family(Measure):
     @quiet
     def pieces(self) -> tuple[Piece, ...]:  # type: ignore[override]
         parameters, pieces, weight = self.parameters, [], ONE
-        is_point, point = self.point_mass(*parameters) if self.point_mass else (False, None)
+        is_point, point = self.point_mass(*parameters) if self.point_mass else (False, 0.0)
         if is_traced(is_point):
             if any(piece.dimension for piece in self._reference(parameters).pieces):
-                message = f"{type(self).__name__} is a point mass for some parameters. Give those a short finite prior."
+                message = (
+                    f"{type(self).__name__} is a point mass for some parameters. "
+                    "Give those a short finite prior."
+                )
                 require(~is_point, 0.0, message, UnsupportedError, at_edge=True)
         elif np.any(is_point):
             pieces = Atoms.single(
@@ -172,15 +182,30 @@ class Family(Measure):
     def spread_pieces(cls, *parameters: Value) -> list[Piece]:
         """The pieces for parameters at which the law is no point mass."""
         reference = cls._reference(parameters).pieces
-        piece = reference[0]
-        if len(reference) == 1 and getattr(piece, "law", None) is Flat and piece.weight is ONE:
+        if (
+            len(reference) == 1
+            and getattr(piece := reference[0], "law", None) is Flat
+            and piece.weight is ONE
+        ):
             if isinstance(piece, Block):
-                return [replace(piece, law=cls, parameters=parameters)]
+                kind = Block if hasattr(cls, "exact_sample") else MemberwiseBlock
+                return [kind(ONE, cls, parameters, piece.surface)]
             if isinstance(piece, Stretch | Run) and piece.frame is WHOLE_NUMBERS:
                 ends = cls.ends(*parameters) if cls.ends else (piece.start, piece.stop)
                 return [piece.of(cls, parameters, *ends)]
         log_density = UserFunction(lambda x: cls.log_density(x, *parameters))
         return [part for piece in reference for part in piece.tilted(log_density)]
+
+    @functools.cached_property
+    def _law(self) -> Pieces:
+        try:
+            return super()._law
+        except NotNormalizedError:
+            raise NotNormalizedError(
+                f"The mass of {self!r} is {show(self.mass())}, not 1. Its log_density must include the "
+                "normalising constant, and its reference must cover the support and no more. For a density "
+                "known up to a factor, write Lebesgue(...).with_log_density(f).normalize()."
+            ) from None
 
     @property
     def closed_form(self) -> Measure | None:

@@ -13,7 +13,7 @@ from measurekit.numerics.elementwise import Values, by_rows
 
 _NODES = 24
 # Shorter panels are added term by term.
-_SHORTEST_POWER = 6
+_SHORTEST = 64
 
 
 def log_smooth_sum(
@@ -24,35 +24,39 @@ def log_smooth_sum(
 
 
 def _sum_columns(log_term: Callable[..., Values], first: Values, last: Values, *parameters: Values) -> Values:
-    offsets, weights = _layout(np.maximum(last - first + 1, 0.0)[:, 0])
-    logs = np.where(weights != 0, log_term(np.minimum(first + offsets, last), *parameters), -np.inf)
+    offsets, weights = _layout(np.maximum(last - first + 1, 0.0))
+    logs = np.where(weights != 0, log_term(np.clip(first + offsets, first, last), *parameters), -np.inf)
     top = logs.max(axis=1, keepdims=True)
     top[top == -np.inf] = 0.0
     return top[:, 0] + np.log(np.sum(weights * np.exp(logs - top), axis=1))
 
 
 def _layout(count: Values) -> tuple[Values, Values]:
-    """For each run, the places of the terms to take and their weights, padded with weights of 0."""
-    done, left = np.zeros(len(count)), count
-    offsets, weights = [], []
-    while not offsets or np.any(left > 0):
-        powers = np.frexp(np.minimum(done, left / 2))[1] - 1
-        powers[powers < _SHORTEST_POWER] = 0
-        distinct, which = np.unique(powers, return_inverse=True)
-        nodes, own = np.array([_rule(power) for power in distinct.tolist()]).swapaxes(0, 1)[:, which]
-        offsets.append(done[:, None] + nodes)
-        weights.append(np.where(nodes < left[:, None], own, 0.0))
-        length = np.where(powers > 0, 2.0**powers, _NODES)
-        done, left = done + length, left - length
-    return np.hstack(offsets), np.hstack(weights)
+    """For a column of runs, the places of the terms to take and their weights, padded with weights of 0.
+
+    The doubling panels cover `reach` terms from each end. The rest is cut by its length's binary digits.
+    """
+    reach = np.maximum(2.0 ** (np.frexp(count)[1] - 2), _SHORTEST)
+    singles = np.minimum(count, 2 * _SHORTEST + count % _SHORTEST)
+    i = np.arange(max(singles.max(), 1))
+    inner = np.where(i < singles - _SHORTEST, reach - _SHORTEST, count - singles)
+    offsets, weights = i + (i >= _SHORTEST) * inner, 1.0 * (i < singles)
+    if np.all(count == singles):
+        return offsets, weights
+    lengths = 2.0 ** np.arange(np.log2(_SHORTEST), np.log2(reach.max()) + 0.5)
+    rest = np.maximum(count - 2 * reach, 0.0)
+    starts = np.stack(np.broadcast_arrays(lengths, count - 2 * lengths, reach + rest % lengths), axis=1)
+    is_used = np.stack([lengths < reach, lengths < reach, rest // lengths % 2 == 1], axis=1)
+    nodes, shares = np.stack([_rule(length) for length in lengths.tolist()], axis=1)
+    panels = (starts[..., None] + nodes).reshape(len(count), -1)
+    shares = (is_used[..., None] * shares).reshape(panels.shape)
+    return np.hstack([offsets, panels]), np.hstack([weights, shares])
 
 
 @cache
-def _rule(power: int) -> tuple[Values, Values]:
-    """Gauss's rule for a sum of 2**power terms, moved to whole nodes, which floats hold exactly."""
-    if not power:
-        return np.arange(float(_NODES)), np.ones(_NODES)
-    length, j = 2.0**power, np.arange(1.0, _NODES)
+def _rule(length: float) -> tuple[Values, Values]:
+    """Gauss's rule for a sum of `length` terms, moved to whole nodes, which floats hold exactly."""
+    j = np.arange(1.0, _NODES)
     # The recurrence of Gram's orthonormal polynomials, on the panel scaled to (-1, 1).
     links = j * np.sqrt((1 - (j / length) ** 2) / (4 * j * j - 1))
     middle = (length - 1) / 2

@@ -9,8 +9,9 @@ from measurekit.families.discrete.draws import LARGE, draw_log_concave
 from measurekit.families.discrete.special import (
     chances,
     least_peak,
-    log_binomial_cdf,
+    log_at_least,
     log_binomial_mass,
+    up_to,
 )
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
 from measurekit.families.family import Family
@@ -52,19 +53,19 @@ class Binomial(Family):
 
     @staticmethod
     def exact_logcdf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
-        return log_binomial_cdf(k, n, p, q, log_p, log_q)
+        return log_at_least(n - k, k, q, p, log_q, log_p)
 
     @staticmethod
     def exact_logsf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
-        return log_binomial_cdf(n - k - 1, n, q, p, log_q, log_p)
+        return log_at_least(k + 1, n - k - 1, p, q, log_p, log_q)
 
     @staticmethod
     def exact_cdf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
-        return implicit("beta_cdf", beta_cdf, n - k, k + 1, q, p)
+        return implicit("beta_cdf", beta_cdf, up_to(n - k - 1), up_to(k), q, p)
 
     @staticmethod
     def exact_sf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
-        return implicit("beta_cdf", beta_cdf, k + 1, n - k, p, q)
+        return implicit("beta_cdf", beta_cdf, up_to(k), up_to(n - k - 1), p, q)
 
     @staticmethod
     def exact_mean(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:

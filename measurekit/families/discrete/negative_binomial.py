@@ -9,6 +9,7 @@ from measurekit.families.discrete.poisson import Poisson
 from measurekit.families.discrete.special import (
     least_peak,
     log_negative_binomial,
+    up_to,
 )
 from measurekit.families.domains import POSITIVE, SPREAD, Domain
 from measurekit.families.family import Family
@@ -49,19 +50,19 @@ class NegativeBinomial(Family):
 
     @staticmethod
     def exact_logcdf(k: Value, r: Value, p: Value, q: Value) -> Value:
-        return log_beta_cdf(r, k + 1, p, q)
+        return log_beta_cdf(r, up_to(k), p, q)
 
     @staticmethod
     def exact_logsf(k: Value, r: Value, p: Value, q: Value) -> Value:
-        return log_beta_cdf(k + 1, r, q, p)
+        return log_beta_cdf(up_to(k), r, q, p)
 
     @staticmethod
     def exact_cdf(k: Value, r: Value, p: Value, q: Value) -> Value:
-        return implicit("beta_cdf", beta_cdf, r, k + 1, p, q)
+        return implicit("beta_cdf", beta_cdf, r, up_to(k), p, q)
 
     @staticmethod
     def exact_sf(k: Value, r: Value, p: Value, q: Value) -> Value:
-        return implicit("beta_cdf", beta_cdf, k + 1, r, q, p)
+        return implicit("beta_cdf", beta_cdf, up_to(k), r, q, p)
 
     @staticmethod
     def exact_mean(r: Value, p: Value, q: Value) -> Value:

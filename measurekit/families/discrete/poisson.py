@@ -6,6 +6,7 @@ import numpy as np
 
 from measurekit.expr import Value, implicit
 from measurekit.families.discrete.draws import LARGE, draw_log_concave
+from measurekit.families.discrete.special import up_to
 from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
@@ -34,19 +35,19 @@ class Poisson(Family):
 
     @staticmethod
     def exact_logcdf(k: Value, rate: Value) -> Value:
-        return log_gamma_sf(k + 1, rate)
+        return log_gamma_sf(up_to(k), rate)
 
     @staticmethod
     def exact_logsf(k: Value, rate: Value) -> Value:
-        return log_gamma_cdf(k + 1, rate)
+        return log_gamma_cdf(up_to(k), rate)
 
     @staticmethod
     def exact_cdf(k: Value, rate: Value) -> Value:
-        return implicit("gamma_sf", gamma_sf, k + 1, rate)
+        return implicit("gamma_sf", gamma_sf, up_to(k), rate)
 
     @staticmethod
     def exact_sf(k: Value, rate: Value) -> Value:
-        return implicit("gamma_cdf", gamma_cdf, k + 1, rate)
+        return implicit("gamma_cdf", gamma_cdf, up_to(k), rate)
 
     @staticmethod
     def exact_mean(rate: Value) -> Value:

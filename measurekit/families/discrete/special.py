@@ -31,6 +31,11 @@ def chances(p: Value = None, logit: Value = None) -> tuple[Value, Value, Value, 
     return p, 1 - p, log_chance(p, 1 - p), log_chance(1 - p, p)
 
 
+def up_to(k: Value) -> Value:
+    """k + 1 as a shape. It is kept positive below the support, where the answer is known without it."""
+    return np.maximum(k + 1, 1.0)
+
+
 def least_peak(rises_until: Value) -> Value:
     """The mode of masses that exceed the one before at each k < `rises_until`. Rounding breaks no tie."""
     nearest = np.rint(rises_until)
@@ -61,10 +66,12 @@ def _log_binomial_mass(k: Value, n: Value, p: Value, q: Value, log_p: Value, log
     return patch(log_densities.log_binomial(k, n, p, q), faint, _log_faint_binomial, k, n, log_p, log_q)
 
 
-def _log_binomial_cdf(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
-    # With a faint chance, a tail is its first term.
-    result = incomplete_beta.log_beta_cdf(n - k, k + 1, q, p)
-    return patch(result, q < _FAINT, _log_faint_binomial, k, n, log_p, log_q)
+def _log_at_least(successes: Value, failures: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+    """The log chance of at least `successes`, one or more, in `successes + failures` trials."""
+    successes, failures = np.maximum(successes, 1.0), np.maximum(failures, 0.0)
+    result = incomplete_beta.log_beta_cdf(successes, failures + 1, p, q)
+    # With a faint chance, the tail is its first term.
+    return patch(result, p < _FAINT, _log_faint_binomial, successes, successes + failures, log_p, log_q)
 
 
 def _log_beta_binomial_mass(k: Value, n: Value, a: Value, b: Value) -> Value:
@@ -82,7 +89,7 @@ log_trials = stable(
 log_binomial_mass = stable(
     _log_binomial_mass, lambda k, n, p, q, log_p, log_q: k * log_p + (n - k) * log_q + _log_choose(n, k)
 )
-log_binomial_cdf = stable(_log_binomial_cdf)
+log_at_least = stable(_log_at_least)
 log_negative_binomial = stable(
     log_densities.log_negative_binomial,
     lambda k, r, p, q: (
