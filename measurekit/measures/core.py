@@ -13,7 +13,7 @@ from measurekit.errors import UndefinedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
 from measurekit.pieces import cumulative, density
-from measurekit.pieces.atoms import Atoms, consolidated
+from measurekit.pieces.atoms import Atoms, consolidated, members_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.quantiles import span
@@ -74,11 +74,7 @@ class MeasureCore:
         return self.pieces
 
     def _members(self, shape: Shape) -> list[tuple[Piece, ...]]:
-        """The pieces of each member of the batch broadcast to `shape`, in flat order."""
-        return [
-            consolidated([each.at(shape, index) if each.batch_shape else each for each in self.pieces])
-            for index in np.ndindex(shape)
-        ]
+        return members_of(self.pieces, shape)
 
     def _read_point(self, x: Any, names: dict[str, Any]) -> tuple[Any, Shape, Any]:
         """A query point, the shape of the answer, and where the point is NaN."""

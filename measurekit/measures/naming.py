@@ -15,7 +15,6 @@ from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.recognition import recognise
 from measurekit.pieces.stretch import Stretch
-from measurekit.sets import WHOLE_NUMBERS
 
 
 def _is_one(mass: object, error: float = 0.0) -> bool:
@@ -72,27 +71,26 @@ def named(piece: Piece) -> Measure | None:
             if len(piece.shape) == 1 and not inner.batch_shape
             else None
         )
-    if isinstance(piece, Line | Block) and (family := _own_family(piece)) is not None:
+    if isinstance(piece, Line | Block) and (family := own_family(piece)) is not None:
         return family
     if isinstance(piece, Stretch) and piece.is_plain and not piece.has_gaps:
         x = Variable("x", (), float(piece.lo), float(piece.hi))
         found = recognise(piece.log_density(x), x, x.lo, x.hi)
-        return found and _own_family(found)
+        return found and own_family(found)
     return None
 
 
-def _own_family(piece: Line | Block) -> Measure | None:
+def own_family(piece: Line | Block, in_place: bool = True) -> Measure | None:
+    """The named law behind a whole piece: where the piece lies or, if not `in_place`, before it was moved."""
     if not hasattr(piece.law, "from_parameters") or isinstance(piece, Line) and any(piece.cut):
         return None
     family: Measure = piece.law.from_parameters(*piece.parameters)
     if len(family.pieces) > 1 and not piece.batch_shape:
         return None
-    if (
-        isinstance(piece, Block)
-        or piece.frame is WHOLE_NUMBERS
-        or np.all(piece.frame.origin == 0)
-        and np.all(piece.frame.step == 1)
-    ):
+    if isinstance(piece, Block) or not in_place:
+        return family
+    origin, step = piece.frame[:2]
+    if np.all((origin == 0) & (step == 1)):
         return family
     moved = piece.formula("affine")
-    return moved and moved(piece.frame.origin, piece.frame.step)
+    return moved and moved(origin, step)

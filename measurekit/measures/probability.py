@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.errors import NotNormalizedError, UnsupportedError
+from measurekit.errors import NotNormalizedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, as_value, is_traced
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
 from measurekit.measures.core import Event, MeasureCore
+from measurekit.measures.entropy import entropy, is_overlaid
 from measurekit.pieces import cumulative, modes, moments, quantiles, sampling
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.highest_density import highest_density_set
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, by_member
 from measurekit.pieces.requirements import require
+from measurekit.pieces.tail_means import tail_mean
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
+from measurekit.sets import Set, batch_of
 from measurekit.sets.matching import LARGEST_WHOLE
 
 MASS_TOLERANCE = 1e-10
@@ -74,13 +78,16 @@ class Probabilities(MeasureCore):
     @property
     def _ordered(self) -> Pieces:
         """The pieces of a probability measure on numbers."""
+        self._require_order()
+        return self.pieces
+
+    def _require_order(self) -> None:
         if self._labels or not all(
             isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
         ):
             raise UnsupportedError(
                 "Only a measure on numbers has a cdf and quantiles. Take a marginal, or use prob with a predicate."
             )
-        return self.pieces
 
     def _quantile(self, level: Any, name: str, upper: bool) -> Any:
         level = read_level(level, name)
@@ -106,6 +113,36 @@ class Probabilities(MeasureCore):
         """The ends of the equal-tailed interval that holds at least `level` of the probability."""
         tail = (1 - read_level(level, "level")) / 2
         return self.quantile(tail), self.isf(tail)
+
+    @quiet
+    def hdi(self, level: Any) -> Set:
+        """The smallest set with at least `level` of the probability: the heaviest atoms, then the highest density.
+
+        Of tied points the least are taken. One interval comes as an `Interval`; `.intervals` lists several.
+        """
+        levels = read_level(level, "level")
+        if self._is_traced or is_traced(levels):
+            raise UntraceableError("hdi is not known while a function is traced. Use quantile.")
+        require(~np.isnan(levels), levels, "level must lie between 0 and 1, but is {}.")
+        if not is_overlaid(self._law):
+            raise UnsupportedError(
+                "hdi needs a law on numbers or labels, or finitely many atoms. Take a marginal."
+            )
+        shape = broadcast(np.shape(levels), self.batch_shape, what="level and the batch")
+        cases = zip(self._members(shape), np.broadcast_to(levels, shape).flat, strict=True)
+        return batch_of([highest_density_set(pieces, float(each)) for pieces, each in cases], shape)
+
+    @quiet
+    def tail_mean(self, level: Any) -> Any:
+        """The average of the quantiles above `level`, which splits an atom that lies on it. It may be `inf`."""
+        level = read_level(level, "level")
+        broadcast(np.shape(level), self.batch_shape, what="level and the batch")
+        return answer(by_member(tail_mean, self._ordered, level), self.batch_shape)
+
+    @quiet
+    def entropy(self) -> Any:
+        """The expectation of `-logpdf`, in nats and relative to `base`."""
+        return defined(entropy(self._law), "The entropy", self.batch_shape)
 
     @quiet
     def mean(self) -> Any:

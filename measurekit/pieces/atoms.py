@@ -16,7 +16,7 @@ from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
 from measurekit.sets import Points, Set, Window
 from measurekit.sets.matching import cluster, find, matches, move
-from measurekit.sets.point_lists import is_labels, label_array, label_places
+from measurekit.sets.point_lists import is_labels, label_array, label_places, numbers_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,16 +119,27 @@ class Atoms(Piece):
         """`x` with an axis along which it meets the atoms."""
         return np.expand_dims(x, -1 - self.rank)
 
-    def _hits(self, x: Value) -> Value:
+    @property
+    def are_numbers(self) -> bool:
+        return not self.rank and not is_labels(self.points)
+
+    def _hits(self, x: Value, slack: Value) -> Value:
         if is_labels(self.points):
             return label_places(x, self.points)[..., None] == np.arange(self.count)
-        hits = matches(self._by_atom(x), self.points, self.errors)
+        errors = self.errors + self._by_atom(slack) if np.ndim(slack) else self.errors
+        hits = matches(self._by_atom(x), self.points, errors)
         return np.all(hits, axis=tuple(range(-self.rank, 0))) if self.rank else hits
 
-    def mass_at(self, x: Value) -> Weight:
+    def mass_at(self, x: Value, slack: Value = 0.0) -> Weight:
+        """`slack`, of the shape of `x`, bounds its rounding."""
+        if is_labels(x) and self.are_numbers:
+            x = numbers_among(x)
         if not self.is_merged or self.rank or is_traced(x):
-            return self.weight.where(self._hits(x)).reduce()
-        place = label_places(x, self.points) if is_labels(self.points) else find(x, self.points, self.errors)
+            return self.weight.where(self._hits(x, slack)).reduce()
+        if is_labels(self.points):
+            place = label_places(x, self.points)
+        else:
+            place = find(x, self.points, self.errors, slack)
         return Weight(np.append(self.weight.factor, 0.0)[place], np.append(self.weight.exponent, 0.0)[place])
 
     def local(self, x: Value) -> tuple[Value, Value]:
@@ -229,6 +240,14 @@ class Atoms(Piece):
         places = np.sum(rng.random((*size, 1)) >= np.cumsum(self.shares, axis=-1)[..., :-1], axis=-1)
         points = np.broadcast_to(self.points, (*size, self.count, *self.event_shape))
         return points[(*np.indices(size, sparse=True), places)]
+
+
+def members_of(pieces: Pieces, shape: Shape) -> list[tuple[Piece, ...]]:
+    """The pieces of each member of the batch broadcast to `shape`, in flat order."""
+    return [
+        consolidated([each.at(shape, index) if each.batch_shape else each for each in pieces])
+        for index in np.ndindex(shape)
+    ]
 
 
 def consolidated(pieces: Pieces) -> tuple[Piece, ...]:

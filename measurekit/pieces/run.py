@@ -19,6 +19,7 @@ from measurekit.pieces.piece import Piece
 from measurekit.pieces.user_function import MOST_BY_VALUE, UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import WHOLE_NUMBERS, Cells, Lattice, Set, Window, set_of
+from measurekit.sets.point_lists import numbers_among
 
 MOST_LISTED = 10_000_000
 
@@ -63,9 +64,17 @@ class Run(Line):
         inside = k if is_traced(held) else np.clip(k, self.start, self.stop)
         return np.where(held, self.law_density(inside) + self.weight.log, -np.inf)
 
+    def log_density(self, x: Value) -> Value:
+        """For `x` among its points."""
+        return self.law_density(self.frame.position(x)) + self.weight.log
+
+    def mass_at(self, x: Value, slack: Value = 0.0) -> Weight:
+        k, on = self.frame.nearest(numbers_among(x), slack)
+        log = self.log_mass(k if is_traced(k) else np.where(on, k, np.nan))
+        return Weight(1.0, np.where(on, log, -np.inf))
+
     def local(self, x: Value) -> tuple[Value, Value]:
-        k, on = self.frame.nearest(x)
-        log = np.where(on, self.log_mass(k if is_traced(k) else np.where(on, k, np.nan)), -np.inf)
+        log = self.mass_at(x).log
         return np.where(log > -np.inf, 0.0, np.inf), log
 
     def between(self, window: Window) -> Weight:
@@ -113,6 +122,14 @@ class Run(Line):
                 [source.narrowed(a, b) for a, b in zip(firsts[~single], lasts[~single], strict=True)]
             )
         return parts
+
+    def indexed_by(self, lattice: Lattice) -> Run:
+        """The part on a lattice that ours covers, as a measure of that lattice's indices."""
+        first, stride = float(self.frame.nearest(lattice.origin)[0]), round(lattice.step / self.frame.step)
+        if abs(stride) > 1:
+            return replace(self._thinned(first, stride), frame=WHOLE_NUMBERS)
+        is_same = (first, stride) == (0, 1)
+        return replace(self, frame=WHOLE_NUMBERS if is_same else Lattice(-first * stride, float(stride)))
 
     def _thinned(self, first: float, stride: int) -> Run:
         """The part with the indices `first + stride * j`, indexed by j."""

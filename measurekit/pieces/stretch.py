@@ -20,7 +20,7 @@ from measurekit.pieces.piece import LeafMap, Piece
 from measurekit.pieces.recognition import recognise
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
-from measurekit.sets import WHOLE_NUMBERS, Cells, Set, Window, set_of
+from measurekit.sets import WHOLE_NUMBERS, Cells, Lattice, Set, Window, set_of
 from measurekit.sets.matching import move
 
 
@@ -134,6 +134,14 @@ class Stretch(Line):
         )
         lo, hi = np.where(rising, lo, hi)[()], np.where(rising, hi, lo)[()]
         return [replace(self, frame=self.frame.moved(shift, scale), lo=lo, hi=hi, end_errors=errors)]
+
+    def seen_from(self, origin: float) -> Stretch:
+        """A plain piece as a measure of the distance from `origin`."""
+        if not origin:
+            return self
+        frame = Lattice(self.frame.origin - origin, self.frame.step)
+        lo, hi = sorted(frame.point(u)[0] for u in (self.start, self.stop))
+        return replace(self, frame=frame, lo=lo, hi=hi, end_errors=(0.0, 0.0))
 
     def tilted(self, log_factor: UserFunction) -> list[Piece]:
         u = self.variable(log_factor.argument)

@@ -12,6 +12,7 @@ from measurekit.sets.algebra import (
     set_of,
     union,
 )
+from measurekit.sets.batch import batch_of
 from measurekit.sets.cells import Cells
 from measurekit.sets.lattice import WHOLE_NUMBERS, Lattice
 from measurekit.sets.surfaces import Coordinates, PositiveDefinite, Simplex, Surface
@@ -34,6 +35,7 @@ __all__ = [
     "Simplex",
     "Surface",
     "Window",
+    "batch_of",
     "set_of",
     "union",
 ]

@@ -13,7 +13,7 @@ from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.sets.cells import Cells
 from measurekit.sets.lattice import WHOLE_NUMBERS
 from measurekit.sets.matching import matches
-from measurekit.sets.point_lists import is_labels, label_array, label_places, read_points
+from measurekit.sets.point_lists import is_labels, label_array, label_places, numbers_among, read_points
 from measurekit.sets.window import Window
 
 _CLOSED = {"both": (True, True), "left": (True, False), "right": (False, True), "neither": (False, False)}
@@ -39,6 +39,15 @@ class Set:
     def windows(self) -> list[Window]:
         """Disjoint intervals, perhaps batched or traced, that make up the set."""
         raise UnsupportedError(f"{self!r} is not made of intervals, so it cannot be used with this measure.")
+
+    @property
+    def intervals(self) -> list[tuple[float, float]]:
+        """The ends of the intervals that a single set of numbers is made of, in order, leaving out lone points."""
+        if self.cells is None:
+            raise UnsupportedError(
+                f"Only a single set of numbers lists its intervals, and {self!r} is not one."
+            )
+        return self.cells.stretches()
 
     def within(self, whole: Set) -> Set | None:
         """The other part, if this set was written as an intersection with `whole`."""
@@ -93,9 +102,7 @@ class _NumberSet(Set):
         return self._cells
 
     def holds(self, x: Value, error: Value = 0.0) -> Value:
-        if is_labels(x):
-            numbers = [each if isinstance(each, int | float) else np.nan for each in x.flat]
-            x = np.reshape(np.array(numbers, dtype=float), x.shape)
+        x = numbers_among(x)
         if not is_traced(x):
             return self._cells.contains(x, error)
         cells = self._cells

@@ -1,6 +1,7 @@
 """Reading a user's list of points as numbers, vectors or labels."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,14 @@ def label_array(labels: Iterable[Any]) -> np.ndarray:
 
 def is_labels(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype == object
+
+
+def numbers_among(x: Value) -> Value:
+    """Labels as floats, with NaN for those that are no numbers. Anything else is left as it is."""
+    if not is_labels(x):
+        return x
+    numbers = [each if isinstance(each, Real) else np.nan for each in x.flat]
+    return np.reshape(np.array(numbers, dtype=float), x.shape)
 
 
 def read_points(points: Any, name: str = "points") -> Value:

@@ -1,0 +1,104 @@
+"""Entropy, relative entropy and total variation of sums of plain pieces on the line, or of atoms anywhere."""
+
+import math
+
+import numpy as np
+
+from measurekit.expr import Value, is_traced
+from measurekit.pieces.level_sets import LevelSets
+from measurekit.pieces.line import Line
+from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
+from measurekit.pieces.piece import Piece, Pieces
+
+# Added to an integrand and taken off again, so that quadrature never chases mere rounding.
+_FLOOR = 1e-14
+# Below this, the parts of the plain integral for a relative entropy have cancelled.
+_CLOSE = 1e-2
+
+
+def exp_excess(x: Value) -> Value:
+    """exp(x) - 1 - x, with its digits near 0."""
+    series: Value = 0.0
+    for power in range(11, 1, -1):
+        series = series * x + 1 / math.factorial(power)
+    return np.where(np.abs(x) < 0.1, series * x * x, np.expm1(x) - x)
+
+
+def exact_entropy(piece: Piece) -> Value:
+    """Of a piece on the line scaled to mass 1, if its law has a formula; else None."""
+    if not isinstance(piece, Line) or not (exact := piece.formula("entropy")):
+        return None
+    value = exact()
+    return value if piece.discrete or value is None else value + np.log(np.abs(piece.frame.step))
+
+
+def entropy(pieces: Pieces) -> float:
+    pieces = as_probability(pieces)
+    return sum(_layer_entropy([each for each in pieces if each.dimension == size]) for size in (0, 1))
+
+
+def _layer_entropy(pieces: Pieces) -> float:
+    if len(pieces) == 1 and (exact := exact_entropy(pieces[0])) is not None:
+        return float(pieces[0].total.value * (exact - pieces[0].total.log))
+    _, _, (logs,), segments = overlay(pieces)
+    logs = logs[logs > -np.inf]
+    value = -float(np.sum(np.exp(logs) * logs))
+    for segment in segments:
+        log = segment.log_density()
+        value -= segment.engine(log).average(log, divide=False) if is_traced(log) else segment.mass() * log
+    return value
+
+
+def relative_entropy(first: Pieces, second: Pieces) -> float:
+    parts = overlay(as_probability(first), as_probability(second))
+    if _escapes(parts):
+        return np.inf
+    own, other = parts.logs
+    terms = np.where(own > -np.inf, np.exp(_log_divergence(own, other, 0.0)), np.exp(other))
+    return float(np.sum(terms)) + sum(map(_segment_divergence, parts.segments))
+
+
+def _escapes(parts: Overlay) -> bool:
+    """Whether the first sum has mass where the second has none."""
+    own, other = parts.logs
+    alone = [segment for segment in parts.segments if not segment.sides[1]]
+    return bool(alone) or bool(np.any((own > -np.inf) & (other == -np.inf)))
+
+
+def _log_divergence(own: Value, other: Value, floor: float) -> Value:
+    """The log of f log(f / g) - f + g + floor f. It has the integral sought, and no negative part to cancel."""
+    gap = other - own
+    near = own + np.log(exp_excess(gap) + floor)
+    return np.where(gap > 30, other + np.log1p((floor - 1 - gap) * np.exp(-gap)), near)
+
+
+def _segment_divergence(segment: Segment) -> float:
+    own_mass, other_mass = segment.mass(0), segment.mass(1)
+    if not segment.sides[0]:
+        return float(other_mass)
+    own, other = segment.log_density(0), segment.log_density(1)
+    if not is_traced(own - other):
+        return float(own_mass * exp_excess(other - own))
+    engine = segment.engine(own)
+    plain = engine.average(1 + (own - other), divide=False) - 2 * own_mass + other_mass
+    if plain > _CLOSE * max(own_mass, other_mass):
+        return float(plain)
+    value = np.exp(segment.engine(_log_divergence(own, other, _FLOOR)).log_total) - _FLOOR * own_mass
+    return float(value) if value > 1e-9 * _FLOOR * own_mass else 0.0
+
+
+def crossings(segment: Segment) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and stops of the parts of a segment on which one of two densities stays above the other."""
+    if not all(segment.sides):
+        return np.array([segment.lo]), np.array([segment.hi])
+    return LevelSets(segment, segment.log_density(0) - segment.log_density(1)).split(0.0)[:2]
+
+
+def total_variation(first: Pieces, second: Pieces) -> float:
+    parts = overlay(as_probability(first), as_probability(second))
+    larger, smaller = np.max(parts.logs, axis=0), np.min(parts.logs, axis=0)
+    distance = float(np.sum(np.where(larger > -np.inf, -np.exp(larger) * np.expm1(smaller - larger), 0.0)))
+    for segment in parts.segments:
+        ends = crossings(segment)
+        distance += float(np.sum(np.abs(segment.mass(0, *ends) - segment.mass(1, *ends))))
+    return min(distance / 2, 1.0)

@@ -1,0 +1,44 @@
+"""Averages over one tail of a sum of plain pieces on the line."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import UndefinedError
+from measurekit.pieces import cumulative, moments
+from measurekit.pieces.overlay import as_probability
+from measurekit.pieces.piece import Pieces
+from measurekit.pieces.quantiles import quantile
+from measurekit.pieces.user_function import UserFunction
+from measurekit.sets import Interval
+
+
+def partial_moment(pieces: Pieces, x: float, upper: bool, about: float) -> float:
+    """The integral of X - `about` over the points above `x`, or else below it."""
+    side = Interval(x, np.inf, "neither") if upper else Interval(-np.inf, x, "neither")
+    parts = [part for piece in pieces for part in piece.restricted(side)]
+    centred = [moved for part in parts for moved in part.moved(-about, 1.0)]
+    return float(sum(part.integrate(UserFunction(lambda x: x)) for part in centred))
+
+
+def tail_mean(pieces: Pieces, level: Any) -> Any:
+    """The average of the quantiles above each level."""
+    pieces = as_probability(pieces)
+    return np.vectorize(lambda each: _tail_mean(pieces, each), otypes=[float])(level)[()]
+
+
+def _tail_mean(pieces: Pieces, level: float) -> float:
+    edge = float(quantile(pieces, level))
+    if level == 1 or np.isnan(level) or edge == np.inf:
+        return edge
+    if level >= 0.5:
+        return edge + partial_moment(pieces, edge, True, about=edge) / (1 - level)
+    mean = float(moments.mean(pieces))
+    if level == 0:
+        if np.isnan(mean):
+            raise UndefinedError("The mean does not exist, as both tails diverge. Give a level above 0.")
+        return mean
+    if np.isfinite(mean):
+        return (mean - level * edge - partial_moment(pieces, edge, False, about=edge)) / (1 - level)
+    on_edge = cumulative.tail(pieces, edge, upper=False) - level
+    return float(partial_moment(pieces, edge, True, about=0.0) + edge * on_edge) / (1 - level)

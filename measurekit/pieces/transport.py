@@ -1,0 +1,182 @@
+"""Wasserstein's distance of order 1 between sums of plain pieces on the line: the area between their cdfs."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from measurekit.errors import NotConvergedError, UnsupportedError
+from measurekit.numerics.roots import first_reaching
+from measurekit.pieces import cumulative, moments
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.information import crossings
+from measurekit.pieces.level_sets import spread_points
+from measurekit.pieces.line import Line
+from measurekit.pieces.overlay import as_probability, overlay
+from measurekit.pieces.piece import Pieces
+from measurekit.pieces.quantiles import quantile, span
+from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.tail_means import partial_moment
+from measurekit.sets.matching import EPSILON
+
+_NODES, _WEIGHTS = legendre.leggauss(8)
+_MOST_STEPS = 1_000_000
+_MOST_HALVINGS = 60
+_TOLERANCE = 1e-13
+# Two tails that agree this closely leave too few digits in their difference.
+_BLURRED = 1e-6
+
+
+def wasserstein(first: Pieces, second: Pieces) -> float:
+    return _Gap(as_probability(first), as_probability(second)).area()
+
+
+class _Gap:
+    """The first cdf less the second."""
+
+    def __init__(self, first: Pieces, second: Pieces) -> None:
+        self.sides, self.pieces = (first, second), [*first, *second]
+        self.stretches = [piece for piece in self.pieces if isinstance(piece, Stretch)]
+        self.runs = [piece for piece in self.pieces if isinstance(piece, Run)]
+
+    def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gap, from the smaller tail, and the size of that tail."""
+        below, above = (
+            [cumulative.share(side, x, upper).value for side in self.sides] for upper in (False, True)
+        )
+        lower, upper = np.maximum(*below), np.maximum(*above)
+        return np.where(lower < upper, below[0] - below[1], above[1] - above[0]), np.minimum(lower, upper)
+
+    def area(self) -> float:
+        knots = self._knots()
+        steps = self._lattice_steps(knots[0], knots[-1])
+        knots = knots if steps is None else np.union1d(knots, steps)
+        changes = self._sign_changes(knots)
+        difference = float(moments.mean(self.sides[0]) - moments.mean(self.sides[1]))
+        if np.isinf(difference):
+            return np.inf
+        if not changes.size and np.isfinite(difference):
+            return abs(difference)
+        if steps is None:
+            return self._by_partial_moments(changes, difference)
+        if np.isfinite(difference):
+            tails = abs(self._beyond(knots[0], upper=False)) + abs(self._beyond(knots[-1], upper=True))
+            return self._between(np.union1d(knots, changes)) + tails
+        return self._with_heavy_tails(np.union1d(knots, changes))
+
+    def _knots(self) -> np.ndarray:
+        """Atoms, ends, the densities' crossings, and points that follow the mass."""
+        lines = [piece for piece in self.pieces if isinstance(piece, Line)]
+        found = [piece.points for piece in self.pieces if isinstance(piece, Atoms)]
+        found += [spread_points(lines), *[np.array(span([piece])) for piece in lines]]
+        for segment in overlay(*[[each for each in side if each in lines] for side in self.sides]).segments:
+            found += [segment.frame.point(ends)[0] for ends in crossings(segment)]
+        knots = np.unique(np.concatenate(found))
+        return knots[np.isfinite(knots)]
+
+    def _lattice_steps(self, lo: float, hi: float) -> np.ndarray | None:
+        """The lattices' points that have a mass worth counting, or None if they are too many."""
+        found = [np.empty(0)]
+        for run in self.runs:
+            first, last = np.sort(run.frame.nearest(spread_points([run])[[0, -1]])[0])
+            if last - first > _MOST_STEPS:
+                return None
+            found.append(run.point(np.arange(first, last + 1)))
+        return np.clip(np.concatenate(found), lo, hi)
+
+    def _sign_changes(self, knots: np.ndarray) -> np.ndarray:
+        # The gap may cross 0 on its way to a step, and jump back there.
+        x = np.union1d(knots, knots[1:] - 1e-6 * np.diff(knots)) if self.stretches else knots
+        gap, size = self(x)
+        clear = np.abs(gap) > _noise(size)
+        x, signs = x[clear], np.sign(gap[clear])
+        places = np.flatnonzero(signs[:-1] != signs[1:])
+        if not places.size or not (self.stretches or self.runs):
+            return x[places + 1]
+        return first_reaching(lambda at: signs[places + 1] * self(at)[0], 0.0, x[places], x[places + 1])
+
+    def _beyond(self, x: float, upper: bool) -> float:
+        """The signed area on one side of `x`."""
+        first, second = (partial_moment(side, x, upper, about=x) for side in self.sides)
+        return second - first
+
+    def _by_partial_moments(self, changes: np.ndarray, difference: float) -> float:
+        frame = self.runs[0].frame
+        is_one_lattice = all(run.frame.covers(frame) and frame.covers(run.frame) for run in self.runs)
+        if self.stretches or not is_one_lattice or np.isnan(difference):
+            raise UnsupportedError(
+                f"The cdfs cross among more than {_MOST_STEPS:,} steps. Restrict the measures to a shorter range."
+            )
+        above = [-difference, *[self._beyond(x, upper=True) for x in changes], 0.0]
+        return sum(abs(left - right) for left, right in itertools.pairwise(above))
+
+    def _between(self, knots: np.ndarray) -> float:
+        """The area from the first knot to the last. The gap is smooth, and of one sign, between neighbours."""
+        lo, hi = knots[:-1], knots[1:]
+        if not self.stretches:
+            return float(np.abs(self(lo / 2 + hi / 2)[0]) @ (hi - lo))
+        area, coarse = 0.0, self._gauss(lo, hi)[0]
+        for _ in range(_MOST_HALVINGS):
+            middle = lo / 2 + hi / 2
+            halves, noise = self._gauss(np.stack([lo, middle]), np.stack([middle, hi]))
+            fine = halves.sum(axis=0)
+            is_open = np.abs(fine - coarse) > _TOLERANCE * (area + fine.sum()) + noise.sum(axis=0)
+            area += float(fine[~is_open].sum())
+            if not is_open.any():
+                return area
+            lo, hi = np.append(lo[is_open], middle[is_open]), np.append(middle[is_open], hi[is_open])
+            coarse = halves[:, is_open].ravel()
+            if lo.size > 4 * _MOST_STEPS:
+                break
+        raise NotConvergedError("The area between the cdfs did not settle. Restrict the measures' range.")
+
+    def _gauss(self, lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The area over each interval, and how much of it may be rounding."""
+        half = hi / 2 - lo / 2
+        gap, size = self((lo + half)[..., None] + half[..., None] * _NODES)
+        misplaced = 4 * EPSILON * np.abs(lo) * (np.ptp(gap, axis=-1) + np.ptp(size, axis=-1))
+        return half * (np.abs(gap) @ _WEIGHTS), half * (_noise(size) @ _WEIGHTS) + misplaced
+
+    def _with_heavy_tails(self, knots: np.ndarray) -> float:
+        """Neither law has a mean, so the area's tails are judged from the gap itself."""
+        left, centre, right = quantile(self.pieces, np.array([0.25, 0.5, 0.75]))
+        width = right - left or max(abs(centre), 1.0)
+        (lo, below), (hi, above) = (self._tail(knots, centre, sign * width) for sign in (-1, 1))
+        if np.isinf(below + above):
+            return np.inf
+        return self._between(np.union1d(knots[(lo < knots) & (knots < hi)], [lo, hi])) + below + above
+
+    def _tail(self, knots: np.ndarray, centre: float, width: float) -> tuple[float, float]:
+        """The farthest point at which the gap has digits, and the area beyond it as a power law's."""
+        upper = width > 0
+        last = float(knots[-1] if upper else knots[0])
+        heavy = [np.isinf(partial_moment(side, centre, upper, about=centre)) for side in self.sides]
+        if not all(heavy):
+            return last, np.inf if any(heavy) else abs(self._beyond(last, upper))
+        x = centre + width * 2.0 ** np.arange(-20.0, 1000.0)
+        x = x[np.isfinite(x)]
+        gap, size = self(x)
+        if np.all(np.abs(gap) <= _noise(size)):
+            return last, 0.0
+        end = np.flatnonzero(_is_clear(gap, size)).max(initial=2)
+        earlier, power = -np.diff(np.log2(np.abs(gap[end - 2 : end + 1])))
+        if power < 1 + 1e-6 and abs(power - earlier) < 1e-4:
+            return last, np.inf
+        beyond = abs(gap[end] * (x[end] - centre)) / (power - 1)
+        if not (power > 1 and abs(power - earlier) * beyond < 1e-8 * (power - 1) * abs(width)):
+            raise NotConvergedError(
+                "Neither law has a mean, and their tails are too alike to tell the area between them. "
+                "Restrict or censor the measures."
+            )
+        return float(x[end]), float(beyond)
+
+
+def _is_clear(gap: np.ndarray, size: np.ndarray) -> Any:
+    return (np.abs(gap) > _BLURRED * size) & (size > 1e-280)
+
+
+def _noise(size: np.ndarray) -> Any:
+    """The rounding error of a tail that was worked out in logs."""
+    return 16 * EPSILON * size * (1 - np.log(np.maximum(size, 1e-300)))
