@@ -1,14 +1,28 @@
 """Distributions as measures: a density always says what it is relative to."""
 
+from measurekit.bayes.between import Between as Between
+from measurekit.bayes.domination import Dominated as Dominated
+from measurekit.bayes.domination import Undominated as Undominated
+from measurekit.bayes.domination import domination as domination
+from measurekit.bayes.likelihood import Likelihood as Likelihood
+from measurekit.bayes.likelihood import likelihood as likelihood
+from measurekit.bayes.posterior import Posterior as Posterior
+from measurekit.bayes.posterior import log_bayes_factor as log_bayes_factor
+from measurekit.bayes.posterior import posterior as posterior
 from measurekit.errors import *  # noqa: F403
 from measurekit.families.continuous import *  # noqa: F403
 from measurekit.families.discrete import *  # noqa: F403
 from measurekit.families.family import Family as Family
 from measurekit.families.multivariate import *  # noqa: F403
+from measurekit.families.tweedie import Tweedie as Tweedie
+from measurekit.joint.joint import Joint as Joint
 from measurekit.measures.bases import Counting as Counting
 from measurekit.measures.bases import Dirac as Dirac
 from measurekit.measures.bases import Discrete as Discrete
 from measurekit.measures.bases import Lebesgue as Lebesgue
+from measurekit.measures.distances import kl as kl
+from measurekit.measures.distances import total_variation as total_variation
+from measurekit.measures.distances import wasserstein as wasserstein
 from measurekit.measures.measure import Measure as Measure
 from measurekit.measures.relations import singular as singular
 from measurekit.measures.sums import Mixture as Mixture

@@ -69,7 +69,7 @@ def surely(*conditions: Value) -> bool:
 
 
 def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[Value, Value, Value]:
-    """`(curvature, centre, height)` such that the squares plus `slope * x` are `curvature * (x - centre)**2 + height`."""
+    """The squares plus `slope * x`, as the three numbers of `curvature * (x - centre)**2 + height`."""
     curvature = m.tidy(sum(c for c, _ in squares))
     centre = m.expression(
         m.multiplied_through(m.tidy(sum(c * at for c, at in squares) - slope / 2) / curvature)
@@ -114,7 +114,7 @@ def _line(value: Value, variable: Variable) -> tuple[Value, Value] | None:
 
 
 def _absorb(kernel: Kernel, node: Expr, power: float, coefficient: Value, variable: Variable) -> Value | None:
-    """Put `coefficient * node**power` into the kernel, and give the constant left over; None if it has no place."""
+    """Put `coefficient * node**power` into the kernel. Gives the constant left over, or None if unfit."""
     if node is variable and power != 2:
         kernel.powers[power] = kernel.power(power) + coefficient
         return 0.0

@@ -164,23 +164,26 @@ def constant_term(value: Value) -> float:
     return polynomial(value).get((), 0.0)
 
 
+def is_power_of_sum(node: Expr, power: float) -> bool:
+    """Whether a factor is small enough to multiply out."""
+    return power in (1, 2, 3, 4) and node.op in (p.ADD, p.SUBTRACT, p.NEGATIVE)
+
+
 def multiplied_out(
-    monomial: Monomial,
-    coefficient: float,
-    wanted: Callable[[Expr], bool],
-    open_sum: Callable[[Expr], Polynomial] = polynomial,
+    monomial: Monomial, coefficient: float, wanted: Callable[[Expr], bool]
 ) -> Polynomial | None:
-    """The term with one `wanted` factor that is a small whole power of a sum multiplied out, if it has one."""
+    """The term with one `wanted` power of a sum multiplied out, if it has one."""
     for place, (node, power) in enumerate(monomial):
-        if power in (1, 2, 3, 4) and node.op in (p.ADD, p.SUBTRACT, p.NEGATIVE) and wanted(node):
+        if is_power_of_sum(node, power) and wanted(node):
             rest = {monomial[:place] + monomial[place + 1 :]: coefficient}
-            return functools.reduce(multiply, [open_sum(node)] * int(power), rest)
+            return functools.reduce(multiply, [polynomial(node)] * int(power), rest)
     return None
 
 
 def multiplied_through(value: Value, most_terms: int = 400) -> Polynomial:
     """The polynomial with its products of sums multiplied out, as far as `most_terms` allows."""
-    pending, finished = list(polynomial(value).items()), []
+    pending = list(polynomial(value).items())
+    finished: list[Polynomial] = []
     while pending:
         monomial, coefficient = pending.pop()
         opened = multiplied_out(monomial, coefficient, lambda node: True)

@@ -44,7 +44,10 @@ class Factor(NamedTuple):
                 return Factor(log)
         support = tuple(substitute(each, replacements) for each in support)
         return Factor(
-            log, Conditional(renamed, substitute(point, replacements), law.substituted(replacements), support)
+            log,
+            Conditional(
+                renamed, substitute(point, replacements), law.substituted(dict(replacements)), support
+            ),
         )
 
 
@@ -98,7 +101,9 @@ class Chart:
         return self * Chart(factors=tuple(map(Factor, logs)), constraints=tuple(where))
 
     def with_outputs(self, outputs: Mapping[Any, Value]) -> Chart:
-        return replace(self, outputs=dict(outputs))
+        chart = replace(self, outputs=dict(outputs))
+        chart.__dict__["memory"] = self.memory
+        return chart
 
     def substituted(self, replacements: Mapping[Any, Value]) -> Chart:
         """With variables replaced, and no Jacobian. A variable replaced by another gives it its place."""
@@ -135,7 +140,7 @@ class Chart:
         for group in self.simplices:
             if not wanted.isdisjoint(group):
                 last = next((each for each in reversed(group) if each not in wanted), group[-1])
-                rest = 1 - functools.reduce(np.add, [each for each in group if each is not last], 0.0)
+                rest: Value = 1 - sum(each for each in group if each is not last)
                 others = tuple(each for each in chart.simplices if each is not group)
                 chart = (
                     replace(chart, simplices=others)
@@ -145,8 +150,13 @@ class Chart:
         return chart
 
     @functools.cached_property
+    def output_memory(self) -> dict[Any, Any]:
+        """What has been worked out about the outputs."""
+        return {}
+
+    @functools.cached_property
     def memory(self) -> dict[Any, Any]:
-        """What has been worked out about this chart."""
+        """What has been worked out about the density. Charts that differ only in outputs share it."""
         return {}
 
 

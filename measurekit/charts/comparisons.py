@@ -1,13 +1,21 @@
 """Comparisons on a chart: an equation holds everywhere on it, or on a null set."""
 
-import functools
-
 import numpy as np
 
 from measurekit.analysis.monomials import multiplied_through
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
-from measurekit.expr import Expr, Value, elements, is_traced, rewrite, substitute, variables_of, walk
+from measurekit.expr import (
+    Expr,
+    Value,
+    assembled,
+    elements,
+    is_traced,
+    rewrite,
+    substitute,
+    variables_of,
+    walk,
+)
 from measurekit.expr import primitives as p
 from measurekit.expr.structure import REDUCE, TAKE
 
@@ -49,7 +57,7 @@ def conjuncts(condition: Value) -> list[Value]:
 
 def resolved(chart: Chart, value: Value) -> Value:
     """`value` without the comparisons whose outcome is the same on almost all of the chart."""
-    shares = {group[-1]: 1 - functools.reduce(np.add, group[:-1], 0.0) for group in chart.simplices}
+    shares = {group[-1]: 1 - sum(group[:-1]) for group in chart.simplices}
 
     def rule(node: Expr, args: list[Value]) -> Value:
         if node.op not in _COMPARISONS or node.size > 1024 or not is_traced(*args):
@@ -63,7 +71,7 @@ def resolved(chart: Chart, value: Value) -> Value:
             own if each is None else each
             for each, own in zip(outcomes, elements(node.op(*args)), strict=True)
         ]
-        return np.reshape(np.stack(spelt), node.shape)[()]
+        return assembled(spelt, node.shape)
 
     return rewrite(value, rule)
 

@@ -11,7 +11,7 @@ from measurekit.analysis.kernel import kernel_of, same, surely
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
-from measurekit.expr import Value, Variable, expand_stable, is_traced, variables_of
+from measurekit.expr import Value, Variable, assembled, elements, expand_stable, is_traced, variables_of
 from measurekit.expr import primitives as p
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece
@@ -33,12 +33,13 @@ class Reduction(NamedTuple):
 
 def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
     if ("reduced", keep) not in chart.memory:
-        chart.memory["reduced", keep] = _reduce(chart.with_outputs({}), keep)
+        chart.memory["reduced", keep] = _reduce(replace(chart, outputs={}), keep)
     return chart.memory["reduced", keep]
 
 
 def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
-    conditionals, recognised = [], False
+    conditionals: list[Conditional] = []
+    recognised = False
     while True:
         step = _take_known(chart, keep)
         if step is None and any(each not in keep for each in chart.continuous):
@@ -134,7 +135,9 @@ def _opened(chart: Chart) -> Chart:
         if each.conditional and len(_split(chart, each.conditional.variables)[1]) == 1
     ]
     others = [each for each in chart.factors if not any(each is kept for kept in whole)]
-    terms = m.add(m.polynomial(expand_stable(each.log)) for each in others)
+    # Sums over the entries of a vector are spelt out, and those over rows of data are not.
+    spelt = [elements(expand_stable(each.log), limit=2 * len(chart.variables))[0] for each in others]
+    terms = m.add(map(m.polynomial, spelt))
     constant = Weight(1.0, terms.pop((), 0.0))
     factors = (*whole, *[Factor(m.product(monomial, number)) for monomial, number in terms.items()])
     return replace(chart, factors=factors).weighted(constant)
@@ -189,7 +192,7 @@ def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Vari
             law, log_integral = found[0].pieces[0], found[1]
             rest = _split(chart, merged)[0].times(log_integral, *constants)
             if len(merged) == len(group):
-                return rest, Conditional(merged, np.stack(merged), law)
+                return rest, Conditional(merged, assembled(merged), law)
             whole = Variable("rest", lo=0.0, hi=1.0)
             left = (*[each for each in group if each not in exponents], whole)
             pooled = Chart(
@@ -197,5 +200,5 @@ def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Vari
                 (Factor((sum(exponents.values()) + len(merged) - 1) * np.log(whole)),),
                 simplices=(left,),
             )
-            return rest * pooled, Conditional(merged, np.stack(merged), law, scale=whole)
+            return rest * pooled, Conditional(merged, assembled(merged), law, scale=whole)
     return None

@@ -17,10 +17,21 @@ from measurekit.charts.marginals import log_marginal
 from measurekit.charts.pinning import pinned, smooth_parts
 from measurekit.charts.solution import components
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Expr, Program, Value, Variable, elements, implicit, is_traced, rewrite, substitute
+from measurekit.expr import (
+    Expr,
+    Program,
+    Value,
+    Variable,
+    assembled,
+    elements,
+    implicit,
+    is_traced,
+    rewrite,
+    substitute,
+)
 from measurekit.expr.structure import TAKE
 from measurekit.sets.matching import EPSILON, find
-from measurekit.sets.point_lists import as_labels
+from measurekit.sets.point_lists import as_labels, is_labels
 from measurekit.sets.surfaces import SURFACE_TOLERANCE
 
 
@@ -48,14 +59,12 @@ class Sheets(NamedTuple):
 
 
 def is_label(value: Any) -> bool:
-    return (
-        not isinstance(value, Expr | float | int | np.number | np.bool_)
-        and getattr(value, "dtype", object) == object
-    )
+    is_number = isinstance(value, Expr | float | int | np.number | np.bool_)
+    return not is_number and (not isinstance(value, np.ndarray) or is_labels(value))
 
 
 def sheets_of(chart: Chart) -> Sheets:
-    if "sheets" not in chart.memory:
+    if "sheets" not in chart.output_memory:
         labels = {name: value for name, value in chart.outputs.items() if is_label(value)}
         scalars = {name: elements(value) for name, value in chart.outputs.items() if name not in labels}
         entries = {name: [Variable(str(name)) for _ in values] for name, values in scalars.items()}
@@ -65,8 +74,8 @@ def sheets_of(chart: Chart) -> Sheets:
             states = [
                 (part, kinds | {y: kind}) for each, kinds in states for part, kind in _at_entry(each, y)
             ]
-        chart.memory["sheets"] = Sheets(entries, labels, [_sheet(*state) for state in states])
-    return chart.memory["sheets"]
+        chart.output_memory["sheets"] = Sheets(entries, labels, [_sheet(*state) for state in states])
+    return chart.output_memory["sheets"]
 
 
 def _at_entry(chart: Chart, y: Variable) -> list[tuple[Chart, str]]:
@@ -187,7 +196,7 @@ def reference_charts(chart: Chart) -> list[Chart]:
                     values[y] = value
         values = {y: substitute(value, {z: values[z] for z in sheet.fixed}) for y, value in values.items()}
         outputs = {
-            name: np.reshape(np.stack([values[y] for y in variables]), np.shape(chart.outputs[name]))[()]
+            name: assembled([values[y] for y in variables], np.shape(chart.outputs[name]))
             for name, variables in entries.items()
         }
         ordered = {name: (outputs | labels)[name] for name in chart.outputs}

@@ -74,7 +74,8 @@ def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
     own = total(pieces)
     if whole.log == np.inf:
         raise UnsupportedError(
-            "A marginal needs a finite mass, and this measure's is infinite. Restrict it to a bounded set first."
+            "A marginal needs a finite mass, and this measure's is infinite. Restrict it to a bounded set "
+            "first."
         )
     return [piece.weighted(Weight() / own).weighted(whole) for piece in pieces]
 
@@ -118,7 +119,8 @@ def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.
     """Every combination of values of whole-number variables, with masses that are right up to a constant."""
     if np.prod([count_of(each) for each in variables]) > MOST_ENUMERATED:
         raise UnsupportedError(
-            f"A function of {variables} takes more than {MOST_ENUMERATED:,} values. Restrict them to a finite range."
+            f"A function of {variables} takes more than {MOST_ENUMERATED:,} values. Restrict them to a "
+            "finite range."
         )
     columns = np.meshgrid(*map(values_of, variables), indexing="ij")
     grid = {each: column.ravel() for each, column in zip(variables, columns, strict=True)}

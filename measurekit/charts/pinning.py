@@ -31,7 +31,8 @@ def smooth_parts(chart: Chart, name: Any) -> list[Chart]:
     if others or value.variables != {variable}:
         if has_switches(value):
             raise UnsupportedError(
-                f"{value} has kinks or flat pieces in several variables at once. Split the measure with restrict."
+                f"{value} has kinks or flat pieces in several variables at once. Split the measure with "
+                "restrict."
             )
         return [chart]
     if (line := affine_in(value, variable)) is not None and line[1] != 0:
@@ -56,7 +57,7 @@ class Root(NamedTuple):
 def pinned(chart: Chart, name: Any, target: Value) -> Chart:
     """The density of the output `name` at `target`, as a chart of the other variables.
 
-    `chart` is one of `smooth_parts`, on which that output is not constant. The output becomes `target` itself.
+    `chart` is one of `smooth_parts`, on which that output is not constant. It becomes `target` itself.
     """
     value = chart.outputs[name]
     variable, root, conditions = _root(chart, value, target)

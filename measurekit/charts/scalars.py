@@ -44,8 +44,9 @@ def _weighted(chart: Chart, piece_weight: Any) -> Chart:
 
 def _of_line(piece: Stretch | Run, name: str, key: Any) -> Chart:
     lo, hi = (piece.start, piece.stop) if isinstance(piece, Run) else (piece.lo, piece.hi)
-    ends = float(bounds(lo)[0]), float(bounds(hi)[1])
-    x = Variable(name, (), *(np.ceil(ends[0]), np.floor(ends[1])) if piece.discrete else ends, piece.discrete)
+    least, most = bounds(lo)[0], bounds(hi)[1]
+    least, most = (np.ceil(least), np.floor(most)) if piece.discrete else (least, most)
+    x = Variable(name, (), float(least), float(most), piece.discrete)
     # The weight stays with the law, since the two cancel exactly in a normalised truncation.
     log = piece.log_density(x) if isinstance(piece, Stretch) else piece.law_density(x) + piece.weight.log
     constraints = [lo <= x] * is_traced(lo) + [x <= hi] * is_traced(hi)

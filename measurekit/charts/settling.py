@@ -30,8 +30,8 @@ def values_of(variable: Variable) -> np.ndarray:
 def capped(charts: list[Chart]) -> list[Chart]:
     if len(charts) > MOST_CHARTS:
         raise UnsupportedError(
-            f"This splits into more than {MOST_CHARTS} cases, one for each combination of atoms and densities. "
-            "Use fewer mixed variables at a time."
+            f"This splits into more than {MOST_CHARTS} cases, one for each combination of atoms and "
+            "densities. Use fewer mixed variables at a time."
         )
     return charts
 
@@ -58,7 +58,7 @@ def _simplified(chart: Chart) -> Chart | None:
         *chart.constraints,
         *[each for each in chart.edges if not any(each is kept for kept in live)],
     ]
-    constraints = {}
+    constraints: dict[Value, None] = {}
     for condition in conditions:
         for part in conjuncts(resolved(chart, condition)):
             verdict = decide(part) if is_traced(part) else part

@@ -1,11 +1,12 @@
 """The mass of a chart, draws from it, and whether it has any mass at all."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from measurekit.analysis.probing import probes
+from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.elimination import known_law, reduced
 from measurekit.charts.settling import count_of, settled
@@ -13,6 +14,8 @@ from measurekit.engines.region import Region
 from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
 from measurekit.pieces.weight import Weight, total_of
 from measurekit.sets.matching import EPSILON
+
+_QUICK_PROBES = 16
 
 
 def components(chart: Chart) -> tuple[Weight, list[Chart]]:
@@ -105,13 +108,31 @@ def divergence(chart: Chart) -> str | None:
 
 
 def has_mass(chart: Chart) -> bool:
-    for part in settled(chart):
-        free = part.freed(group[0] for group in part.simplices)
-        at = probes(list(free.variables))
-        log, *held = Program([free.log_density, *free.constraints], list(at))(*at.values())
-        if np.any(functools.reduce(np.logical_and, held, log > -np.inf)) or not mass(part).is_zero:
-            return True
-    return False
+    return any(
+        interior_points(part, _QUICK_PROBES).count or not mass(part).is_zero for part in settled(chart)
+    )
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Points of a chart, as an array for each variable."""
+
+    at: dict[Variable, np.ndarray]
+    count: int
+
+    def points(self, most: int) -> list[dict[Variable, float]]:
+        return [{each: values[i] for each, values in self.at.items()} for i in range(min(most, self.count))]
+
+
+def interior_points(chart: Chart, tries: int = PROBES) -> Sample:
+    """Those of some fixed probes at which the density is positive, moderate ones first."""
+    at = probes(ordered(variables_of(chart.log_density, *chart.constraints, *chart.variables)), tries)
+    for group in chart.simplices:
+        whole = sum(at[share] for share in group)
+        at |= {share: at[share] / whole for share in group}
+    inside = functools.reduce(np.logical_and, chart.constraints, chart.log_density > -np.inf)
+    held = evaluate([inside], at)[0]
+    return Sample({each: values[held] for each, values in at.items()}, int(np.sum(held)))
 
 
 def total_mass(charts: list[Chart]) -> Weight:
@@ -122,16 +143,19 @@ def draw_variables(chart: Chart, rng: np.random.Generator, count: int) -> dict[V
     """What the engine is left with first, then each eliminated variable given those."""
     draws: dict[Variable, np.ndarray] = {}
     for region, part in _solved(chart)[1]:
-        draws |= zip(
-            part.outputs, evaluate(list(part.outputs.values()), region.sample(count, rng)), strict=True
-        )  # type: ignore[arg-type]
+        variables: list[Any] = list(part.outputs)
+        draws |= zip(variables, evaluate(list(part.outputs.values()), region.sample(count, rng)), strict=True)
     for conditional in reversed(reduced(chart).conditionals):
-        law = conditional.law.each(lambda leaf, _: evaluate([leaf], draws)[0] if is_traced(leaf) else leaf)
+        law = conditional.law.each(functools.partial(_at_draws, draws))
         value = law.draw(rng, (count,))
         if is_traced(conditional.scale):
             value = value * draws[conditional.scale][:, None]
         draws |= _assigned(conditional, value)
     return draws
+
+
+def _at_draws(draws: dict[Variable, np.ndarray], leaf: Value, rank: int) -> Value:
+    return evaluate([leaf], draws)[0] if is_traced(leaf) else leaf
 
 
 def evaluate(values: list[Value], at: dict[Variable, np.ndarray]) -> list[np.ndarray]:

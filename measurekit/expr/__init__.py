@@ -17,7 +17,7 @@ from measurekit.expr.node import (
 )
 from measurekit.expr.printing import show, show_function
 from measurekit.expr.program import Program
-from measurekit.expr.rewrite import elements, rewrite, substitute, walk
+from measurekit.expr.rewrite import assembled, elements, rewrite, substitute, walk
 from measurekit.expr.tracing import argument_names, as_value, call_traced
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Variable",
     "argument_names",
     "as_value",
+    "assembled",
     "call_traced",
     "derivative",
     "elements",

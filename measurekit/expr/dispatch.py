@@ -83,7 +83,7 @@ def apply(op: Primitive, *values: Value) -> Value:
     else:
         args = tuple(map(_truth if op in _LOGICAL else _number, values))
     if not any(arg.variables for arg in args):
-        return op.function(*[arg.attr for arg in args])[()]
+        return np.asarray(op.function(*[arg.attr for arg in args]))[()]
     shapes = {arg.shape for arg in args if arg.shape}
     try:
         shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())

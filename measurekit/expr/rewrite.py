@@ -1,7 +1,7 @@
 """Walk a graph and build another from it, without recursion."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,9 @@ def elements(value: Value, limit: int = 4096) -> list[Value]:
 
     def opens(each: Expr) -> bool:
         known = each.op.elementwise or each.op in _BY_ELEMENT
-        small = each is value or all(arg.size <= limit or not arg.variables for arg in each.args)
+        small = (each is value and bool(value.shape)) or all(
+            arg.size <= limit or not arg.variables for arg in each.args
+        )
         return bool(each.args) and known and small and (each.op is not structure.MATMUL or each.ndim == 2)
 
     done: dict[Expr, np.ndarray] = {}
@@ -86,6 +88,11 @@ def elements(value: Value, limit: int = 4096) -> list[Value]:
             entries = _BY_ELEMENT[each.op](each, *[done[arg] for arg in each.args])
         done[each] = np.fromiter(entries, object, each.size).reshape(each.shape)
     return list(done[value].flat)
+
+
+def assembled(entries: Sequence[Value], shape: tuple[int, ...] | None = None) -> Value:
+    """The vector, or the array of `shape`, that has these `elements`."""
+    return np.stack(entries) if shape is None else np.reshape(np.stack(entries), shape)[()]
 
 
 def _reduced(at: Expr, rows: np.ndarray) -> list[Value]:

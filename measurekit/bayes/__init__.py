@@ -1,0 +1,1 @@
+"""Domination, likelihoods and posteriors."""

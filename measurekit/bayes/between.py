@@ -1,0 +1,79 @@
+"""Rows that are known only to lie in an interval: censored or rounded data."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from measurekit.bayes.row_sums import summed
+from measurekit.bayes.table import Table
+from measurekit.errors import InvalidDataError
+from measurekit.expr import Value, as_value, show
+from measurekit.pieces.piece import Piece, Shape
+from measurekit.pieces.weight import total_of
+from measurekit.sets import Interval, Window
+
+
+class Between:
+    """Data of which each row lies between `lo` and `hi`. Ends may be infinite, and `lo == hi` is exact."""
+
+    def __init__(
+        self, lo: Any, hi: Any, closed: Literal["both", "left", "right", "neither"] = "right"
+    ) -> None:
+        try:
+            self.lo, self.hi = np.broadcast_arrays(
+                *[np.squeeze(as_value(*end)) for end in ((lo, "lo"), (hi, "hi"))]
+            )
+        except (TypeError, ValueError) as error:
+            raise InvalidDataError(f"Between needs numbers, as many for lo as for hi. {error}") from None
+        if np.any(wrong := ~(self.lo <= self.hi)):
+            row = np.argwhere(np.atleast_1d(wrong))[0][0]
+            ends = show(self.lo[wrong][0]), show(self.hi[wrong][0])
+            raise InvalidDataError(f"Between needs lo <= hi, but row {row} is from {ends[0]} to {ends[1]}.")
+        self.closed = closed
+        self._flags = Interval(0, 1, closed).windows()[0][2:]
+
+    def __repr__(self) -> str:
+        return f"Between({show(self.lo)}, {show(self.hi)}, closed={self.closed!r})"
+
+    def exact_values(self) -> np.ndarray:
+        """An array in the data's layout, whose entries count only where `lo == hi`."""
+        return np.where(self.lo == self.hi, self.lo, 0.0)
+
+    def windows(self) -> Windows:
+        places = np.flatnonzero(self.lo < self.hi)
+        return Windows(Window(self.lo.ravel()[places], self.hi.ravel()[places], *self._flags), places)
+
+
+class Windows(NamedTuple):
+    """The rows that are not exact, and their places among all the rows."""
+
+    window: Window
+    places: np.ndarray
+
+    def log_likelihood(self, pieces: list[Piece], batch_shape: Shape) -> Value:
+        lo, hi = self.window[:2]
+        counts: np.ndarray = np.ones(len(lo))
+        if not batch_shape:
+            ends, counts = np.unique(np.stack([lo, hi]), axis=1, return_counts=True)
+            lo, hi = ends
+        total: Value = 0.0
+        # Rows that are open on one side need only one tail.
+        for below, above in ((False, False), (False, True), (True, False)):
+            rows = np.flatnonzero((np.isinf(lo) == below) & (np.isinf(hi) == above))
+            if rows.size:
+                index = (
+                    np.unravel_index(self.places[rows] % np.prod(batch_shape), batch_shape)
+                    if batch_shape
+                    else ()
+                )
+                own = [piece.at(batch_shape, index) if piece.batch_shape else piece for piece in pieces]
+                window = self.window._replace(
+                    lo=-np.inf if below else lo[rows], hi=np.inf if above else hi[rows]
+                )
+                table = Table(slice(None), counts[rows])
+                total = total + summed(
+                    table, table.by_row(total_of(each.between(window) for each in own).log)
+                )
+        return total

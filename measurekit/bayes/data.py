@@ -1,0 +1,197 @@
+"""Reading data as people bring them."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Iterator, Mapping, ValuesView
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.bayes.between import Between, Windows
+from measurekit.errors import InvalidDataError
+from measurekit.expr import show
+from measurekit.pieces.piece import Shape
+from measurekit.sets.matching import EPSILON
+from measurekit.sets.point_lists import as_labels, label_array
+
+_ROWS_SHOWN = 5
+_ULPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Observations along axis 0 of `values`, `width` of them to each row that the user gave."""
+
+    values: np.ndarray
+    precision: Any
+    """The relative spacing of the numbers' own dtype, for all of them or for each."""
+    is_whole: bool = False
+    """Whether their dtype holds whole numbers only."""
+    width: int = 1
+    places: np.ndarray | None = None
+    """Where the observations stand among all, if some of those are in `windows`."""
+    windows: tuple[Windows, ...] = ()
+
+    @property
+    def count(self) -> int:
+        """Of observations, exact or not."""
+        return len(self.values) + sum(len(each.places) for each in self.windows)
+
+    def only_exact(self, between: Between) -> Data:
+        places = np.flatnonzero(between.lo == between.hi)
+        return replace(self, values=self.values[places], places=places, windows=(between.windows(),))
+
+    def __add__(self, other: Data) -> Data:
+        precision = self.precision
+        if np.ndim(precision) or precision != other.precision:
+            precision = np.concatenate(
+                [np.broadcast_to(each.precision, len(each.values)) for each in (self, other)]
+            )
+        values, windows = np.concatenate([self.values, other.values]), self.windows + other.windows
+        return Data(values, precision, self.is_whole and other.is_whole, self.width, None, windows)
+
+    def listed(self, chosen: np.ndarray) -> str:
+        """The first rows among the `chosen` observations."""
+        places, rows = np.flatnonzero(chosen), range(len(chosen)) if self.places is None else self.places
+        shown = ", ".join(
+            f"row {rows[i] // self.width} ({show(self.values[i])})" for i in places[:_ROWS_SHOWN]
+        )
+        return shown + (f" and {places.size - _ROWS_SHOWN:,} more" if places.size > _ROWS_SHOWN else "")
+
+    @functools.cached_property
+    def one_by_one(self) -> Rows:
+        return Rows(self, self.values, np.ones(len(self.values)), self.precision)
+
+    @functools.cached_property
+    def distinct(self) -> Rows:
+        """Equal observations as one, in order if they are numbers."""
+        if self.values.dtype == object:
+            counted = collections.Counter(self.values)
+            return Rows(self, label_array(counted), np.array(list(counted.values()), dtype=float), 0.0)
+        if self.values.ndim > 1:
+            return self.one_by_one
+        ordered = np.sort(self.values)
+        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        values = ordered if starts.size == ordered.size else ordered[starts]
+        precision = self.precision
+        if np.ndim(precision):
+            precision = np.zeros(values.size)
+            np.maximum.at(precision, np.searchsorted(values, self.values), self.precision)
+        return Rows(self, values, np.diff(starts, append=ordered.size).astype(float), precision)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The observations of `data`, each with the number of times that it counts."""
+
+    data: Data
+    values: np.ndarray
+    counts: np.ndarray
+    precision: Any
+
+    def slack(self, atol: float | None) -> Any:
+        """How far each may lie from an atom and still be that atom."""
+        if self.values.dtype == object:
+            return 0.0
+        return _ULPS * (self.precision * np.abs(self.values).T).T + (atol or 0.0)
+
+    def listed(self, chosen: np.ndarray) -> str:
+        if self.values is not self.data.values:
+            wanted = set(self.values[chosen])
+            chosen = (
+                np.fromiter((each in wanted for each in self.data.values), bool)
+                if self.values.dtype == object
+                else np.isin(self.data.values, self.values[chosen])
+            )
+        return self.data.listed(chosen)
+
+
+def read_array(data: Any, labels: list[Any]) -> np.ndarray:
+    """The data in their own dtype. `labels` are those that the model knows, if it is about labels."""
+    if np.ma.is_masked(data):
+        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(data)))[0][0]
+        raise InvalidDataError(
+            f"Row {row} of the data is masked. Drop such rows first, as with data.compressed()."
+        )
+    if isinstance(data, Mapping | set | frozenset):
+        raise InvalidDataError(f"The data must be a list, an array or a column, not a {type(data).__name__}.")
+    if isinstance(data, Iterator | ValuesView):
+        data = list(data)
+    if labels:
+        return as_labels(data, labels)
+    try:
+        return np.asarray(data)
+    except ValueError:
+        raise InvalidDataError(
+            "The rows of the data have different lengths. Give each the model's shape."
+        ) from None
+
+
+def read_data(array: np.ndarray, event_shape: Shape, as_labels: bool) -> tuple[Data, Shape]:
+    """The observations, and the shape in which they were laid out, without its axes of length 1."""
+    while (
+        array.ndim > len(event_shape) > 0
+        and array.shape[-len(event_shape) :] != event_shape
+        and array.shape[-1] == 1
+    ):
+        array = array[..., 0]
+    layout = array.shape[: max(array.ndim - len(event_shape), 0)] if array.size else (0,)
+    if array.size and layout + event_shape != array.shape:
+        raise InvalidDataError(
+            f"One observation of this model has the shape {event_shape}, but the data have the shape "
+            f"{array.shape}. Put the rows along axis 0."
+        )
+    layout = tuple(length for length in layout if length != 1)
+    flat, width = array.reshape(-1 if array.size else 0, *event_shape), int(np.prod(layout[1:]))
+    if as_labels:
+        data = Data(label_array(flat), 0.0, width=width)
+        _refuse(
+            data, np.fromiter(map(_is_missing, data.values), bool), "missing", "Drop or impute them first."
+        )
+        return data, layout
+    if flat.size and flat.dtype.kind not in "biuf":
+        flat = _numbers(Data(flat.astype(object), 0.0, width=width), flat.dtype.kind)
+    precision = max(float(np.finfo(flat.dtype).eps), EPSILON) if flat.dtype.kind == "f" else EPSILON
+    data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width)
+    if not np.isfinite(np.sum(data.values)):
+        _refuse(data, np.isnan(data.values), "missing", "Drop or impute them first.")
+        _refuse(
+            data, np.isinf(data.values), "infinite", "Drop them, or check the transformation that made them."
+        )
+    return data, layout
+
+
+def _is_missing(entry: Any) -> bool:
+    return (
+        entry is None
+        or type(entry).__name__ in ("NAType", "NaTType")
+        or isinstance(entry, float)
+        and entry != entry
+    )
+
+
+def _numbers(data: Data, kind: str) -> np.ndarray:
+    """An array of objects or text as numbers, in the narrowest dtype that they came in."""
+    _refuse(
+        data, np.vectorize(_is_missing, otypes=[bool])(data.values), "missing", "Drop or impute them first."
+    )
+    is_real = np.vectorize(
+        lambda entry: (
+            kind == "O" and hasattr(entry, "__float__") and not isinstance(entry, str | complex | np.ndarray)
+        ),
+        otypes=[bool],
+    )
+    _refuse(
+        data, ~is_real(data.values), "not numbers", "Convert the column first, as with pandas.to_numeric."
+    )
+    numbers = np.array(data.values.tolist())
+    return numbers if numbers.dtype.kind in "biuf" else numbers.astype(float)
+
+
+def _refuse(data: Data, bad: np.ndarray, what: str, advice: str) -> None:
+    if bad.any():
+        rows = np.asarray(bad.reshape(len(bad), -1).any(axis=1))
+        raise InvalidDataError(f"Some data are {what}: {data.listed(rows)}. {advice}")

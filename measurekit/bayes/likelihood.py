@@ -1,0 +1,228 @@
+"""The likelihood function of a dominated model."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from measurekit.bayes import models, rounding
+from measurekit.bayes.assignment import (
+    UNCLAIMED,
+    groups_of,
+    log_likelihood,
+    lowest_dimensions,
+    support_conditions,
+)
+from measurekit.bayes.between import Between
+from measurekit.bayes.claims import claims_of
+from measurekit.bayes.data import Data, read_array
+from measurekit.bayes.domination import Dominated, Undominated, verdict
+from measurekit.bayes.envelope import envelope
+from measurekit.bayes.impossible import impossible_rows
+from measurekit.bayes.models import Model, Signature, Traced
+from measurekit.bayes.parameters import domain_of, free_parameters
+from measurekit.bayes.posterior import read_atol
+from measurekit.charts.chart import Chart
+from measurekit.charts.evaluation import is_label
+from measurekit.charts.settling import settled
+from measurekit.errors import ImpossibleDataError, InvalidParameterError, NotDominatedError
+from measurekit.expr import Program, Value, as_value, elements, is_traced, shape_of, show, variables_of
+from measurekit.measures.arguments import answer, broadcast, quiet
+from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Shape
+from measurekit.sets.point_lists import as_labels
+
+
+class _Case(NamedTuple):
+    """The log-likelihood for one choice of the listed values."""
+
+    chart: Chart
+    traced: Traced
+    log: Value
+
+
+class Likelihood:
+    """The density of the data relative to the model's common `base`, as a function of the parameters."""
+
+    def __init__(
+        self, signature: Signature, data: Any, over: Mapping[str, Any] | None, atol: float | None
+    ) -> None:
+        self._signature, self._over, self._atol = signature, over, atol
+        traced = free_parameters(signature, over)
+        self._verdict = _dominated(signature, traced)
+        labels = [label for _, each in traced for label in each.measure._labels]
+        self._data = data if isinstance(data, Between) else np.array(read_array(data, labels))
+        self._shapes = {
+            name: () if is_label(x) else shape_of(x)
+            for name in signature.names
+            for x in [traced[0][0].outputs[name]]
+        }
+        self._cases: dict[tuple[Shape, ...], list[_Case]] = {}
+        try:
+            self._cases[tuple(self._shapes.values())] = self._reduced(traced)
+        except ImpossibleDataError:
+            # A vector whose length the model leaves open may yet be longer.
+            if not any(self._shapes.values()):
+                raise
+
+    @property
+    def base(self) -> Measure:
+        """The measure that each row's density is relative to."""
+        return self._verdict.base
+
+    def __repr__(self) -> str:
+        return f"<likelihood of {', '.join(self._signature.names)}, relative to {self.base!r}>"
+
+    def _reduced(self, traced: list[tuple[Chart, Traced]]) -> list[_Case]:
+        flat = [models.unwrapped(each) for _, each in traced]
+        data = models.read_for(flat, self._data)
+        for chart, each in traced:
+            if len(variables_of(each.measure._total.value)) <= 1:
+                models.check_mass(domain_of(chart, each), each.measure)
+        entries = [
+            (domain_of(chart, each), model) for (chart, each), (model, _) in zip(traced, flat, strict=True)
+        ]
+        logs = _exact_rows(entries, data, self._atol) if len(data.values) else [0.0] * len(traced)
+        return [
+            _Case(
+                *pair,
+                sum(
+                    (
+                        w.log_likelihood(list(model.measure.pieces), model.measure.batch_shape)
+                        for w in data.windows
+                    ),
+                    log,
+                ),
+            )
+            for pair, (_, model), log in zip(traced, entries, logs, strict=True)
+        ]
+
+    @quiet
+    def log(self, **params: Any) -> Any:
+        """The log-likelihood. Arrays of parameters broadcast, and the edges of their domains are allowed."""
+        names = self._signature.names
+        if params.keys() != set(names):
+            raise TypeError(
+                f"The likelihood takes the parameters {', '.join(names)}, not {', '.join(params) or 'none'}."
+            )
+        listed = {
+            name: [case.chart.outputs[name] for case in next(iter(self._cases.values()), [])]
+            for name in names
+        }
+        values = {
+            n: as_labels(params[n], listed[n]) if any(map(is_label, listed[n])) else as_value(params[n], n)
+            for n in names
+        }
+        shapes = {
+            name: shape_of(values[name])[-len(own) :] if own else () for name, own in self._shapes.items()
+        }
+        if (key := tuple(shapes.values())) not in self._cases:
+            self._cases[key] = self._reduced(free_parameters(self._signature, self._over, shapes))
+        shape = broadcast(
+            *[shape_of(values[n])[: np.ndim(values[n]) - len(shapes[n])] for n in names],
+            what="the parameters",
+        )
+        values = {name: np.broadcast_to(values[name], shape + shapes[name]) for name in names}
+        result, done = np.full(shape, np.nan), np.zeros(shape, bool)
+        for name in names:
+            done |= (
+                False
+                if values[name].dtype == object
+                else np.isnan(values[name]).reshape(*shape, -1).any(axis=-1)
+            )
+        for case in self._cases[key]:
+            if (chosen := ~done & _is_case(case.chart, values, shape)).any():
+                result[chosen] = _evaluate(case, {name: value[chosen] for name, value in values.items()})
+                done |= chosen
+        if not done.all():
+            given = ", ".join(f"{name} = {show(values[name][~done][0])}" for name in names)
+            raise InvalidParameterError(f"The parameters {given} are not among the values listed in over=.")
+        return answer(result)
+
+
+def _exact_rows(entries: list[tuple[Chart, Traced]], data: Data, atol: float | None) -> list[Value]:
+    """The log-likelihood on each chart. A row that is an atom on any is one on all, even at weight zero."""
+    is_batch = any(model.measure.batch_shape for _, model in entries)
+    rows = data.one_by_one if is_batch else data.distinct
+    slack, dimensions, claims = rows.slack(atol), np.full(len(rows.values), UNCLAIMED), []
+    for chart, model in entries:
+        shape, event_shape = model.measure.batch_shape, model.measure.event_shape
+        for part in settled(chart):
+            cover = envelope(part, Measure(model.on(part), "", shape, event_shape))
+            covering = claims_of(models.against(list(cover.pieces), shape, data)[0], rows, slack, part)
+            dimensions = np.minimum(dimensions, lowest_dimensions(covering, len(rows.values)))
+    for chart, model in entries:
+        pieces = models.against(list(model.measure.pieces), model.measure.batch_shape, data)[0]
+        if atol is None:
+            rounding.check_missed_atoms(pieces, rows, dimensions > 0)
+        claims.append(claims_of(pieces, rows, slack, chart))
+    if np.any(dimensions == UNCLAIMED):
+        raise impossible_rows(rows, dimensions == UNCLAIMED)
+    return [
+        np.where(
+            functools.reduce(np.logical_and, support_conditions(groups), True),
+            log_likelihood(groups),
+            -np.inf,
+        )[()]
+        for groups in (groups_of(each, rows, dimensions) for each in claims)
+    ]
+
+
+def _is_case(chart: Chart, values: dict[str, np.ndarray], shape: Shape) -> np.ndarray:
+    chosen = np.ones(shape, bool)
+    for name, given in values.items():
+        if is_label(own := chart.outputs[name]):
+            chosen &= np.fromiter((each == own for each in given.flat), bool).reshape(shape)
+        elif not is_traced(own):
+            chosen &= (given == own).reshape(*shape, -1).all(axis=-1)
+    return chosen
+
+
+def _evaluate(case: _Case, values: dict[str, np.ndarray]) -> np.ndarray:
+    at: dict[Any, np.ndarray] = {}
+    for name, given in values.items():
+        if is_traced(point := case.chart.outputs[name]):
+            at |= dict(zip(elements(point), given.reshape(len(given), -1).T, strict=True))
+
+    def at_values(*expressions: Value) -> list[np.ndarray]:
+        return Program(expressions, list(at))(*at.values())
+
+    on_edge: Any = False
+    for each in case.traced.requirements:
+        if each.condition.variables <= at.keys():
+            allowed, inside, value = at_values(
+                each.condition if each.at_edge is None else each.at_edge, each.condition, each.value
+            )
+            if not allowed.all():
+                raise each.failure(allowed, value)
+            on_edge = on_edge | ~inside.reshape(len(inside), -1).all(axis=1)
+    log, mass = at_values(case.log, case.traced.measure._total.value)
+    models.require_mass_one(mass[~on_edge] if np.any(on_edge) else mass, " at these parameters")
+    # On an edge the law has left the base measure's reach, and the formulas give inf - inf.
+    return np.where(np.isnan(log), -np.inf, log)
+
+
+def _dominated(signature: Signature, traced: list[tuple[Chart, Traced]]) -> Dominated:
+    found = verdict(signature, [(domain_of(chart, each), each) for chart, each in traced])
+    if isinstance(found, Undominated):
+        raise NotDominatedError(
+            f"No likelihood function exists. {found!r}. The posterior exists all the same: call posterior. "
+            "Or list the places that the atom may take in over=.",
+            found,
+        )
+    return found
+
+
+@quiet
+def likelihood(
+    model: Model,
+    data: Any,
+    covariates: Any = None,
+    over: Mapping[str, Any] | None = None,
+    atol: float | None = None,
+) -> Likelihood:
+    """The likelihood function. `over` gives a parameter's domain, as a set or a list of values."""
+    return Likelihood(Signature(model, covariates), data, over, read_atol(atol))

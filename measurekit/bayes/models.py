@@ -1,0 +1,194 @@
+"""Tracing a model on a prior, and laying it out against the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.bayes.between import Between
+from measurekit.bayes.data import Data, Rows, read_array, read_data
+from measurekit.charts.chart import Chart
+from measurekit.charts.settling import settled
+from measurekit.charts.solution import interior_points
+from measurekit.charts.vectors import Product, charts_of
+from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
+from measurekit.expr import Variable, argument_names, is_traced, show, substitute
+from measurekit.joint.building import traced_on
+from measurekit.joint.checking import where_text
+from measurekit.joint.joint import Joint
+from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Piece, Shape
+from measurekit.pieces.requirements import Requirement
+from measurekit.pieces.weight import ONE
+
+Model = Callable[..., Measure]
+
+_MASS_TOLERANCE = 1e-8
+_MASS_PROBES = 3
+
+
+class Signature:
+    """Which arguments of a model are parameters, and which are filled by covariates."""
+
+    def __init__(self, model: Model, covariates: Any, known: tuple[str, ...] | None = None) -> None:
+        if not callable(model):
+            raise TypeError(
+                "The model must be a function from parameters to a measure, such as lambda a: "
+                f"Exponential(rate=a); not {model!r:.80}."
+            )
+        needed, optional = argument_names(model)
+        columns = [] if covariates is None else list(getattr(covariates, "columns", covariates))
+        self.model = model
+        self.fixed = {
+            name: _column(covariates[name], name) for name in (*needed, *optional) if name in columns
+        }
+        self.names = self.arguments = [name for name in needed if name not in self.fixed]
+        if known is None:
+            self.names += [] if self.names else [name for name in optional if name not in self.fixed][:1]
+            return
+        if both := [name for name in self.fixed if name in known]:
+            raise TypeError(f"{both[0]} is both a parameter of the prior and a covariate. Rename one.")
+        if unknown := [name for name in self.names if name not in known]:
+            raise TypeError(
+                f"The model takes {', '.join(unknown)}, but the prior's names are {', '.join(known)}. "
+                "Add it to the Joint, or pass it in covariates=."
+            )
+        self.names += [name for name in optional if name in known]
+
+    def renamed(self, names: tuple[str, ...]) -> Signature:
+        """For a prior of one parameter, which a later model may call by another name."""
+        if len(names) == 1 and self.names:
+            self.names = list(names)
+        return self
+
+    def __call__(self, **parameters: Any) -> Measure:
+        measure = self.model(**dict(zip(self.arguments, parameters.values(), strict=True)), **self.fixed)
+        if not isinstance(measure, Measure):
+            raise TypeError(
+                f"The model must return a measure, such as Normal(mu, 1), but returned {measure!r:.80}."
+            )
+        if isinstance(measure, Joint):
+            raise UnsupportedError(
+                "A model must be a law of numbers, labels or arrays, not a Joint. Use a vector law."
+            )
+        return measure
+
+
+def _column(values: Any, name: str) -> np.ndarray:
+    array = np.array(values)
+    if array.dtype.kind not in "biu":
+        array = read_data(read_array(values, []), array.shape[1:], False)[0].values.reshape(array.shape)
+    return array
+
+
+def signature_for(prior: Any, model: Model, covariates: Any) -> Signature:
+    if not isinstance(prior, Measure):
+        raise TypeError(f"The prior must be a measure, or a Joint for several parameters; not {prior!r:.80}.")
+    signature = Signature(model, covariates, prior.names if isinstance(prior, Joint) else None)
+    if not isinstance(prior, Joint) and len(signature.names) != 1:
+        raise TypeError(
+            "A plain prior needs a model of one parameter, and this one takes "
+            f"{', '.join(signature.names) or 'none'}. Name the parameters in a Joint, and pass data columns "
+            "in covariates=."
+        )
+    return signature
+
+
+def prior_charts(prior: Measure, names: tuple[str, ...]) -> list[Chart]:
+    """The prior as charts whose outputs have these names."""
+    charts = [part for chart in charts_of(prior.pieces, names[0], names[0]) for part in settled(chart)]
+    if not charts:
+        raise UndefinedError("The prior has mass 0. Check its weights and the sets that it is restricted to.")
+    return charts
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A model on one chart of the prior. Outputs keyed by variables say what became of those since."""
+
+    measure: Measure
+    requirements: list[Requirement]
+
+    def on(self, chart: Chart) -> list[Piece]:
+        changed = {
+            key: value
+            for key, value in chart.outputs.items()
+            if isinstance(key, Variable) and value is not key
+        }
+        return [piece.substituted(changed) if changed else piece for piece in self.measure.pieces]
+
+
+def trace(chart: Chart, signature: Signature) -> list[tuple[Chart, Traced]]:
+    return [
+        (
+            part.with_outputs(part.outputs | {each: each for each in part.variables}),
+            Traced(measure, requirements),
+        )
+        for part, measure, requirements in traced_on(chart, signature.names, signature)
+    ]
+
+
+def check_mass(chart: Chart, measure: Measure) -> None:
+    total = measure._total
+    for point in interior_points(chart).points(_MASS_PROBES) if is_traced(total.value) else [{}]:
+        require_mass_one(substitute(total.value, point), f" at {where_text(chart, point)}" if point else "")
+
+
+def require_mass_one(mass: Any, where: str) -> None:
+    if np.any(wrong := np.abs(mass - 1) > _MASS_TOLERANCE):
+        raise NotNormalizedError(
+            "A model must be a probability measure, but its mass is "
+            f"{show(np.asarray(mass)[wrong].flat[0])}{where}. Make its weights add up to 1, write given for "
+            "restrict, or end it with .normalize()."
+        )
+
+
+def unwrapped(traced: Traced) -> tuple[Traced, Shape]:
+    """A product as the batch of its entries, with the shape that they come in."""
+    measure, shape = traced.measure, traced.measure.batch_shape
+    while len(measure.pieces) == 1 and isinstance(product := measure.pieces[0], Product):
+        shape += product.shape
+        members = Measure(product.members, "", (), product.members[0].event_shape)
+        measure = (
+            members if not members.batch_shape else Measure(members.pieces, "", shape, members.event_shape)
+        )
+        measure = measure if product.weight is ONE else measure.normalize()
+    return replace(traced, measure=measure), shape
+
+
+def read_for(models: list[tuple[Traced, Shape]], data: Any) -> Data:
+    """The data, checked against the shapes of the model on each chart."""
+    labels = [label for traced, _ in models for label in traced.measure._labels]
+    event_shape = models[0][0].measure.event_shape
+    if isinstance(data, Between) and (labels or event_shape):
+        raise InvalidDataError("Between needs a model of numbers, not of labels or vectors.")
+    array = data.exact_values() if isinstance(data, Between) else read_array(data, labels)
+    observations, layout = read_data(array, event_shape, bool(labels))
+    for _, shape in models:
+        expected = tuple(length for length in shape if length != 1)
+        if observations.values.size and expected not in (layout, layout[1:]):
+            advice = (
+                "Give it one member for each row."
+                if expected
+                else "Pass one column, or write .iid(k) in the model for rows of k numbers."
+            )
+            raise InvalidDataError(f"The data are laid out as {layout}, but the model as {shape}. {advice}")
+    return observations.only_exact(data) if isinstance(data, Between) else observations
+
+
+def against(pieces: list[Piece], batch_shape: Shape, data: Data) -> tuple[list[Piece], Rows]:
+    """Pieces with one member for each observation, or with none and equal observations merged."""
+    size, count = int(np.prod(batch_shape)), len(data.values)
+    if size == 1:
+        return [
+            piece.member(batch_shape, (0,) * len(batch_shape)) if batch_shape else piece for piece in pieces
+        ], data.distinct
+    if batch_shape != (count,):
+        index = np.unravel_index(
+            (np.arange(count) if data.places is None else data.places) % size, batch_shape
+        )
+        pieces = [piece.at(batch_shape, index) for piece in pieces]
+    return pieces, data.one_by_one

@@ -1,0 +1,123 @@
+"""A model's parameters where no prior is given: over stated sets, or wherever the model is defined."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from measurekit.bayes import models
+from measurekit.bayes.models import Signature, Traced
+from measurekit.charts.chart import Chart
+from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.settling import capped
+from measurekit.errors import InvalidParameterError
+from measurekit.expr import ShapeError, Variable, assembled, is_traced
+from measurekit.expr import primitives as p
+from measurekit.pieces.piece import Shape
+from measurekit.pieces.requirements import Requirement
+from measurekit.sets import Integers, Points, Set
+
+_MOST_GUESSES = 300
+
+
+def _cases(name: str, domain: Any, shape: Shape, is_whole: bool) -> list[Chart]:
+    if domain is not None and (not isinstance(domain, Set) or isinstance(domain, Points)):
+        values = domain.points if isinstance(domain, Points) else Points(domain).points
+        return [Chart(outputs={name: value}) for value in values]
+    shape = domain.event_shape or shape if domain is not None else shape
+    is_whole = (
+        is_whole or domain is not None and domain.cells is not None and (domain - Integers) == Points([])
+    )
+    variables = tuple(
+        Variable(name + (str(list(i)) if i else ""), integer=is_whole) for i in np.ndindex(shape)
+    )
+    point = assembled(variables, shape)
+    return [Chart(variables, outputs={name: point})]
+
+
+def free_parameters(
+    signature: Signature, over: Mapping[str, Any] | None = None, shapes: Mapping[str, Shape] | None = None
+) -> list[tuple[Chart, Traced]]:
+    """The model traced on unbounded variables, or on listed values. `over`'s sets join its requirements.
+
+    A parameter that the model uses as a vector gets the least length that fits.
+    """
+    over, shapes = dict(over or {}), dict(shapes or {})
+    if unknown := [name for name in over if name not in signature.names]:
+        raise TypeError(
+            f"over names {unknown[0]}, but the model's parameters are {', '.join(signature.names)}."
+        )
+    whole: set[str] = set()
+    for _ in range(_MOST_GUESSES):
+        charts = [Chart()]
+        for name in signature.names:
+            cases = _cases(name, over.get(name), shapes.get(name, ()), name in whole)
+            charts = capped([chart * case for chart in charts for case in cases])
+        try:
+            traced = [each for chart in charts for each in models.trace(chart, signature)]
+        except ShapeError as error:
+            failure = error
+            if not (names := names_using(charts[0], error.variables)):
+                raise
+            shapes[names[0]] = (max(error.length, sum(shapes.get(names[0], ())) + 1),)
+            continue
+        if not (counted := {name for chart, model in traced for name in _counts(chart, model)} - whole):
+            return [(chart, _with_sets(chart, model, over)) for chart, model in traced]
+        whole |= counted
+    raise failure
+
+
+def names_using(chart: Chart, variables: Any) -> list[str]:
+    return [
+        name
+        for name, value in chart.outputs.items()
+        if isinstance(name, str) and is_traced(value) and value.variables & variables
+    ]
+
+
+def _counts(chart: Chart, traced: Traced) -> list[str]:
+    """The parameters that the model requires to be whole numbers."""
+    tests = [part for each in traced.requirements for part in conjuncts(each.condition) if is_traced(part)]
+    floors = [test.args[1] for test in tests if test.op is p.EQUAL and test.args[0].op is p.FLOOR]
+    return names_using(chart, {each for each in floors if isinstance(each, Variable)})
+
+
+def _with_sets(chart: Chart, traced: Traced, over: Mapping[str, Any]) -> Traced:
+    stated = [
+        Requirement(
+            domain.holds(value),
+            value,
+            f"{name} must be in {domain!r}, but is {{}}.",
+            at_edge=_closure(domain, value),
+        )
+        for name, domain in over.items()
+        if is_traced(value := chart.outputs[name])
+    ]
+    return Traced(traced.measure, traced.requirements + stated)
+
+
+def _closure(domain: Set, value: Any) -> Any:
+    if domain.cells is None:
+        return np.all(domain.holds(value))
+    return domain.holds(value) | Points(domain.cells.cuts).holds(value)
+
+
+def domain_of(chart: Chart, traced: Traced) -> Chart:
+    """The chart, cut down to where the model is defined. Equations, such as a sum of 1, are left out."""
+    conditions = [each.condition for each in traced.requirements if each.error is InvalidParameterError]
+    parts = [
+        part
+        for each in conditions
+        for part in conjuncts(each)
+        if is_traced(part) and part.variables <= set(chart.variables)
+    ]
+    return chart.times(where=[each for each in parts if not _is_equation(each)])
+
+
+def _is_equation(condition: Any) -> bool:
+    return (
+        condition.op is p.EQUAL
+        or condition.op is p.LESS_EQUAL
+        and condition.args[0].op is p.ABS
+        and len(condition.variables) > 1
+    )

@@ -1,0 +1,129 @@
+"""Sum a log-density over rows, through sufficient statistics as far as it has them."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.bayes.table import Table
+from measurekit.errors import InvalidDataError
+from measurekit.expr import (
+    Expr,
+    Value,
+    elements,
+    expand_stable,
+    is_traced,
+    rewrite,
+    twin,
+)
+from measurekit.expr.structure import GATHER, JOIN
+
+_MOST_EXACT_ROWS = 256
+_MOST_SPELT_ROWS = 4096
+_MOST_SUMMANDS = 16
+
+Separated = dict[m.Monomial, m.Polynomial]
+"""For each statistic of a row, its coefficient."""
+
+
+def summed(table: Table, log: Value) -> Value:
+    """The sum over the rows of a scalar of the columns and the parameters."""
+    textbook = rewrite(log, _textbook_of, lambda node: not table.is_data(node))
+    separated: Separated = {}
+    total: Value = 0.0
+    for monomial, number in m.polynomial(textbook).items():
+        if (parts := _separated(table, {monomial: number})) is None:
+            total = total + _remainder(table, monomial, number)
+        else:
+            _gather(separated, parts)
+    statistics = [m.product(each) for each in separated]
+    for coefficient, values in zip(separated.values(), table.evaluate(statistics), strict=True):
+        statistic = table.total(values)
+        if (
+            is_traced(statistic)
+            or np.isfinite(statistic)
+            or coefficient.keys() <= {()}
+            and not np.isnan(statistic)
+        ):
+            total = total + (
+                statistic * m.expression(coefficient) if is_traced(statistic) or statistic else 0.0
+            )
+        else:
+            raise InvalidDataError(
+                "Some data sit on an edge of the support where the density is 0 or infinite depending on the "
+                "parameters. Give the model an atom there, or drop those rows."
+            )
+    if textbook is not log and table.omission is None and len(table.counts) <= _MOST_EXACT_ROWS:
+        return twin(np.sum(table.counts * table.spread(log)), total)
+    return total
+
+
+def _separated(table: Table, terms: m.Polynomial) -> Separated | None:
+    found: Separated = {}
+    for monomial, number in terms.items():
+        shared = tuple(each for each in monomial if table.is_shared(each[0]))
+        own = tuple(each for each in monomial if not table.is_shared(each[0]))
+        mixed = [each for each in own if not table.is_data(each[0])]
+        if not mixed:
+            _gather(found, {own: {shared: number}})
+            continue
+        node, power = mixed[0]
+        summands = _separated(table, m.polynomial(node)) if m.is_power_of_sum(node, power) else None
+        if summands is None or len(summands) > _MOST_SUMMANDS:
+            return None
+        opened = (
+            _orthogonal(table, summands)
+            if power > 1
+            else m.add(m.multiply({row: 1.0}, each) for row, each in summands.items())
+        )
+        rest = {tuple(each for each in monomial if each[0] is not node): number}
+        if (parts := _separated(table, functools.reduce(m.multiply, [opened] * int(power), rest))) is None:
+            return None
+        _gather(found, parts)
+    return found
+
+
+def _orthogonal(table: Table, summands: Separated) -> m.Polynomial:
+    """The sum in centred, orthogonal statistics (Gram-Schmidt), so that its powers lose no digits."""
+    rows = [row for row in summands if row]
+    basis: list[tuple[Value, Value, float]] = [(1.0, 1.0, float(np.sum(table.counts)))]
+    coefficients = [summands.get((), {})]
+    for row, values in zip(rows, table.evaluate([m.product(row) for row in rows]), strict=True):
+        for place, (_, direction, size) in enumerate(basis):
+            share = float(np.sum(values * direction * table.counts)) / size if size else 0.0
+            values = values - share * direction
+            coefficients[place] = m.add([coefficients[place], m.multiply(m.constant(share), summands[row])])
+        basis.append((table.add(values), values, float(np.sum(values**2 * table.counts))))
+        coefficients.append(summands[row])
+    return m.add(
+        m.multiply(m.factor(variable), m.factor(m.expression(coefficient)))
+        for (variable, _, size), coefficient in zip(basis, coefficients, strict=True)
+        if size
+    )
+
+
+def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
+    """A term that does not separate, summed over the rows where its data factor is not zero."""
+    shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
+    own = [each for each in monomial if not table.is_shared(each[0])]
+    weights = table.counts * table.evaluate([m.product([each for each in own if table.is_data(each[0])])])[0]
+    rows = np.flatnonzero(weights) if not weights.all() else slice(None)
+    if not weights.any():
+        return 0.0
+    term = m.product([each for each in own if not table.is_data(each[0])])
+    summed = np.sum(weights[rows] * table.unless_omitted(table.spread(term, rows), 0.0, rows))
+    # Entries of a vector parameter, looked up by row, are statistics once they are spelt out.
+    sources = [table.columns[each] for each in term.variables if each in table.columns]
+    looked_up = all(is_traced(each) and each.op in (GATHER, JOIN) for each in sources)
+    return shared * (elements(summed, _MOST_SPELT_ROWS)[0] if looked_up else summed)
+
+
+def _textbook_of(node: Expr, args: list[Value]) -> Value:
+    return None if node.op.textbook is None else expand_stable(node.op.textbook(*args))
+
+
+def _gather(total: Separated, parts: Separated) -> None:
+    for row, coefficient in parts.items():
+        total[row] = m.add([total.get(row, {}), coefficient])

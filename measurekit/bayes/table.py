@@ -1,0 +1,132 @@
+"""Rows of data as columns, so that one scalar expression stands for every row."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.ranges import bounds
+from measurekit.analysis.solve import affine_in
+from measurekit.expr import (
+    Expr,
+    Program,
+    Value,
+    Variable,
+    elements,
+    implicit,
+    is_traced,
+    lower,
+    substitute,
+    variables_of,
+    walk,
+)
+from measurekit.expr.node import topological
+from measurekit.expr.structure import GATHER, take
+
+
+class Omission(NamedTuple):
+    """Leave out the row `rows[index]`, for a traced `index`. A row of -1 leaves none out."""
+
+    index: Value
+    rows: np.ndarray
+
+
+class Table:
+    """Some rows. Each column is a scalar variable that stands for a vector, of numbers or traced."""
+
+    def __init__(
+        self, chosen: np.ndarray | slice, counts: np.ndarray, omission: Omission | None = None
+    ) -> None:
+        self.chosen, self.counts, self.omission = chosen, counts[chosen], omission
+        self.columns: dict[Variable, Value] = {}
+
+    def column(self, values: Value, name: str = "row") -> Variable:
+        """A column, from values for all the rows of the data."""
+        return self.add(values[self.chosen], name)
+
+    def add(self, values: Value, name: str = "row") -> Variable:
+        lo, hi = bounds(values) if is_traced(values) else (values, values)
+        variable = Variable(name, (), float(np.min(lo)), float(np.max(hi)))
+        self.columns[variable] = values
+        return variable
+
+    def by_row(self, value: Value) -> Value:
+        """A value with one entry for each row of the data, or one for all, as a scalar of the columns."""
+        if not np.shape(value):
+            return elements(value)[0]
+        if not is_traced(value):
+            return self.column(1.0 * value)
+        done: dict[Expr, Value] = {}
+        for node in topological([value], lambda node: bool(node.shape) and node.op.elementwise):
+            if node.size == 1 or node.op is GATHER and not np.ptp(node.attr):
+                done[node] = elements(np.ravel(lower(node))[0] if node.shape else lower(node))[0]
+            elif node.args and node.op.elementwise:
+                done[node] = node.op(*[done[arg] for arg in node.args])
+            else:
+                done[node] = self.column(lower(node))
+        return done[value]
+
+    def evaluate(self, values: list[Value]) -> list[np.ndarray]:
+        """Expressions of the numeric columns alone, at every row."""
+        used = [each for each in self.columns if each in variables_of(*values)]
+        results = Program(values, used)(*[self.columns[each] for each in used])
+        return [np.broadcast_to(each, self.counts.shape) for each in results]
+
+    def is_data(self, value: Value) -> bool:
+        return all(each in self.columns and not is_traced(self.columns[each]) for each in variables_of(value))
+
+    def is_shared(self, value: Value) -> bool:
+        return variables_of(value).isdisjoint(self.columns)
+
+    def spread(self, value: Value, rows: np.ndarray | slice = slice(None)) -> Value:
+        """A scalar of the columns as a vector over some rows."""
+        columns = {each: values[rows] for each, values in self.columns.items() if each in variables_of(value)}
+        if all(node.op.elementwise or self.is_shared(node) for node in walk(value)):
+            return substitute(value, columns)
+        variables = list(value.variables)
+        return implicit(
+            "row", Program([value], variables).first, *[columns.get(each, each) for each in variables]
+        )
+
+    def total(self, values: np.ndarray) -> Value:
+        """The sum of a statistic."""
+        terms = values * self.counts
+        whole = np.sum(terms)
+        if self.omission is None:
+            return whole
+        index, rows = self.omission
+        # Subtracting would lose the rest beside a dominant row, so that one's sum is made afresh.
+        top = np.argmax(np.where(np.isnan(terms), np.inf, np.abs(terms)))
+        own = np.where((rows < 0) | ~np.isfinite(terms[rows]), 0.0, terms[rows])
+        sums = np.where(rows == top, np.sum(np.delete(terms, top)), whole - own)
+        return take(sums, index) if np.ptp(sums) else sums[0]
+
+    def least(self, values: np.ndarray) -> Value:
+        lowest = np.argmin(values)
+        if self.omission is None or not np.any(left_out := self.omission.rows == lowest):
+            return values[lowest]
+        second = np.min(np.delete(values, lowest), initial=np.inf)
+        return np.where(self.omission.index == np.argmax(left_out), second, values[lowest])
+
+    def unless_omitted(self, vector: Value, instead: Value, rows: np.ndarray | slice = slice(None)) -> Value:
+        if self.omission is None:
+            return vector
+        index, left_out = self.omission
+        return np.where(np.arange(len(self.counts))[rows] == take(left_out, index), instead, vector)
+
+    def all_hold(self, low: Value, high: Value) -> Value:
+        """The condition that `low <= high` in every row, through the extreme row where that suffices."""
+        gap = m.polynomial(high - low)
+        own = {term: number for term, number in gap.items() if not self.is_shared(m.product(term))}
+        shared = m.expression({term: number for term, number in gap.items() if term not in own})
+        if self.is_data(m.expression(own)):
+            return -shared <= self.least(self.evaluate([m.expression(own)])[0])
+        for variable in variables_of(low, high).difference(self.columns):
+            line = affine_in(high - low, variable)
+            if line is not None and self.is_data(line[0]) and self.is_data(line[1]):
+                intercept, slope = self.evaluate(list(line))
+                if np.all(slope > 0) or np.all(slope < 0):
+                    return -np.sign(slope[0]) * variable <= self.least(intercept / np.abs(slope))
+        return np.all(self.unless_omitted(self.spread(low <= high), True))

@@ -1,0 +1,1 @@
+"""Several named variables, and the one conditioning operation."""

@@ -1,0 +1,67 @@
+"""The charts of a `Joint`, from its members."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from measurekit.charts.calling import called
+from measurekit.charts.chart import Chart
+from measurekit.charts.settling import capped, settled
+from measurekit.charts.vectors import charts_of
+from measurekit.expr import as_value, call_traced
+from measurekit.joint.checking import check_requirements
+from measurekit.measures.measure import Measure
+from measurekit.pieces.requirements import Requirement, collecting
+from measurekit.pieces.user_function import UserFunction
+
+
+def traced_on(
+    chart: Chart, names: list[str], function: Callable[..., Any]
+) -> list[tuple[Chart, Any, list[Requirement]]]:
+    """Parts of the chart, each with what the function returns there and the requirements left open."""
+
+    def call(*values: Any) -> tuple[Any, list[Requirement]]:
+        with collecting() as pending:
+            result = call_traced(function, **dict(zip(names, values, strict=True)))
+            if isinstance(result, Measure):
+                result.pieces  # noqa: B018  (built while requirements are gathered)
+            return result, pending
+
+    return [(part, *outcome) for part, outcome in called(chart, names, call)]
+
+
+def joint_charts(members: Mapping[str, Any]) -> tuple[list[Chart], frozenset[str]]:
+    """The charts, and the names of the derived quantities."""
+    charts, derived = [Chart()], set()
+    for place, (name, member) in enumerate(members.items()):
+        if isinstance(member, Measure):
+            cases = _cases(member, name)
+            charts = capped([chart * case for chart in charts for case in cases])
+        elif callable(member):
+            names = UserFunction(member).names_among(list(members)[:place])
+            outcomes = [each for chart in charts for each in traced_on(chart, names, member)]
+            charts = capped([each for outcome in outcomes for each in _extended(name, *outcome)])
+            if not any(isinstance(result, Measure) for _, result, _ in outcomes):
+                derived.add(name)
+        else:
+            raise TypeError(
+                f"{name} must be a measure or a function of earlier names, not {member!r:.60}. "
+                "For a known value write Dirac(value)."
+            )
+    return charts, frozenset(derived)
+
+
+def _cases(measure: Measure, name: str) -> list[Chart]:
+    if measure._has_names:
+        raise TypeError(f"{name} is itself a Joint. List its members in this one instead.")
+    return charts_of(measure.pieces, name, name)
+
+
+def _extended(name: str, chart: Chart, result: Any, requirements: list[Requirement]) -> list[Chart]:
+    check_requirements(chart, requirements)
+    if isinstance(result, Measure):
+        return [each for case in _cases(result, name) for each in settled(chart * case)]
+    return [
+        chart.with_outputs(
+            chart.outputs | {name: result if isinstance(result, str) else as_value(result, name)}
+        )
+    ]

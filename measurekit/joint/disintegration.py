@@ -1,0 +1,104 @@
+"""Conditioning on observed values.
+
+Each way to account for the values has a dimension: the number of them that a density, rather than an atom,
+explains. Of the ways with positive mass, those of least dimension make the conditional law.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from measurekit.charts.chart import Chart
+from measurekit.charts.evaluation import is_label
+from measurekit.charts.pinning import pinned, smooth_parts
+from measurekit.charts.settling import settled
+from measurekit.charts.solution import mass
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, is_traced, show, variables_of
+from measurekit.sets.matching import EPSILON
+
+MOST_EXPLANATIONS = 20_000
+JACOBIAN = ("jacobian",)
+
+
+class Explanation(NamedTuple):
+    """A finished `chart`, or a way to get further explanations, none of a lower dimension than this."""
+
+    dimension: int
+    chart: Chart | None = None
+    expand: Callable[[], Iterable[Explanation]] | None = None
+    doubt: Exception | None = None
+    """Raised if this explanation is part of the answer."""
+
+
+def least(explanations: Iterable[Explanation]) -> tuple[int, list[Chart]]:
+    """The least dimension at which there is mass, and the charts that have it."""
+    order = itertools.count()
+    heap = sorted((each.dimension, next(order), each) for each in explanations)
+    best = 0
+    charts: list[Chart] = []
+    while heap and not (charts and heap[0][0] > best):
+        dimension, _, (_, chart, expand, doubt) = heapq.heappop(heap)
+        if chart is not None and not mass(chart).is_zero:
+            if doubt is not None:
+                raise doubt
+            best = dimension
+            charts.append(chart)
+        for each in expand() if expand else ():
+            heapq.heappush(
+                heap, (each.dimension, place := next(order), each._replace(doubt=each.doubt or doubt))
+            )
+            if place > MOST_EXPLANATIONS:
+                raise UnsupportedError(
+                    f"The data can be split among the model's atoms in more than {MOST_EXPLANATIONS:,} ways. "
+                    "Use fewer moving atoms, or fix their places."
+                )
+    return best, charts
+
+
+def near(value: Value, target: Value, slack: Value) -> Value:
+    return (target - slack <= value) & (value <= target + slack)
+
+
+def at_value(chart: Chart, key: Hashable, target: Value) -> Chart:
+    """`pinned`, with its log-Jacobian kept as an output for `require_regular`."""
+    part = pinned(chart, key, target)
+    return part.with_outputs(part.outputs | {JACOBIAN: part.factors[-1].log})
+
+
+def require_regular(chart: Chart, what: Value) -> Chart:
+    """Refuse a settled chart from `at_value` that holds a root at which the slope is zero."""
+    outputs = dict(chart.outputs)
+    jacobian = outputs.pop(JACOBIAN)
+    if all(each.integer for each in variables_of(jacobian)) and settled(
+        chart.times(where=[jacobian == np.inf])
+    ):
+        raise UnsupportedError(
+            f"{show(what)} takes an observed value where its slope is zero, so the result depends on how the "
+            "value was rounded. Condition on a small interval round it instead."
+        )
+    return chart.with_outputs(outputs)
+
+
+def observe(chart: Chart, values: list[tuple[Hashable, Any]], dimension: int = 0) -> list[Explanation]:
+    """The explanations of scalar outputs having the given values."""
+    if not values:
+        return [Explanation(dimension, chart)]
+    (key, target), *rest = values
+    found = []
+    for part in smooth_parts(chart, key):
+        value = part.outputs[key]
+        if is_label(value) or is_label(target):
+            parts, cost = [part] if not is_traced(value) and value == target else [], 0
+        elif all(each.integer for each in part.own(value)):
+            fixed = part.times(where=[near(value, target, 4 * EPSILON * abs(target))])
+            parts, cost = settled(fixed), 0
+        else:
+            parts, cost = [require_regular(each, value) for each in settled(at_value(part, key, target))], 1
+        found += [each for piece in parts for each in observe(piece, rest, dimension + cost)]
+    return found

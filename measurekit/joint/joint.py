@@ -1,0 +1,289 @@
+"""`Joint`: a measure whose points are named values."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from measurekit.charts.chart import Chart
+from measurekit.charts.charted import Charted
+from measurekit.charts.evaluation import is_label
+from measurekit.charts.marginals import parts_with
+from measurekit.charts.projection import law_of
+from measurekit.errors import UndefinedError
+from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, show, show_function
+from measurekit.joint.building import joint_charts
+from measurekit.joint.disintegration import least, observe
+from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
+from measurekit.measures.core import Event, LocalDensity
+from measurekit.measures.measure import Measure
+from measurekit.measures.probability import Seed
+from measurekit.pieces import modes, moments, sampling
+from measurekit.pieces.piece import Piece, Pieces, Shape
+from measurekit.pieces.requirements import collecting
+from measurekit.pieces.user_function import UserFunction, log_of_indicator
+from measurekit.sets.point_lists import as_labels
+
+
+class Layout(NamedTuple):
+    """The shape of each name, and the names that are functions of others."""
+
+    shapes: dict[str, Shape]
+    derived: frozenset[str]
+
+
+class Joint(Measure):
+    """Several variables, given in order as measures or as functions of earlier names.
+
+    A function that returns a measure is a conditional law, and one that returns a value is a derived
+    quantity. Functions passed to the methods take the names that they need.
+    """
+
+    _has_names = True
+    _layout: Layout
+
+    @quiet
+    def __init__(self, /, **members: Measure | Callable[..., Any]) -> None:
+        if not members:
+            raise TypeError("A Joint needs at least one name, as in Joint(x=Normal(0, 1)).")
+        charts, derived = joint_charts(members)
+        shapes = _shapes_of(charts, list(members))
+        texts = [
+            f"{name}={m!r}" if isinstance(m, Measure) else f"{name}={_text(m, shapes)}"
+            for name, m in members.items()
+        ]
+        self._fill(as_pieces(charts), f"Joint({', '.join(texts)})", Layout(shapes, derived))
+
+    def _fill(self, pieces: Pieces, text: str, layout: Layout) -> None:
+        Measure.__init__(self, pieces, text)
+        self.__dict__["_layout"] = layout
+
+    def _like(self, pieces: Pieces, text: str, batch_shape: Shape = ()) -> Joint:
+        if batch_shape:
+            raise TypeError("A Joint cannot be a batch. Put the arrays into its members.")
+        return _joint(pieces, text, self._layout)
+
+    @property
+    def _shapes(self) -> dict[str, Shape]:
+        return self._layout.shapes
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._shapes)
+
+    @property
+    def _space(self) -> str:
+        return "the names " + ", ".join(
+            f"{name}{list(shape) or ''}" for name, shape in sorted(self._shapes.items())
+        )
+
+    @property
+    def _charted(self) -> list[Charted]:
+        return [piece for piece in self.pieces if isinstance(piece, Charted)]
+
+    def _function_text(self, function: UserFunction) -> str:
+        return _text(function.function, self._shapes)
+
+    def _check_names(self, names: Any, complete: bool = False) -> None:
+        unknown = [name for name in names if name not in self._shapes]
+        if unknown or complete and len(names) < len(self._shapes):
+            wrong = f"has no name {unknown[0]!r}" if unknown else "needs a value for every name"
+            advice = "" if unknown else " For some of them, take the marginal first."
+            raise (KeyError if unknown and not complete else TypeError)(
+                f"This Joint {wrong}. Its names are {', '.join(self.names)}.{advice}"
+            )
+
+    def _read_point(self, x: Any, names: dict[str, Any]) -> tuple[Any, Shape, Any]:
+        if x is not None and not isinstance(x, Mapping):
+            raise TypeError(
+                f"A Joint takes its point by name: {', '.join(f'{name}=...' for name in self.names)}."
+            )
+        given = {**(x or {}), **names}
+        self._check_names(given, complete=True)
+        point, shapes, missing = {}, [], False
+        for name, shape in self._shapes.items():
+            labels = [
+                each.chart.outputs[name] for each in self._charted if is_label(each.chart.outputs[name])
+            ]
+            point[name] = value = as_labels(given[name], labels) if labels else as_value(given[name], name)
+            shapes.append(shape_of(value)[: len(shape_of(value)) - len(shape)])
+            if shapes[-1] + shape != shape_of(value):
+                raise TypeError(
+                    f"{name} must end with the shape {shape}, but has the shape {shape_of(value)}."
+                )
+            if not labels and not is_traced(value):
+                missing = missing | np.isnan(value).any(axis=tuple(range(-len(shape), 0)))
+        return point, broadcast(*shapes, what="the values"), missing
+
+    def _about(self, x: Any, names: dict[str, Any]) -> Joint:
+        """The Joint without those of its derived quantities that a point leaves out."""
+        given = [*(x if isinstance(x, Mapping) else ()), *names]
+        kept = [name for name in self.names if name in given or name not in self._layout.derived]
+        return self[kept] if 0 < len(kept) < len(self.names) else self
+
+    def logpdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
+        """The log-density at a point given by name. Derived quantities may be left out."""
+        return Measure.logpdf(self._about(x, names), x, wrt, **names)
+
+    def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:
+        return Measure.local_density(self._about(x, names), x, **names)
+
+    def _restricted(self, event: Event) -> list[Piece]:
+        if not callable(event):
+            raise TypeError("A Joint's events are predicates of its names, such as lambda x, y: x < y.")
+        return [part for piece in self.pieces for part in piece.tilted(UserFunction(event, log_of_indicator))]
+
+    @functools.cached_property
+    def _marginals(self) -> dict[str, Measure]:
+        return {}
+
+    @quiet
+    def __getitem__(self, key: str | tuple[str, ...] | list[str]) -> Any:
+        """The marginal of one name, or the `Joint` of several."""
+        names = list(key) if isinstance(key, tuple | list) else [key]
+        self._check_names(names)
+        text = f"{self._operand}[{', '.join(map(repr, names))}]"
+        if not isinstance(key, str):
+            charts = [
+                (each.weight, each.chart.with_outputs({n: each.chart.outputs[n] for n in names}))
+                for each in self._charted
+            ]
+            layout = Layout({name: self._shapes[name] for name in names}, frozenset())
+            return _joint([Charted(*each, True) for each in charts], text, layout)
+        if key not in self._marginals:
+            self._marginals[key] = Measure(marginal_pieces(self._charted, key), text, (), self._shapes[key])
+        return self._marginals[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.names)
+
+    @quiet
+    def given(self, S: Event | None = None, /, **values: Any) -> Joint:
+        """Conditional on an event of positive mass, or on observed values of some names."""
+        joint: Any = self if S is None else super().given(S)
+        return joint._observing(values) if values else joint.normalize() if S is None else joint
+
+    def _observing(self, values: dict[str, Any]) -> Measure:
+        self._check_names(values)
+        targets: dict[Any, Any] = {}
+        for name, value in values.items():
+            value = value if isinstance(value, str) else as_value(value, name)
+            if np.shape(value) != self._shapes[name] or not isinstance(value, str) and np.isnan(value).any():
+                raise TypeError(f"{name} must be one value of shape {self._shapes[name]}, not {show(value)}.")
+            targets |= {(name, i): entry for i, entry in enumerate(_entries(value))}
+        explanations = []
+        for each in self._charted:
+            outputs = each.chart.outputs
+            entries = {(name, i): entry for name in values for i, entry in enumerate(_entries(outputs[name]))}
+            explanations += observe(
+                each.chart.with_outputs(outputs | entries).weighted(each.weight), list(targets.items())
+            )
+        observed = {
+            name: value if isinstance(value, str) else as_value(value, name) for name, value in values.items()
+        }
+        charts = [
+            c.with_outputs({n: observed.get(n, c.outputs[n]) for n in self.names})
+            for c in least(explanations)[1]
+        ]
+        text = ", ".join(f"{name}={show(value)}" for name, value in observed.items())
+        if not charts:
+            raise UndefinedError(f"The measure has no mass or density at {text}. Give values in its support.")
+        return self._like(as_pieces(charts), "")._normalized(f"{self._operand}.given({text})", "")
+
+    def _by_name(self, query: str) -> dict[str, Any]:
+        self._law  # noqa: B018
+        return {name: getattr(self[name], query)() for name in self.names}
+
+    def mean(self) -> dict[str, Any]:
+        """The mean of each name."""
+        return self._by_name("mean")
+
+    def var(self) -> dict[str, Any]:
+        """The variance of each name."""
+        return self._by_name("var")
+
+    def std(self) -> dict[str, Any]:
+        """The standard deviation of each name."""
+        return self._by_name("std")
+
+    @quiet
+    def cov(self) -> np.ndarray:
+        """The covariance matrix of all entries, in the order of the names."""
+        return defined(moments.covariance(self._law), "The covariance")
+
+    @quiet
+    def mode(self) -> dict[str, Any]:
+        """The highest point of the part of lowest dimension."""
+        law = self._law
+        lowest = min(piece.dimension or 0 for piece in law)
+        peaks = [modes.mode([piece]) for piece in law if (piece.dimension or 0) == lowest]
+        best = max(peaks, key=self.logpdf) if len(peaks) > 1 else peaks[0]
+        return {name: answer(best[name]) for name in self.names}
+
+    @quiet
+    def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> dict[str, Any]:
+        """Independent draws: a dict with an array for each name."""
+        draws = sampling.draw(self._law, np.random.default_rng(rng), read_size(size))
+        return {name: answer(draws[name]) for name in self.names}
+
+    @property
+    @quiet
+    def closed_form(self) -> Joint | None:
+        """A `Joint` of named laws, where the names are independent."""
+        if len(self.pieces) != 1 or not abs(self._total.value - 1) < 1e-9:
+            return None
+        chart = self._charted[0].chart
+        owners = [set(chart.own(value)) for value in chart.outputs.values()]
+        for part in parts_with(chart, list(set().union(*owners))):
+            if sum(not own.isdisjoint(part.variables) for own in owners) > 1:
+                return None
+        members = {name: self[name].closed_form for name in self.names}
+        return None if any(each is None for each in members.values()) else Joint(**members)
+
+    def _same_members(self, other: Joint) -> bool:
+        return all(self[name] == other[name] for name in self.names)
+
+    def _numeric(self, method: str) -> NoReturn:
+        raise TypeError(f"{method} needs a measure on numbers or arrays. Apply it to a member of the Joint.")
+
+
+def _entries(value: Any) -> list[Any]:
+    return [value] if is_label(value) else elements(value)
+
+
+def as_pieces(charts: list[Chart]) -> list[Piece]:
+    return [piece for chart in charts for piece in Charted.of(chart, is_named=True)]
+
+
+def marginal_pieces(pieces: list[Charted], key: Any) -> list[Piece]:
+    return [
+        part.weighted(each.weight) for each in pieces for part in law_of(each.chart, each.chart.outputs[key])
+    ]
+
+
+def _joint(pieces: Pieces, text: str, layout: Layout) -> Joint:
+    joint = object.__new__(Joint)
+    joint._fill(pieces, text, layout)
+    return joint
+
+
+def _shapes_of(charts: list[Chart], names: list[str]) -> dict[str, Shape]:
+    shapes = {}
+    for name in names:
+        found = {() if is_label(chart.outputs[name]) else shape_of(chart.outputs[name]) for chart in charts}
+        if len(found) > 1:
+            raise TypeError(f"{name} must always have one shape, but has each of {sorted(found)}.")
+        shapes[name] = found.pop() if found else ()
+    return shapes
+
+
+def _text(function: Callable[..., Any], shapes: dict[str, Shape]) -> str:
+    variables = [Variable(name, shapes[name]) for name in UserFunction(function).names_among(list(shapes))]
+    try:
+        with collecting():
+            return show_function(variables, function(**{each.name: each for each in variables}))
+    except Exception:  # A function of values that are passed by value may fail on a tracer in any way.
+        return f"lambda {', '.join(each.name for each in variables)}: ..."
