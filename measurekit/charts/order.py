@@ -21,6 +21,7 @@ from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Points, Reals, Set, Surface, set_of, union
+from measurekit.sets.counts import Counts
 from measurekit.sets.flats import Space
 
 Parts = tuple[list[Piece], list[Piece]]
@@ -126,9 +127,15 @@ def _decompose_vector(piece: Piece, reference: Pieces) -> Parts:
         return [], [piece]
     if isinstance(piece, Block) and piece.is_short:
         return decompose(piece.simpler, rivals)
-    if isinstance(piece, Product) and len(rivals) == 1 and isinstance(rival := rivals[0], Product):
-        if rival.shape == piece.shape and not batch_shape_of(piece.members) and _are_alike(rival.members):
-            return _split_product(piece, decompose(piece.members, rival.member_at((0,) * len(rival.shape))))
+    if (
+        isinstance(piece, Product)
+        and len(rivals) == 1
+        and isinstance(rival := rivals[0], Product)
+        and rival.shape == piece.shape
+        and not batch_shape_of(piece.members)
+        and _are_alike(rival.members)
+    ):
+        return _split_product(piece, decompose(piece.members, rival.member_at((0,) * len(rival.shape))))
     return _decompose_charts(piece, rivals)
 
 
@@ -186,10 +193,20 @@ def _plain_verdict(reference: Piece, piece: Piece) -> bool | None:
             return True
         is_apart = _verdict_by_entry(reference, Product(ONE, piece.left, piece.shape)) is False
         return False if is_apart and _are_alike([*piece.left, *reference.members]) else None
-    if isinstance(reference, Product) and piece.dimension == math.prod(piece.event_shape):
-        everywhere = Product(ONE, tuple(lebesgue(Reals)), reference.shape)
-        return reference.shape == piece.event_shape and _verdict_by_entry(reference, everywhere) or None
+    if (
+        isinstance(reference, Product)
+        and reference.shape == piece.event_shape
+        and (line := _enclosing(piece))
+    ):
+        return _verdict_by_entry(reference, Product(ONE, (line,), reference.shape)) or None
     return reference is piece or None
+
+
+def _enclosing(piece: Piece) -> Piece | None:
+    """A measure on numbers whose product dominates the piece."""
+    if isinstance(piece, Block) and isinstance(piece.surface, Counts):
+        return Run.of(Flat, (), 0.0, piece.surface.n)
+    return lebesgue(Reals)[0] if piece.dimension == math.prod(piece.event_shape) else None
 
 
 def _verdict_by_entry(reference: Product, piece: Product) -> bool | None:
@@ -222,11 +239,8 @@ def _reference(piece: Piece) -> list[Piece]:
         return lebesgue(piece.surface)
     if isinstance(piece, Product) and _are_alike(piece.members):
         return [Product(ONE, tuple(base(piece.member_at((0,) * len(piece.shape)))), piece.shape)]
-    if isinstance(piece, Product) and len(piece.members) == 1 and isinstance(line := piece.members[0], Line):
-        if not (line.has_gaps or any(line.cut)):
-            flat = type(line).of(Flat, (), line.start, line.stop)
-            height = Weight(1.0 if line.discrete else np.abs(line.frame.step))
-            return [Product(ONE, (replace(flat, frame=line.frame, weight=height),), piece.shape)]
+    if isinstance(piece, Product) and len(piece.members) == 1 and (flat := _flattened(piece.members[0])):
+        return [Product(ONE, (flat,), piece.shape)]
     charted = piece.charted if isinstance(piece, Structured) else [piece]
     return [
         part
@@ -235,6 +249,15 @@ def _reference(piece: Piece) -> list[Piece]:
         for chart in reference_charts(each.chart)
         for part in Charted.of(chart, each.is_named)
     ]
+
+
+def _flattened(piece: Piece) -> Piece | None:
+    """The base measures of a whole batch of laws on the line, in one piece."""
+    if not isinstance(piece, Stretch | Run) or piece.has_gaps:
+        return None
+    if isinstance(piece, Stretch):
+        return Stretch.of(Flat, (), piece.lo, piece.hi)
+    return replace(Run.of(Flat, (), piece.start, piece.stop), frame=piece.frame)
 
 
 def split_atoms(pieces: Pieces) -> Parts:

@@ -60,9 +60,12 @@ def _entries(piece: Piece, at: np.ndarray) -> list[Piece]:
         return Atoms.of(points, piece.weight, errors, at.ndim)
     if isinstance(piece, Product) and (found := _of_members(piece, at)) is not None:
         return found
-    if isinstance(piece, Block) and (exact := laws.formula(piece.law, "marginal")):
-        if (law := exact(at, *piece.parameters)) is not None:
-            return [each.weighted(piece.weight) for each in law.pieces]
+    if (
+        isinstance(piece, Block)
+        and (exact := laws.formula(piece.law, "marginal"))
+        and (law := exact(at, *piece.parameters)) is not None
+    ):
+        return [each.weighted(piece.weight) for each in law.pieces]
     if isinstance(piece, Structured):
         return [part for each in piece.simpler for part in _entries(each, at)]
     assert isinstance(piece, Charted)
@@ -83,7 +86,7 @@ def _of_members(piece: Product, at: np.ndarray) -> list[Piece] | None:
         shape = at.shape[: at.ndim - len(inner)]
         if not shape or shape + inner != at.shape or chosen.size != math.prod(shape) or not at.size:
             return None
-        first = owners[(..., *[0] * len(inner))]
+        first = owners.reshape(*shape, -1)[..., 0]
         if not np.array_equal(at, places(piece.event_shape).reshape(-1, *inner)[first]):
             return None
         index = np.unravel_index(first, piece.shape)

@@ -12,7 +12,7 @@ import numpy as np
 from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart
 from measurekit.charts.vectors import Product, Structured, each_entry
-from measurekit.expr import Value
+from measurekit.expr import Value, is_traced
 from measurekit.pieces import density, moments, sampling
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.modes import mode
@@ -69,8 +69,20 @@ class Remainder(Structured):
         return Carrier(self)
 
     def local(self, x: Value) -> tuple[Value, Value]:
-        dimension, log = density.lowest([each.local(x) for each in self._products])
-        return dimension, log + self.weight.log
+        if is_traced(x) or not self.is_plain:
+            dimension, log = density.lowest([each.local(x) for each in self._products])
+            return dimension, log + self.weight.log
+        leading = np.shape(x)[: -len(self.event_shape)]
+        kept, left, either = (
+            np.reshape(np.broadcast_arrays(*density.local(members, x)), (2, *leading, -1))
+            for members in (self.kept, self.left, self._whole.members)
+        )
+        # Running sums give every product's dimension and log-density at once.
+        left[..., 1:] += np.cumsum(kept[..., :-1], axis=-1)
+        left[..., :-1] += np.cumsum(either[..., :0:-1], axis=-1)[..., ::-1]
+        dimension = left[0].min(axis=-1)
+        counts = (left[0] == dimension[..., None]) & ~np.isnan(left[1])
+        return dimension, np.logaddexp.reduce(np.where(counts, left[1], -np.inf), axis=-1) + self.weight.log
 
     def charts(self, name: str, key: Any) -> list[Chart]:
         return [chart for each in self._products for chart in each.charts(name, key)]

@@ -1,4 +1,4 @@
-"""Laws of vectors with a structure of their own: a family on a surface, and a product of independent entries."""
+"""Laws of vectors with a structure: a family on a surface, and a product of independent entries."""
 
 from __future__ import annotations
 
@@ -24,9 +24,11 @@ from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.modes import mode
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, batch_part, batch_shape_of
+from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
-from measurekit.sets import Set, Surface
+from measurekit.sets import Reals, Set, Surface
+from measurekit.sets.flats import Space
 
 _MOST_LISTED = 200_000
 _MOST_ENTRIES = 500
@@ -50,8 +52,8 @@ def each_entry(shape: Shape) -> list[tuple[int, ...]]:
     """The indices of a product, for work whose cost grows with the square of their number."""
     if math.prod(shape) > _MOST_ENTRIES:
         raise UnsupportedError(
-            f"This question is limited to products of {_MOST_ENTRIES} entries. Take the marginal of the entries "
-            "that matter first, as in m[:3]."
+            f"This question is limited to products of {_MOST_ENTRIES} entries. Take the marginal of the "
+            "entries that matter first, as in m[:3]."
         )
     return list(np.ndindex(shape))
 
@@ -194,7 +196,7 @@ class Block(Structured):
 
 @dataclass(frozen=True, eq=False)
 class Product(Structured):
-    """Independent entries. `shape` is the trailing part of the batch shape of `members` that joins the event."""
+    """Independent entries. `shape` is the end of the batch shape of `members`, which joins the event."""
 
     members: tuple[Piece, ...]
     shape: Shape
@@ -241,6 +243,9 @@ class Product(Structured):
         return Weight(1.0, self._log_product(each.log), each.error * math.prod(self.shape))
 
     def carrier(self) -> Set:
+        lines = [each for each in self.members if isinstance(each, Stretch) and each.is_plain]
+        if len(self.shape) == 1 and any(not each.has_gaps and each.carrier() == Reals for each in lines):
+            return Space(self.shape[0])
         return Carrier(self, f"<a product of {math.prod(self.shape)} supports>")
 
     def local(self, x: Value) -> tuple[Value, Value]:

@@ -35,7 +35,9 @@ class Counts(Surface):
     def coordinates(self, name: str) -> Coordinates:
         *first, last = np.flatnonzero(self.allowed)
         most = np.inf if is_traced(self.n) else float(self.n)
-        counts = {i: Variable(f"{name}[{i}]", (), 0.0, most, integer=True) for i in first if most}
+        counts: dict[Any, Value] = {
+            i: Variable(f"{name}[{i}]", (), 0.0, most, integer=True) for i in first if most
+        }
         rest = self.n - sum(counts.values())
         point = np.stack([rest if i == last else counts.get(i, 0.0) for i in range(self.allowed.size)])
         return Coordinates(tuple(counts.values()), point, (rest >= 0,) if is_traced(rest) else ())

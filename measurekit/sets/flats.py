@@ -26,8 +26,12 @@ class Space(Sized):
         return np.isfinite(x).all(axis=-1)
 
     def coordinates(self, name: str) -> Coordinates:
-        entries = tuple(Variable(f"{name}[{i}]") for i in range(self.k))
+        entries: tuple[Value, ...] = tuple(Variable(f"{name}[{i}]") for i in range(self.k))
         return Coordinates(entries, np.stack(entries))
+
+
+def are_parallel(slopes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isclose(slopes, others, rtol=SURFACE_TOLERANCE, atol=0.0).all(axis=(-2, -1))
 
 
 class AffineFlat(Surface):
@@ -51,7 +55,7 @@ class AffineFlat(Surface):
         )
 
     def holds_shaped(self, x: Value) -> Value:
-        equations = (np.eye(*self.event_shape) - self.slopes)[..., self._bound, :]
+        equations = (np.eye(self.event_shape[0]) - self.slopes)[..., self._bound, :]
         offset = x - self.origin
         misses = applied(equations, offset)
         if is_traced(misses):
@@ -60,7 +64,7 @@ class AffineFlat(Surface):
         return np.all(np.abs(misses) <= applied(np.abs(equations), slack), axis=-1) & np.isfinite(x).all(-1)
 
     def coordinates(self, name: str) -> Coordinates:
-        entries = {i: Variable(f"{name}[{i}]") for i in np.flatnonzero(self.free)}
+        entries: dict[Any, Value] = {i: Variable(f"{name}[{i}]") for i in np.flatnonzero(self.free)}
         point = [
             entries[i]
             if self.free[i]
@@ -72,8 +76,7 @@ class AffineFlat(Surface):
     def _same(self, other: Any) -> bool:
         if is_traced(self.origin, other.origin) or self.event_shape != other.event_shape:
             return False
-        parallel = np.allclose(self.slopes, other.slopes, rtol=SURFACE_TOLERANCE, atol=0.0)
-        return bool(parallel and np.all(self.holds(other.origin)))
+        return bool(np.all(are_parallel(self.slopes, other.slopes) & self.holds(other.origin)))
 
     def __repr__(self) -> str:
         directions = self.slopes.T[self.free] if self.free.ndim == 1 else np.swapaxes(self.slopes, -1, -2)

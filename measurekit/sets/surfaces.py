@@ -44,7 +44,7 @@ class Surface(Set):
         return np.asarray(self.coordinates("x").point)[None]
 
     def covers(self, other: Surface) -> bool | None:
-        """True if it holds all of a surface of its own dimension, False if a null part, and otherwise None."""
+        """True if it holds all of a surface of its own dimension, False if a null part, or else None."""
         return self == other if type(self) is type(other) else None
 
     def coordinates(self, name: str) -> Coordinates:
@@ -96,7 +96,7 @@ class Simplex(Sized):
     def coordinates(self, name: str) -> Coordinates:
         if self.k == 1:
             return Coordinates((), np.ones(1))
-        shares = tuple(Variable(f"{name}[{i}]", lo=0.0, hi=1.0) for i in range(self.k))
+        shares: tuple[Value, ...] = tuple(Variable(f"{name}[{i}]", lo=0.0, hi=1.0) for i in range(self.k))
         return Coordinates(shares, np.stack(shares), is_simplex=True)
 
 
@@ -134,11 +134,11 @@ class PositiveDefinite(Sized):
 
     def coordinates(self, name: str) -> Coordinates:
         rows, columns = np.tril_indices(self.k)
-        entries = tuple(
+        entries: tuple[Value, ...] = tuple(
             Variable(f"{name}[{i}, {j}]", lo=0.0 if i == j else -np.inf)
             for i, j in zip(rows, columns, strict=True)
         )
         place = np.empty(self.event_shape, int)
         place[rows, columns] = place[columns, rows] = np.arange(len(entries))
-        matrix = np.stack(entries)[place]
+        matrix: Value = np.stack(entries)[place]
         return Coordinates(entries, matrix, tuple(minor > 0 for minor in leading_minors(matrix)[1:]))

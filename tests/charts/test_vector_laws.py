@@ -61,6 +61,9 @@ def test_densities_relative_to_stated_measures():
     wide = mk.MultivariateNormal(np.zeros(50), np.eye(50))
     close(wide.logpdf(np.ones(50), wrt=mk.Lebesgue().iid(50)), 50 * stats.norm.logpdf(1))
     close(mk.Dirichlet([1, 2, 1]).pdf([0.2, 0.3, 0.5], wrt=mk.Lebesgue(mk.Simplex(3))), 1.8)
+    counts = mk.Multinomial(300, [0.1] * 10)
+    close(counts.pdf([30] * 10, wrt=mk.Counting(mk.Naturals).iid(10)), counts.pdf([30] * 10))
+    close(mk.Uniform(0, [1, 2]).shift(3).product().base.mass(), 2)
     with pytest.raises(mk.NotAbsolutelyContinuousError):
         LINE.pdf([0, 0], wrt=NORMAL)
 
@@ -113,6 +116,7 @@ def test_long_products():
     assert m << m.base and batch << m and not m << batch and not mk.singular(m, batch)
     assert batch.base == mk.Lebesgue().iid(n)
     close([m.atoms.log_mass(), m.continuous.mass()], [n * np.log(0.25), 1])
+    close(m.continuous.local_density(x), m.local_density(x))
     close(batch[5:7].mean(), [5, 6])
     close(m.mode(), np.zeros(n))
 
@@ -121,6 +125,7 @@ def test_the_rest_of_a_product():
     rest = MIXED.iid(2).continuous
     close(rest.mass(), 15 / 16)
     close(rest.pdf([0, 1]), 0.25 * 0.75 * stats.norm.pdf(1))
+    close(rest.local_density([0, 0]), [1, np.log(2 * 0.25 * 0.75 * stats.norm.pdf(0))])
     close(rest.normalize().var(), [0.8, 0.8])
 
 

@@ -199,6 +199,18 @@ def test_a_singular_normal_is_measured_in_its_first_free_coordinate():
     assert "x[1]" in repr(line.base)
 
 
+def test_divergence_is_finite_only_on_one_flat():
+    line = mk.MultivariateNormal([0, 0], np.ones((2, 2)))
+    others = mk.MultivariateNormal([[1, 1], [0, 1], [0, 0]], [np.ones((2, 2)), np.ones((2, 2)), np.eye(2)])
+    with np.errstate(all="ignore"):
+        close(kl(line, others), [0.5, np.inf, np.inf])
+
+
+def test_a_scale_whose_square_leaves_the_floats():
+    law = mk.MultivariateNormal(np.zeros(3), S)
+    close(law.scale(1e-200).local_density(np.zeros(3)), [3, law.logpdf(np.zeros(3)) + 600 * np.log(10)])
+
+
 def test_a_batch_may_mix_ranks():
     laws = mk.MultivariateNormal([1, 1], [np.zeros((2, 2)), np.ones((2, 2)), np.eye(2)])
     close(laws.local_density([1, 1]).dimension, [0, 1, 2])

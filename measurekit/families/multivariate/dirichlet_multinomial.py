@@ -33,7 +33,7 @@ def _spread(n: Value, alpha: Value) -> Value:
 
 
 class DirichletMultinomial(SurfaceFamily):
-    """`DirichletMultinomial(n, alpha)`: the counts of `n` trials that share one Dirichlet vector of chances."""
+    """`DirichletMultinomial(n, alpha)`: the counts of `n` trials that share Dirichlet chances."""
 
     domains = {"n": COUNT, "alpha": CONCENTRATIONS}
 
@@ -74,15 +74,16 @@ class DirichletMultinomial(SurfaceFamily):
     @staticmethod
     def exact_entropy(n: Value, alpha: Value) -> Value:
         """The counts are independent negative binomial variables given their sum."""
+        if alpha.shape[-1] == 1:
+            return 0.0
         if np.max(n) * np.broadcast(np.expand_dims(n, -1), alpha).size > _MOST_TERMS:
             raise UnsupportedError(
-                f"This entropy is a sum of more than {_MOST_TERMS} terms. Average -logpdf over a sample instead."
+                f"This entropy is a sum of over {_MOST_TERMS} terms. Average -logpdf over a sample instead."
             )
         total = alpha.sum(axis=-1)
         p, q = total / (total + n), n / (total + n)
         k, trials, own = np.arange(np.max(n) + 1), np.expand_dims(n, (-2, -1)), alpha[..., None]
         masses = np.exp(log_beta_binomial(k, trials, own, shares.others(alpha)[..., None]))
-        masses = masses if alpha.shape[-1] > 1 else 1.0 * (k == trials)
         logs = log_negative_binomial(k, own, p[..., None, None], q[..., None, None])
         terms = np.where((k <= trials) & (masses > 0), masses * logs, 0.0)
         return log_negative_binomial(n, total, p, q) - terms.sum(axis=(-2, -1))

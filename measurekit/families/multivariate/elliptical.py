@@ -1,7 +1,7 @@
 """What the normal and t laws of a vector share: a centre, and a matrix of spreads that may be singular."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.weight import ONE
 from measurekit.sets import Surface
-from measurekit.sets.factors import applied, root_of
+from measurekit.sets.factors import applied, diagonal, root_of
 from measurekit.sets.flats import AffineFlat, Space
 
 
 class Elliptical(SurfaceFamily):
     """Its last two parameters are the centre and the matrix."""
+
+    entry: ClassVar[Any]
+    """Static: the law of one entry, from the same parameters with a centre and a scale for the last two."""
 
     @classmethod
     def check(cls, *parameters: Value) -> None:
@@ -67,14 +70,13 @@ class Elliptical(SurfaceFamily):
     def exact_affine(cls, shift: Value, scale: Value, *parameters: Value) -> Family | None:
         *others, centre, matrix = parameters
         scale = scale * np.ones(matrix.shape[-1])
-        return cls.from_parameters(
-            *others, shift + scale * centre, matrix * (scale[..., :, None] * scale[..., None, :])
-        )
-
-    @staticmethod
-    def entry(*parameters: Value) -> Family:
-        """The law of one entry, from the same parameters with a centre and a scale for the last two."""
-        raise NotImplementedError
+        moved = matrix * (scale[..., :, None] * scale[..., None, :])
+        if not is_traced(moved):
+            # A variance leaves the floats long before the entry itself does.
+            is_held = (diagonal(moved) >= np.finfo(float).tiny) & (diagonal(moved) < np.inf)
+            if not np.all(is_held | (diagonal(matrix) == 0) | (scale == 0)):
+                return None
+        return cls.from_parameters(*others, shift + scale * centre, moved)
 
     @classmethod
     def exact_marginal(cls, places: np.ndarray, *parameters: Value) -> Family | None:

@@ -33,6 +33,6 @@ def ratio_divergence(ratio: Values) -> Values:
 
 
 def gamma_divergence(a: Values, b: Values, mean_ratio: Values) -> Values:
-    """KL between gamma laws of shapes `a` and `b`, where the first has `mean_ratio` times the other's mean."""
+    """KL between gamma laws of shapes `a` and `b`, whose means are in the ratio `mean_ratio` to 1."""
     remainders = stirling_remainder(b) - stirling_remainder(a) + (b - a) * (digamma_gap(a) - 0.5 / a)
     return b * ratio_divergence(mean_ratio) + 0.5 * ratio_divergence(b / a) + remainders

@@ -11,6 +11,7 @@ from measurekit.families.multivariate.gamma_terms import ratio_divergence
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
 from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets.factors import diagonal, root_of
+from measurekit.sets.flats import AffineFlat, are_parallel
 
 
 class MultivariateNormal(Elliptical):
@@ -46,12 +47,15 @@ class MultivariateNormal(Elliptical):
 
     @staticmethod
     def exact_kl(mean: Value, cov: Value, other_mean: Value, other_cov: Value) -> Value:
-        """For two laws on one flat."""
-        root = root_of(cov)
-        ratio = root_of(other_cov).whitener @ root.lower
+        root, other = root_of(cov), root_of(other_cov)
+        shares_flat = are_parallel(root.slopes, other.slopes) & AffineFlat(other_mean, other.slopes).holds(
+            mean
+        )
+        ratio = other.whitener @ root.lower
         spreads = ratio_divergence(np.where(root.free, diagonal(ratio) ** 2, 1.0)).sum(axis=-1)
         shears = np.sum(np.tril(ratio, -1) ** 2, axis=(-2, -1))
-        return 0.5 * (spreads + shears + squared_distance(mean - other_mean, other_cov)[0])
+        apart = squared_distance(mean - other_mean, other_cov)[0]
+        return np.where(shares_flat, 0.5 * (spreads + shears + apart), np.inf)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, cov: Value) -> Any:

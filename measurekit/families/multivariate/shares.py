@@ -53,7 +53,7 @@ def apportioned(n: Value, weights: np.ndarray) -> np.ndarray:
 
 
 def draw_counts(rng: np.random.Generator, size: tuple[int, ...], n: Value, p: np.ndarray) -> np.ndarray:
-    """Multinomial draws. Each chance is a ratio to the sum of the later ones, so tiny and zero ones are kept."""
+    """Multinomial draws. Chances are ratios to the sum of the later ones, which keeps tiny ones."""
     later = np.cumsum(p[..., ::-1], axis=-1)[..., ::-1]
     chances = np.where(later > 0, p / later, 0.0)
     counts, left = np.empty((*size, p.shape[-1]), np.int64), np.asarray(n, dtype=np.int64)

@@ -25,7 +25,7 @@ def _far_log_ratio(offset: np.ndarray, df: Value, shape: np.ndarray) -> Value:
 
 
 class MultivariateT(Elliptical):
-    """`MultivariateT(df, loc, shape)`, whose covariance is `shape * df / (df - 2)`. `shape` may be singular."""
+    """`MultivariateT(df, loc, shape)`, with covariance `shape * df / (df - 2)`. `shape` may be singular."""
 
     domains = {"df": POSITIVE, "loc": VECTOR, "shape": SEMIDEFINITE}
     entry = staticmethod(StudentT)

@@ -14,7 +14,7 @@ from measurekit.sets.factors import cholesky, diagonal, solve_lower
 
 
 class Wishart(bartlett.ConeFamily):
-    """`Wishart(df, scale)`, with mean `df * scale`, on the positive-definite matrices in their lower triangle."""
+    """`Wishart(df, scale)`, with mean `df * scale`, on the positive-definite cone in its lower triangle."""
 
     @staticmethod
     def log_density(x: Value, df: Value, scale: Value) -> Value:
@@ -41,8 +41,8 @@ class Wishart(bartlett.ConeFamily):
         k = scale.shape[-1]
         if k > 1 and np.any(df < k + 1):
             raise UndefinedError(
-                f"With df below {k + 1}, this Wishart density is infinite at every singular matrix, so it has "
-                "no single mode. Use the mean."
+                f"With df below {k + 1}, this Wishart density is infinite at every singular matrix, so it "
+                "has no single mode. Use the mean."
             )
         return np.expand_dims(np.maximum(df - k - 1, 0.0), (-2, -1)) * scale
 
