@@ -109,7 +109,11 @@ def is_symmetric(x: Value) -> Value:
 
 
 def leading_minors(x: Value) -> list[Value]:
-    return [x[..., 0, 0], *[np.linalg.det(x[..., :size, :size]) for size in range(2, x.shape[-1] + 1)]]
+    minors = [x[..., 0, 0]]
+    if x.shape[-1] > 1:
+        # Spelt out, so that quadrature over 2 by 2 matrices can solve for the edge of the cone.
+        minors.append(x[..., 0, 0] * x[..., 1, 1] - x[..., 1, 0] ** 2)
+    return minors + [np.linalg.det(x[..., :size, :size]) for size in range(3, x.shape[-1] + 1)]
 
 
 def is_definite(x: Value) -> Value:
