@@ -7,7 +7,6 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 import measurekit as mk
-from measurekit.families.tweedie import Tweedie
 
 LENGTH = 3
 """Of each axis of a vector or matrix argument."""
@@ -32,8 +31,7 @@ def _spellings(family):
 
 FAMILIES = sorted(
     {each for each in vars(mk).values() if isinstance(each, type) and issubclass(each, mk.Family)}
-    - {mk.Family}
-    | {Tweedie},
+    - {mk.Family},
     key=lambda family: family.__name__,
 )
 SPELLINGS = [spelling for family in FAMILIES for spelling in _spellings(family)]

@@ -6,7 +6,6 @@ import itertools
 import mpmath as mp
 
 import measurekit as mk
-from measurekit.families.tweedie import Tweedie
 from tests.families.accuracy import Reference
 from tests.numerics.special_references import _fraction, _log_gamma_tails
 
@@ -232,7 +231,7 @@ REFERENCES = {
         lambda k, p: mp.fsum(p[: k + 1]),
         lambda k, p: mp.fsum(p[k + 1 :]),
     ),
-    Tweedie: _reference(
+    mk.Tweedie: _reference(
         _cases("mean dispersion power", (2, 1, 1.5), (1e-3, 10, 1.1), (1e9, 300, 1.75)),
         _log_tweedie,
         _tweedie_tails,

@@ -165,16 +165,19 @@ def test_draws_fit_the_law(spelling, given):
 
 
 @for_every_family(3)
-def test_draws_of_vectors_have_the_stated_spread(spelling, given):
+def test_draws_of_vectors_have_the_stated_spread_and_entropy(spelling, given):
     law = light_tailed(spelling, given)
     if law.event_shape:
-        centred = law.sample(DRAWS, rng=2) - law.mean()
+        draws = law.sample(DRAWS, rng=2)
+        centred = draws - law.mean()
         pairs = [(centred**2, law.var())]
         if len(law.event_shape) == 1:
             pairs.append((centred[:, :, None] * centred[:, None, :], law.cov()))
-        for products, expected in pairs:
-            errors = products.std(axis=0) / np.sqrt(DRAWS)
-            assert np.all(np.abs(products.mean(axis=0) - expected) <= 6 * errors + 1e-12)
+        if hasattr(law, "exact_entropy"):
+            pairs.append((-law.logpdf(draws), law.entropy()))
+        for terms, expected in pairs:
+            errors = terms.std(axis=0) / np.sqrt(DRAWS)
+            assert np.all(np.abs(terms.mean(axis=0) - expected) <= 6 * errors + 1e-12)
 
 
 @for_every_family(2)

@@ -1,5 +1,6 @@
 """What is particular to the laws of counts, and to Tweedie: edges, ties, huge counts and traced forms."""
 
+import mpmath as mp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +10,6 @@ from scipy import special
 
 import measurekit as mk
 from measurekit.expr import Program, Variable, expand_stable, walk
-from measurekit.families.tweedie import Tweedie
 from measurekit.numerics.smooth_sums import log_smooth_sum
 
 
@@ -29,8 +29,8 @@ from measurekit.numerics.smooth_sums import log_smooth_sum
         (mk.Hypergeometric(4, 2, 6), 4),
         (mk.DiscreteUniform(-2, -2), -2),
         (mk.Categorical([0, 1, 0]), 1),
-        (Tweedie(0, 1, 1.5), 0),
-        (Tweedie(2.5, 0, 1.5), 2.5),
+        (mk.Tweedie(0, 1, 1.5), 0),
+        (mk.Tweedie(2.5, 0, 1.5), 2.5),
     ],
     ids=repr,
 )
@@ -129,7 +129,7 @@ def test_the_mode_is_the_least_of_ties(law, mode):
         mk.Hypergeometric(2e9, 3e9, 1e9),
         mk.Hypergeometric(5, 1e12, 4e11),
         mk.DiscreteUniform(-1e20, 1e20),
-        Tweedie(1e9, 1e-8, 1.5),
+        mk.Tweedie(1e9, 1e-8, 1.5),
     ],
     ids=repr,
 )
@@ -137,6 +137,23 @@ def test_draws_of_huge_counts_fit_the_cdf(law):
     draws = law.sample(20_000, rng=0)
     x = np.quantile(draws, np.linspace(0.02, 0.98, 15), method="lower")
     assert_allclose(np.mean(draws[:, None] <= x, axis=0), law.cdf(x), atol=0.019)
+
+
+def test_a_draw_beyond_the_floats_is_infinite():
+    assert np.all(mk.NegativeBinomial(300, 1e-308).sample(5, rng=0) == np.inf)
+
+
+def test_the_cdf_at_the_centre_of_a_huge_symmetric_law():
+    n = 10**9
+    with mp.workdps(40):
+        middle = mp.binomial(n, n // 2)
+        masses = (
+            middle**2 / mp.binomial(2 * n, n),
+            middle * mp.beta(n // 2 + n, n // 2 + n) / mp.beta(n, n),
+            middle / mp.mpf(2) ** n,
+        )
+    laws = mk.Hypergeometric(n, n, n), mk.BetaBinomial(n, n, n), mk.Binomial(n, 0.5)
+    assert_allclose([law.cdf(n // 2) for law in laws], [float(1 + mass) / 2 for mass in masses], 1e-12)
 
 
 def test_small_and_huge_counts_are_drawn_in_one_batch():
@@ -155,14 +172,14 @@ def test_a_categorical_place_with_no_chance_is_outside_the_support():
 
 
 def test_tweedie_at_the_ends_of_its_powers():
-    assert Tweedie(3, 0.5, 1) == mk.Poisson(6).scale(0.5)
-    assert Tweedie(3, 0.5, 2) == mk.Gamma(2, scale=1.5)
-    assert Tweedie(3, 0.5, 1.5).base == mk.Lebesgue(mk.Positive) + mk.Counting([0])
+    assert mk.Tweedie(3, 0.5, 1) == mk.Poisson(6).scale(0.5)
+    assert mk.Tweedie(3, 0.5, 2) == mk.Gamma(2, scale=1.5)
+    assert mk.Tweedie(3, 0.5, 1.5).base == mk.Lebesgue(mk.Positive) + mk.Counting([0])
 
 
 @given(st.floats(1e-3, 1e6), st.floats(1e-2, 1e2), st.floats(1, 2))
 def test_tweedie_has_its_variance_function(mean, dispersion, power):
-    law = Tweedie(mean, dispersion, power)
+    law = mk.Tweedie(mean, dispersion, power)
     assert_allclose([law.mean(), law.var()], [mean, dispersion * mean**power], 1e-12)
 
 
@@ -173,7 +190,7 @@ def test_tweedie_has_its_variance_function(mean, dispersion, power):
         lambda: mk.DiscreteUniform(3, 2),
         lambda: mk.Categorical([0.5, 0.6]),
         lambda: mk.Geometric(0),
-        lambda: Tweedie(1, 1, 3),
+        lambda: mk.Tweedie(1, 1, 3),
     ],
 )
 def test_parameters_that_give_no_law_are_refused(build):

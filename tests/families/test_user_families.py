@@ -120,6 +120,12 @@ def test_a_mixed_reference_gives_an_atom_and_a_density(zero, rate):
     assert_share(law.sample(20 if law.batch_shape else 4000, rng=0) == 0, zero)
 
 
+def test_highest_density_set_and_tail_mean():
+    law = Ramp(2, 1)
+    assert_allclose(law.hdi(0.75).cells.stretches(), [(0.5, 1)], 1e-8)
+    assert_allclose(law.tail_mean(0.25), 7 / 9, 1e-8)
+
+
 def test_a_mixed_family_has_its_reference_as_base():
     assert Hurdle(0.3, 2).base == Hurdle.reference
 

@@ -18,13 +18,12 @@ def draw_log_concave(law: Any, rng: np.random.Generator, size: Any, *parameters:
         np.broadcast_to(each, size).ravel()
         for each in (mode, law.log_density(mode, *parameters), *parameters)
     ]
-    draws = np.empty(len(columns[0]))
+    draws = np.full(len(columns[0]), np.inf)  # stays where a parameter has overflowed
     # Where floats skip whole numbers, they cannot tell the law from a normal one.
-    coarse = columns[0] > LARGEST_WHOLE
+    coarse = (columns[0] > LARGEST_WHOLE) & (columns[0] < np.inf)
     own = [each[coarse] for each in columns[2:]]
     draws[coarse] = np.rint(rng.normal(law.exact_mean(*own), np.sqrt(law.exact_var(*own))))
-    pending = np.flatnonzero(~coarse & ~np.isnan(columns[1]))
-    draws[~coarse] = np.inf  # stays where a parameter has overflowed
+    pending = np.flatnonzero((columns[0] <= LARGEST_WHOLE) & ~np.isnan(columns[1]))
     while pending.size:
         draws[pending], kept = _propose(law, rng, *[each[pending] for each in columns])
         pending = pending[~kept]
