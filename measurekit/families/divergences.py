@@ -118,8 +118,9 @@ def _poisson(rate: Value, other_rate: Value) -> Value:
 
 
 @_kl_of(discrete.Binomial)
-def _binomial(n: Value, p: Value, q: Value, other_n: Value, other_p: Value, other_q: Value) -> Value:
-    if np.any(n != other_n):
+def _binomial(*parameters: Value) -> Value:
+    n, p, q, _, _, other_n, other_p, other_q, _, _ = parameters
+    if np.any((n != other_n) | (np.minimum(p * q, other_p * other_q) < 1e-300)):
         return None
     gap = np.where(p < q, other_p - p, q - other_q)
     return n * (_count_deviance(p, other_p, gap) + _count_deviance(q, other_q, -gap))

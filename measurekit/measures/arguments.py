@@ -20,6 +20,12 @@ from measurekit.sets import Cells, Interval, Points, Set, set_of
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_SET_OPERATIONS: dict[Any, Callable[..., Set]] = {
+    p.AND: operator.and_,
+    p.OR: operator.or_,
+    p.NOT: operator.invert,
+}
+
 
 def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Infinities are ordinary values inside the library, so its entry points turn NumPy's warnings off."""
@@ -39,14 +45,15 @@ def answer(value: Value, shape: Shape = ()) -> Any:
     value = np.asarray(value)
     if shape and value.shape != (full := np.broadcast_shapes(value.shape, shape)):
         return np.broadcast_to(value, full).copy()
-    return value.item() if not value.ndim else value if value.flags.writeable else value.copy()
+    return value.copy() if value.ndim else value.item()
 
 
 def defined(value: Value, what: str, shape: Shape = ()) -> Any:
     """`answer`, where NaN stands for a quantity that does not exist."""
     if not is_traced(value) and np.isnan(value).any():
         raise UndefinedError(
-            f"{what} does not exist: its positive and negative parts are both infinite, or it is undefined where "
+            f"{what} does not exist: its positive and negative parts are both infinite, "
+            "or it is undefined where "
             "there is mass. Use the median or quantiles, or restrict the measure."
         )
     return answer(value, shape)
@@ -99,10 +106,10 @@ def set_where(condition: Value, x: Variable) -> Set | None:
             return None
         return set_of(Cells(cuts, np.zeros(cuts.size), at, between))
     if condition.op in (p.AND, p.OR, p.NOT):
-        first, *others = (set_where(arg, x) for arg in condition.args)
-        if first is None or None in others:
+        parts = [part for arg in condition.args if (part := set_where(arg, x)) is not None]
+        if len(parts) < len(condition.args):
             return None
-        return ~first if not others else first & others[0] if condition.op is p.AND else first | others[0]  # type: ignore[operator]
+        return _SET_OPERATIONS[condition.op](*parts)
     return _half_line(condition, x)
 
 

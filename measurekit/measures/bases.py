@@ -64,7 +64,8 @@ class Counting(Measure):
             pieces = Run.of(Flat, (), -np.inf, np.inf).restricted(bounds)
         else:
             raise UndefinedError(
-                f"Counting measure on {region!r} is not σ-finite, since the set is uncountable. Use Lebesgue for "
+                f"Counting measure on {region!r} is not σ-finite, since the set is uncountable. "
+                "Use Lebesgue for "
                 "length, or give a countable set such as Integers & Interval(0, 10)."
             )
         text = repr(region)
@@ -73,7 +74,10 @@ class Counting(Measure):
 
 
 class Dirac(Measure):
-    """Mass 1 at a number or a label. An array makes a batch; for one atom at a vector write `Dirac(v).product()`."""
+    """Mass 1 at a number or a label.
+
+    An array makes a batch; for one atom at a vector write `Dirac(v).product()`.
+    """
 
     @quiet
     def __init__(self, x: Any) -> None:
@@ -113,7 +117,7 @@ class Discrete(Measure):
 
 
 def base_on_line(continuous: Set, atomic: Set) -> Measure:
-    """Lebesgue measure on one set of numbers plus counting measure on another, either of which may be empty."""
+    """Lebesgue measure on one set of numbers plus counting measure on another. Either may be empty."""
     parts: list[Measure] = []
     if continuous.cells is not None and not continuous.cells.is_null:
         parts.append(Lebesgue(_plain_ends(continuous.cells)))

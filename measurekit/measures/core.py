@@ -97,7 +97,7 @@ class MeasureCore:
 
     @quiet
     def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:
-        """`(dimension, log)` from the lowest-dimensional piece that holds `x`; `(inf, -inf)` off the support."""
+        """`(dimension, log)` from the lowest piece that holds `x`; `(inf, -inf)` off the support."""
         x, shape, missing = self._read_point(x, names)
         dimension, log = (
             answer(np.where(missing, np.nan, part), shape) for part in density.local(self.pieces, x)
@@ -117,15 +117,21 @@ class MeasureCore:
 
     @quiet
     def pdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
-        """The density relative to `wrt`, or to `base`. At an atom of that measure it is the ratio of masses."""
+        """The density relative to `wrt`, or to `base`.
+
+        At an atom of that measure it is the ratio of masses.
+        """
         if wrt is None and len(self.pieces) == 1 and isinstance(atoms := self.pieces[0], Atoms):
             return self._at(lambda x: atoms.mass_at(x).value, x, names)
         return answer(np.exp(self.logpdf(x, wrt, **names)))
 
     def _restricted(self, event: Event) -> list[Piece]:
-        region = read_set(event) if not callable(event) else self._set_where(UserFunction(event))
-        if region is None:
-            indicator = UserFunction(event, log_of_indicator)  # type: ignore[arg-type]
+        if not callable(event):
+            region = read_set(event)
+        elif (found := self._set_where(UserFunction(event))) is not None:
+            region = found
+        else:
+            indicator = UserFunction(event, log_of_indicator)
             return [part for piece in self.pieces for part in piece.tilted(indicator)]
         if (
             region.event_shape != self.event_shape
@@ -212,7 +218,7 @@ class MeasureCore:
     @property
     @quiet
     def points(self) -> np.ndarray:
-        """The places of a measure made of finitely many atoms: numbers and vectors sorted, labels as given."""
+        """The places of finitely many atoms: numbers and vectors sorted, labels as given."""
         return (
             np.array(atoms[0].points) if (atoms := self._finite_atoms()) else np.empty((0, *self.event_shape))
         )

@@ -39,7 +39,10 @@ def total_variation(m: Measure, n: Measure) -> Any:
 
 @quiet
 def wasserstein(m: Measure, n: Measure) -> Any:
-    """Wasserstein's distance of order 1 between laws on numbers: the area between their cdfs. It may be `inf`."""
+    """Wasserstein's distance of order 1 between laws on numbers: the area between their cdfs.
+
+    It may be `inf`.
+    """
     _shape_of_pair(m, n)
     for each in (m, n):
         each._require_order()
@@ -85,7 +88,8 @@ def _total_variation(first: Pieces, second: Pieces) -> float:
     if not order.live(order.decompose(first, second)[0]):
         return 1.0
     raise UnsupportedError(
-        "Total variation needs laws on numbers or labels, or finitely many atoms. Compare marginals, or use kl."
+        "Total variation needs laws on numbers or labels, or finitely many atoms. Compare marginals, "
+        "or use kl."
     )
 
 

@@ -37,8 +37,10 @@ def are_equal(first: Measure, second: Measure) -> bool:
     ):
         return False
     if first._has_names:
-        forms = first.closed_form, second.closed_form
-        return forms[0] is not None and forms[1] is not None and forms[0]._same_members(forms[1])  # type: ignore[attr-defined]
+        joint: Any = first.closed_form
+        return (
+            joint is not None and second.closed_form is not None and joint._same_members(second.closed_form)
+        )
     if len(first.pieces) == len(second.pieces) and all(map(_same_fields, first.pieces, second.pieces)):
         return True
     members = zip(first._members(first.batch_shape), second._members(first.batch_shape), strict=True)
@@ -46,14 +48,11 @@ def are_equal(first: Measure, second: Measure) -> bool:
 
 
 def _same_fields(a: Piece, b: Piece) -> bool:
-    if (
-        not isinstance(a, Line | Block)
-        or type(a) is not type(b)
-        or a.law is not b.law
-        or len(a.leaves) != len(b.leaves)
-    ):  # type: ignore[attr-defined]
+    if not (isinstance(a, Line | Block) and isinstance(b, Line | Block)):
         return a is b
-    same_place = isinstance(a, Line) or a.surface == b.surface  # type: ignore[attr-defined]
+    if type(a) is not type(b) or a.law is not b.law or len(a.leaves) != len(b.leaves):
+        return False
+    same_place = not (isinstance(a, Block) and isinstance(b, Block)) or a.surface == b.surface
     return same_place and all(close(x, y) for (x, _), (y, _) in zip(a.leaves, b.leaves, strict=True))
 
 
@@ -91,8 +90,10 @@ def _same_piece(a: Piece, b: Piece) -> bool:
         return a.shape == b.shape and _close_logs(a.weight.log, b.weight.log) and all(members)
     if not (a.total.log < np.inf and _close_logs(a.total.log, b.total.log)):
         return False
-    forms = [getattr(named(each), "_normal_form", None) for each in (a, b)]
-    return None not in forms and forms[0][0] is forms[1][0] and all(map(close, forms[0][1], forms[1][1]))  # type: ignore[index]
+    own, other = (getattr(named(each), "_normal_form", None) for each in (a, b))
+    if own is None or other is None:
+        return False
+    return own[0] is other[0] and all(map(close, own[1], other[1]))
 
 
 def _levels(pieces: Pieces, dimension: int) -> list[tuple[float, Set]]:
@@ -103,13 +104,13 @@ def _levels(pieces: Pieces, dimension: int) -> list[tuple[float, Set]]:
             continue
         if isinstance(piece, Atoms):
             masses = piece.weight.value
-            parts = [
+            parts: list[tuple[float, Set]] = [
                 (mass, Points(piece.points[masses == mass], errors=piece.errors[masses == mass]))
                 for mass in np.unique(masses)
             ]
         else:
             assert isinstance(piece, Line)
-            parts = [(piece.weight.value / (abs(piece.frame.step) if dimension else 1), piece.carrier())]  # type: ignore[list-item]
+            parts = [(piece.weight.value / (abs(piece.frame.step) if dimension else 1), piece.carrier())]
         for height, region in parts:
             rest: Set = region
             split = []

@@ -83,15 +83,16 @@ class Measure(Probabilities):
     def __add__(self, other: Measure) -> Measure:
         if not isinstance(other, Measure):
             raise TypeError(
-                f"m + n adds the masses of two measures, and {other!r:.40} is not one. For X + c write m.shift(c); "
+                f"m + n adds the masses of two measures, and {other!r:.40} is not one. "
+                "For X + c write m.shift(c); "
                 "for X + Y, convolve(m, n) or a Joint; for an atom, m + Dirac(c)."
             )
         from measurekit.measures.sums import summed
 
         return summed(self, other)
 
-    def __radd__(self, other: int) -> Measure:
-        return self if type(other) is int and other == 0 else self + other  # type: ignore[operator]
+    def __radd__(self, other: Any) -> Measure:
+        return self if type(other) is int and other == 0 else self + other
 
     @quiet
     def __mul__(self, factor: Any) -> Measure:
@@ -159,7 +160,10 @@ class Measure(Probabilities):
         log = self._total.log
         require(log > -np.inf, 0.0, if_zero, UndefinedError)
         if not is_traced(log) or self._total.error:
-            infinite = "The mass is infinite, so it cannot be scaled to 1. Restrict the measure to a set of finite mass."
+            infinite = (
+                "The mass is infinite, so it cannot be scaled to 1. "
+                "Restrict the measure to a set of finite mass."
+            )
             require(log < np.inf, np.inf, infinite, UndefinedError)
         return self._weighted(ONE / self._total, text)
 
@@ -173,7 +177,8 @@ class Measure(Probabilities):
         """Restricted to a set and scaled to mass 1: truncation."""
         text = f"{self._operand}.given({self._event_text(S)})"
         if_zero = (
-            "The event has mass 0, so conditioning on it is not defined (Borel's paradox). Give a set of positive "
+            "The event has mass 0, so conditioning on it is not defined (Borel's paradox). "
+            "Give a set of positive "
             "mass, or name the observed quantity in a Joint and write j.given(name=value)."
         )
         return self.restrict(S)._normalized(text, if_zero)

@@ -4,7 +4,7 @@ import numpy as np
 
 from measurekit.charts import order
 from measurekit.charts.vectors import Block, Product
-from measurekit.expr import Variable
+from measurekit.expr import Value, Variable
 from measurekit.measures.bases import Dirac, Discrete, base_of
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import MASS_TOLERANCE
@@ -17,31 +17,27 @@ from measurekit.pieces.recognition import recognise
 from measurekit.pieces.stretch import Stretch
 
 
-def _is_one(mass: object, error: float = 0.0) -> bool:
-    return bool(np.all(np.abs(np.subtract(mass, 1)) <= MASS_TOLERANCE + 10 * error))  # type: ignore[call-overload]
+def _is_one(mass: Value, error: float = 0.0) -> bool:
+    return bool(np.all(np.abs(np.subtract(mass, 1)) <= MASS_TOLERANCE + 10 * error))
 
 
 def closed_form(measure: Measure) -> Measure | None:
     if measure._is_traced or not measure.pieces:
         return None
     pieces = order.live(measure.pieces)
-    laws_found = (
-        [named(piece) if np.all(piece.total.log < np.inf) else None for piece in pieces]
-        if _is_one(measure._total.value, measure._total.error)
-        else [None]
-    )
-    if all(law is not None for law in laws_found):
-        if len(pieces) == 1:
-            return laws_found[0]
+    is_probability = _is_one(measure._total.value, measure._total.error)
+    parts = [law for piece in pieces if is_probability and (law := named(piece)) is not None]
+    if parts and len(parts) == len(pieces):
+        if len(parts) == 1:
+            return parts[0]
         shares = np.broadcast_arrays(*[(piece.total / measure._total).value for piece in pieces])
-        return Mixture(laws_found, np.stack(shares, axis=-1))  # type: ignore[arg-type]
+        return Mixture(parts, np.stack(shares, axis=-1))
     if len(pieces) == 1 and isinstance(atoms := pieces[0], Atoms) and atoms.is_plain:
         return Discrete(atoms.points, atoms.weight.value)
-    return (
-        base
-        if is_flat(pieces) and not measure.batch_shape and (base := base_of(measure)) == measure
-        else None
-    )
+    if not is_flat(pieces) or measure.batch_shape:
+        return None
+    base = base_of(measure)
+    return base if base == measure else None
 
 
 def is_flat(pieces: Pieces) -> bool:
@@ -64,19 +60,15 @@ def named(piece: Piece) -> Measure | None:
         inner = closed_form(Measure(piece.members, "", (), piece.members[0].event_shape).normalize())
         if inner is None or piece.batch_shape:
             return None
-        return (
-            inner.product()
-            if inner.batch_shape == piece.shape
-            else inner.iid(piece.shape[0])
-            if len(piece.shape) == 1 and not inner.batch_shape
-            else None
-        )
+        if inner.batch_shape == piece.shape:
+            return inner.product()
+        return inner.iid(piece.shape[0]) if len(piece.shape) == 1 and not inner.batch_shape else None
     if isinstance(piece, Line | Block) and (family := own_family(piece)) is not None:
         return family
     if isinstance(piece, Stretch) and piece.is_plain and not piece.has_gaps:
         x = Variable("x", (), float(piece.lo), float(piece.hi))
         found = recognise(piece.log_density(x), x, x.lo, x.hi)
-        return found and own_family(found)
+        return None if found is None else own_family(found)
     return None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.charts import order
 from measurekit.errors import NotNormalizedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, as_value, is_traced
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
@@ -19,7 +20,7 @@ from measurekit.pieces.highest_density import highest_density_set
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, by_member
 from measurekit.pieces.requirements import require
-from measurekit.pieces.tail_means import tail_mean
+from measurekit.pieces.tail_means import rescaled_std, tail_mean
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
 from measurekit.sets import Set, batch_of
@@ -43,8 +44,10 @@ class Probabilities(MeasureCore):
         """The pieces, once the mass is known to be 1."""
         require_unit_mass(
             self._total,
-            "This needs a probability measure, but the mass is {}. Write m.normalize() to make it 1. Note that "
-            "`+` and `*` add and scale mass: for a random variable, c X is m.scale(c) and X + Y is convolve(m, n).",
+            "This needs a probability measure, but the mass is {}. Write m.normalize() to make it 1. "
+            "Note that "
+            "`+` and `*` add and scale mass: for a random variable, "
+            "c X is m.scale(c) and X + Y is convolve(m, n).",
         )
         return self.pieces
 
@@ -86,7 +89,8 @@ class Probabilities(MeasureCore):
             isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
         ):
             raise UnsupportedError(
-                "Only a measure on numbers has a cdf and quantiles. Take a marginal, or use prob with a predicate."
+                "Only a measure on numbers has a cdf and quantiles. Take a marginal, "
+                "or use prob with a predicate."
             )
 
     def _quantile(self, level: Any, name: str, upper: bool) -> Any:
@@ -116,7 +120,8 @@ class Probabilities(MeasureCore):
 
     @quiet
     def hdi(self, level: Any) -> Set:
-        """The smallest set with at least `level` of the probability: the heaviest atoms, then the highest density.
+        """The smallest set with at least `level` of the probability: the heaviest atoms, then the
+        highest density.
 
         Of tied points the least are taken. One interval comes as an `Interval`; `.intervals` lists several.
         """
@@ -134,7 +139,10 @@ class Probabilities(MeasureCore):
 
     @quiet
     def tail_mean(self, level: Any) -> Any:
-        """The average of the quantiles above `level`, which splits an atom that lies on it. It may be `inf`."""
+        """The average of the quantiles above `level`, which splits an atom that lies on it.
+
+        It may be `inf`.
+        """
         level = read_level(level, "level")
         broadcast(np.shape(level), self.batch_shape, what="level and the batch")
         return answer(by_member(tail_mean, self._ordered, level), self.batch_shape)
@@ -157,7 +165,10 @@ class Probabilities(MeasureCore):
     @quiet
     def std(self) -> Any:
         """The standard deviation."""
-        return answer(np.sqrt(self.var()))
+        std = np.sqrt(self.var())
+        if is_traced(std) or not order.is_on_line(self.pieces) or np.all((std > 1e-140) & (std < np.inf)):
+            return answer(std)
+        return answer(by_member(rescaled_std, self.pieces, std), self.batch_shape)
 
     @quiet
     def cov(self) -> Any:
@@ -179,15 +190,15 @@ class Probabilities(MeasureCore):
     @quiet
     def moment(self, k: Any) -> Any:
         """The raw moment E[X**k]."""
-        order = as_value(k, "k")
-        if isinstance(order, float) and order in (0, 1):
-            return self.mean() if order else answer(1.0, self.batch_shape + self.event_shape)
-        value = sum(_raw_moment(piece, order) for piece in self._law) / self._total.value
+        power = as_value(k, "k")
+        if isinstance(power, float) and power in (0, 1):
+            return self.mean() if power else answer(1.0, self.batch_shape + self.event_shape)
+        value = sum(_raw_moment(piece, power) for piece in self._law) / self._total.value
         return defined(value, "The moment", self.batch_shape)
 
     @quiet
     def mode(self) -> Any:
-        """The heaviest atom or, where there is none, the highest point of the density; the least of several."""
+        """The heaviest atom or, with none, the highest point of the density; the least of several."""
         law = self._law
         if len(law) == 1 and isinstance(law[0], Line) and law[0].formula("mode"):
             return answer(law[0].mode(), self.batch_shape)
@@ -226,14 +237,20 @@ def _is_whole(piece: Piece) -> bool:
     return is_counted and all(np.all(each == np.rint(each)) for each in numbers)
 
 
-def _raw_moment(piece: Piece, order: Value) -> Value:
+def _raw_moment(piece: Piece, power: Value) -> Value:
     if (
         isinstance(piece, Line)
-        and not is_traced(order)
+        and not is_traced(power, piece.frame.origin)
         and not np.any(piece.frame.origin)
-        and (exact := piece.formula("moment"))
     ):
-        if (value := exact(order)) is not None:
-            term = piece.total.value * piece.frame.step**order * value
+        exact = piece.formula("moment")
+        if exact and (value := exact(power)) is not None:
+            term = piece.total.value * np.power(piece.frame.step, power) * value
             return term if is_traced(term) else np.where(piece.total.log > -np.inf, term, 0.0)
-    return piece.integrate(UserFunction(lambda x: x**order))
+    if piece.event_shape or not np.ndim(power):
+        return piece.integrate(UserFunction(lambda x: x**power))
+    return by_member(_moments_of_powers, [piece], power)
+
+
+def _moments_of_powers(pieces: Pieces, powers: Any) -> Any:
+    return np.vectorize(lambda power: _raw_moment(pieces[0], float(power)), otypes=[float])(powers)

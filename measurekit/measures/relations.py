@@ -1,4 +1,6 @@
-"""Absolute continuity, singularity, Lebesgue's decomposition, and densities of one measure relative to another."""
+"""Absolute continuity, singularity, Lebesgue's decomposition, and densities of one measure relative
+to another.
+"""
 
 import functools
 from collections.abc import Callable
@@ -90,7 +92,8 @@ def log_relative_density(measure: Any, reference: Measure, x: Any) -> Value:
             else "a set"
         )
         raise NotAbsolutelyContinuousError(
-            f"{measure!r} has no density relative to {reference!r}, which gives no mass to {where:.200} where it has "
+            f"{measure!r} has no density relative to {reference!r}, "
+            f"which gives no mass to {where:.200} where it has "
             "some. Use wrt=m.base, add the missing part to the reference, or take m.decompose(reference)[0]."
         )
     ratio = _log_ratio(measure.pieces, reference.pieces, x)

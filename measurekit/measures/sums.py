@@ -79,7 +79,10 @@ class Mixture(Measure):
         check_length(weights, len(parts), "components")
         require(weights >= 0, weights, "A mixture's weights cannot be negative, but one is {}.")
         total = np.sum(weights, axis=-1)
-        message = "A mixture's weights must add up to 1, but add up to {}. Divide them by their sum, or use + and *."
+        message = (
+            "A mixture's weights must add up to 1, but add up to {}. Divide them by their sum, "
+            "or use + and *."
+        )
         require(np.abs(total - 1) <= MASS_TOLERANCE, total, message)
         for place, part in enumerate(parts):
             parts[0]._check_space(part)

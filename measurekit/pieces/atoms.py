@@ -12,11 +12,14 @@ from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced, shape_of
 from measurekit.numerics.lattice_tables import draw_indices
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape
+from measurekit.pieces.requirements import require_in_range
 from measurekit.pieces.user_function import UserFunction
-from measurekit.pieces.weight import Weight
+from measurekit.pieces.weight import Weight, running_sums
 from measurekit.sets import Points, Set, Window
 from measurekit.sets.matching import cluster, find, matches, move
 from measurekit.sets.point_lists import is_labels, label_array, label_places, numbers_among
+
+_LONGEST_PLAIN_SUM = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,8 @@ class Atoms(Piece):
 
     @functools.cached_property
     def total(self) -> Weight:
+        if self.is_merged and self.count > _LONGEST_PLAIN_SUM:
+            return self._running[0].each(lambda part: part[-1])
         return self.weight.reduce()
 
     def carrier(self) -> Set:
@@ -173,8 +178,7 @@ class Atoms(Piece):
         masses, logs = self.weight.value, self.weight.log
 
         def running(order: slice) -> Weight:
-            # Extended precision keeps a million additions within one rounding.
-            sums = np.append(0.0, np.cumsum(masses[order], dtype=np.longdouble)).astype(float)
+            sums = np.append(0.0, running_sums(masses[order]))
             wild = ~((sums > 1e-280) & (sums < np.inf))
             exponent = np.append(-np.inf, np.logaddexp.accumulate(logs[order])) if wild[1:].any() else -np.inf
             return Weight(
@@ -204,6 +208,7 @@ class Atoms(Piece):
             self._by_atom(part) if len(shape_of(part)) > self.rank else part for part in (shift, scale)
         )
         points, errors = move(self._numbers(), self.errors, shift, scale)
+        require_in_range(points)
         return Atoms.of(points, self.weight, errors, self.rank)
 
     def integrate(self, function: UserFunction) -> Value:
@@ -232,7 +237,8 @@ class Atoms(Piece):
 
     def mode(self) -> Any:
         atoms = self.merged()
-        return atoms.points[np.argmax(atoms.weight.log)]
+        point = atoms.points[np.argmax(atoms.weight.log)]
+        return point.copy() if self.rank else point
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
         if not self.batch_shape:

@@ -7,6 +7,7 @@ import numpy as np
 from measurekit.expr import Value, is_traced
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.stretch import Stretch
+from measurekit.sets.point_lists import numbers_among
 
 Local = tuple[Value, Value]
 
@@ -54,5 +55,5 @@ def local(pieces: Pieces, x: Value, from_right: Value = None) -> Local:
     """The dimension and log-density at `x`. `from_right` fixes the side on which densities are read."""
     parts = [piece.local(x) for piece in pieces if not isinstance(piece, Stretch)]
     if stretches := [piece for piece in pieces if isinstance(piece, Stretch)]:
-        parts.append(continuous_local(stretches, x, from_right))
+        parts.append(continuous_local(stretches, numbers_among(x), from_right))
     return lowest(parts)

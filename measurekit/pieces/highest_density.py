@@ -1,4 +1,7 @@
-"""The smallest set with a given probability: atoms first, then the highest density. Of ties, the least points."""
+"""The smallest set with a given probability: atoms first, then the highest density.
+
+Of ties, the least points.
+"""
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from measurekit.pieces.level_sets import LevelSets
 from measurekit.pieces.overlay import as_probability, overlay
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.quantiles import quantile
+from measurekit.pieces.weight import running_sums
 from measurekit.sets import Cells, Empty, Interval, Points, Set, Window, set_of, union
 
 # Masses and heights this close, relatively, differ by rounding alone.
@@ -60,17 +64,39 @@ class _Layer:
         if abs(self._mass(threshold, inside) - target) <= 1e3 * _TIE * target:
             return self._region(threshold)
         margin = _TIE * max(1.0, abs(threshold))
+        if inside and not self.curves[0].segment.discrete and not self._is_flat(threshold, margin):
+            return self._shrunk(threshold - margin, target)
         higher = self._region(threshold + margin)
         missing = sign * (target - self._mass(threshold + margin, inside)) - slack
         return higher | self._least_points(self._region(threshold - margin) - higher, missing)
 
+    def _is_flat(self, threshold: float, margin: float) -> bool:
+        """A band of heights holds a plateau if widening it adds little mass."""
+        narrow, wide = (
+            self._mass(threshold - each, True) - self._mass(threshold + each, True)
+            for each in (margin, 1e4 * margin)
+        )
+        return wide < 1.5 * narrow
+
+    def _shrunk(self, threshold: float, mass: float) -> Set:
+        """Next to a peak, rounding hides the density's fall, so intervals are scaled to their mass."""
+        excess = 1 - mass / self._mass(threshold, True)
+        ends = {curve.segment.frame.point(u)[0] for curve in self.curves for u in curve.knots[[0, -1]]}
+        parts = []
+        for lo, hi in self._region(threshold).intervals:
+            left = 0.0 if lo in ends else 1.0 if hi in ends else 0.5
+            cut = excess * (hi - lo)
+            start = lo + left * cut
+            parts.append(Interval(start, max(start, hi - (1 - left) * cut)))
+        return union(parts)
+
     def _heaviest_points(self, needed: float, left_out: float) -> Set:
         order = np.argsort(-np.round(self.logs, 12), kind="stable")
-        masses = np.exp(self.logs[order]).astype(np.longdouble)
+        masses = np.exp(self.logs[order])
         if needed < left_out:
-            count = np.searchsorted(np.cumsum(masses), needed * (1 - _TIE)) + 1
+            count = np.searchsorted(running_sums(masses), needed * (1 - _TIE)) + 1
         else:
-            count = masses.size - np.searchsorted(np.cumsum(masses[::-1]), left_out * (1 + _TIE), "right")
+            count = masses.size - np.searchsorted(running_sums(masses[::-1]), left_out * (1 + _TIE), "right")
         kept = np.sort(order[:count])
         return Points(self.points[kept], errors=self.errors[kept])
 

@@ -66,7 +66,10 @@ def _escapes(parts: Overlay) -> bool:
 
 
 def _log_divergence(own: Value, other: Value, floor: float) -> Value:
-    """The log of f log(f / g) - f + g + floor f. It has the integral sought, and no negative part to cancel."""
+    """The log of f log(f / g) - f + g + floor f.
+
+    It has the integral sought, and no negative part to cancel.
+    """
     gap = other - own
     near = own + np.log(exp_excess(gap) + floor)
     return np.where(gap > 30, other + np.log1p((floor - 1 - gap) * np.exp(-gap)), near)

@@ -24,7 +24,7 @@ def spread_points(pieces: Pieces) -> np.ndarray:
 
 
 class LevelSets:
-    """The function is taken to be monotone between its landmarks, the spread points and the turns they show."""
+    """The function is taken to be monotone between its landmarks, the spread points and their turns."""
 
     def __init__(self, segment: Segment, function: Value) -> None:
         self.segment = segment

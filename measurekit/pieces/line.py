@@ -14,6 +14,7 @@ from measurekit.expr import Value, Variable, elements, is_traced, shape_of
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, by_member
+from measurekit.pieces.requirements import require_in_range
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import WHOLE_NUMBERS, Lattice
@@ -24,7 +25,8 @@ _QUADRATURE_ERROR = 1e-10  # stated for a batch, whose members' own estimates ar
 
 @dataclass(frozen=True, eq=False)
 class Line(Piece):
-    """The law of u, which lives from `ends[0]` to `ends[1]`, kept from `start` to `stop` and put at `frame.point(u)`.
+    """The law of u, which lives from `ends[0]` to `ends[1]`, kept from `start` to `stop` and put at
+    `frame.point(u)`.
 
     All work is done on u, so a shift costs no accuracy next to a pole.
     """
@@ -88,6 +90,11 @@ class Line(Piece):
     def point(self, u: Value) -> Value:
         return self.frame.point(u)[0]
 
+    def moved_frame(self, shift: Value, scale: Value) -> Lattice:
+        frame = self.frame.moved(shift, scale)
+        require_in_range(frame.origin, np.log(np.abs(frame.step)))
+        return frame
+
     def law_density(self, u: Value) -> Value:
         """The law's log-density inside the window, with its limit where the formula gives NaN."""
         logs = self.law.log_density(u, *self.parameters)
@@ -145,7 +152,8 @@ class Line(Piece):
 
     def variance(self) -> Value:
         exact = self.formula("var")
-        return self.frame.step**2 * (exact() if exact else by_member(_engine_variance, [self]))
+        variance = exact() if exact else by_member(_engine_variance, [self])
+        return self.frame.step * (self.frame.step * variance)
 
     def mode(self) -> Value:
         if exact := self.formula("mode"):
@@ -221,7 +229,9 @@ def _engine_mean(pieces: Pieces) -> float:
     if line.law is laws.Flat:
         return float(line.start / 2 + line.stop / 2)
     try:
-        return line.engine.average(line.engine.variable)
+        # From the nearer end, the quadrature's error is a share of the spread and not of the distance.
+        anchor = float(np.clip(0.0, line.start, line.stop))
+        return anchor + line.engine.average(line.engine.variable - anchor)
     except UndefinedError:
         line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
         return np.nan
@@ -233,7 +243,6 @@ def _engine_variance(pieces: Pieces) -> float:
         return abs(mean)
     engine = _line(pieces).engine
     # The rounded mean of a narrow window far from 0 is off by a fair share of its width.
-    narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
-    return engine.average((engine.variable - mean) ** 2) - (
-        engine.average(engine.variable - mean) ** 2 if narrow else 0
-    )
+    spread = engine.average((engine.variable - mean) ** 2)
+    is_narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
+    return spread - engine.average(engine.variable - mean) ** 2 if is_narrow else spread

@@ -33,9 +33,9 @@ def segments(stretches: list[Stretch]) -> list[LineDensity]:
 def mode(pieces: Pieces) -> Any:
     """For plain pieces. The least of several equal modes."""
     pieces = [piece for piece in consolidated(pieces) if not piece.total.is_zero]
-    dimensions = [piece.dimension for piece in pieces]
-    if len(pieces) > 1 and None not in dimensions:
-        pieces = [piece for piece in pieces if piece.dimension == min(dimensions)]  # type: ignore[type-var]
+    dimensions = [piece.dimension for piece in pieces if piece.dimension is not None]
+    if len(dimensions) == len(pieces):
+        pieces = [piece for piece in pieces if piece.dimension == min(dimensions)]
     if len(pieces) == 1:
         return pieces[0].mode()
     if all(isinstance(piece, Stretch) for piece in pieces):

@@ -12,19 +12,18 @@ from measurekit.pieces.piece import Piece, Pieces
 def _average(pieces: Pieces, value_of: Callable[[Piece], Value], rank: int) -> Value:
     if len(pieces) == 1:
         return value_of(pieces[0])
-    whole, result = total(pieces), 0.0
+    whole = total(pieces)
+    result: Value = 0.0
     for piece in pieces:
         if piece.total.is_zero:
             continue
         share = (piece.total / whole).each(lambda part: np.expand_dims(part, tuple(range(-rank, 0))))
         value = value_of(piece)
         term = share.value * value
-        # A share that underflows still makes an infinite moment infinite.
-        result = result + (
-            term
-            if is_traced(term)
-            else np.where(share.log > -np.inf, np.where(np.isinf(value), value, term), 0.0)
-        )
+        if not is_traced(term):
+            # A share that underflows still makes an infinite moment infinite.
+            term = np.where(share.log > -np.inf, np.where(np.isinf(value), value, term), 0.0)
+        result = result + term
     return result
 
 

@@ -1,4 +1,4 @@
-"""Several sums of plain pieces laid over one another, and cut up so that each has one formula on each part."""
+"""Sums of plain pieces laid over one another, and cut so that each has one formula on each part."""
 
 from __future__ import annotations
 

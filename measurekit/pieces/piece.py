@@ -108,7 +108,12 @@ class Piece:
     @functools.cached_property
     def leaves(self) -> list[tuple[Value, int]]:
         found: list[tuple[Value, int]] = []
-        self.each(lambda leaf, rank: (found.append((leaf, rank)), leaf)[1])  # type: ignore[func-returns-value]
+
+        def note(leaf: Value, rank: int) -> Value:
+            found.append((leaf, rank))
+            return leaf
+
+        self.each(note)
         return found
 
     @functools.cached_property

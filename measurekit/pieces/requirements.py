@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measurekit.errors import InvalidParameterError, MeasureError
+from measurekit.errors import InvalidParameterError, MeasureError, UnsupportedError
 from measurekit.expr import Value, is_traced, show
 
 
@@ -47,6 +47,12 @@ def require(
             raise requirement.failure(condition, value)
     elif (pending := _pending.get()) is not None:
         pending.append(requirement)
+
+
+def require_in_range(*values: Value) -> None:
+    """Refuse the results of a shift or a scale that have overflowed."""
+    if not is_traced(*values) and not all(np.all(np.isfinite(value)) for value in values):
+        raise UnsupportedError("This moves the measure beyond the range of floats. Work in other units.")
 
 
 @contextlib.contextmanager

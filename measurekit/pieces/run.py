@@ -51,11 +51,11 @@ class Run(Line):
     def carrier(self) -> Set:
         if self.has_gaps:
             raise UnsupportedError(
-                "The points at which this density vanishes could not be found. Give them to restrict as a set."
+                "The points at which this density vanishes could not be found. "
+                "Give them to restrict as a set."
             )
-        errors = [self.frame.point(k)[1] for k in (self.start, self.stop)][
-            :: 1 if self.frame.step > 0 else -1
-        ]
+        ends = (self.start, self.stop) if self.frame.step > 0 else (self.stop, self.start)
+        errors = [self.frame.point(k)[1] for k in ends]
         return set_of(Cells.of_window(Window(self.lo, self.hi), errors, on=self.frame))
 
     def log_mass(self, k: Value) -> Value:
@@ -135,19 +135,17 @@ class Run(Line):
         """The part with the indices `first + stride * j`, indexed by j."""
         ends = Lattice(first, float(stride)).indices(self.start, self.stop, True, True)
         j = Variable("x", integer=True)
-        law = (
-            (Flat, ())
-            if self.law is Flat
-            else Formula.of(self.law.log_density(first + stride * j, *self.parameters), j)
-        )
+        law, parameters = self.law, self.parameters
+        if law is not Flat:
+            law, parameters = Formula.of(law.log_density(first + stride * j, *parameters), j)
         return replace(
-            Run.of(*law, ends[0][()], ends[1][()], self.weight),
+            Run.of(law, parameters, ends[0][()], ends[1][()], self.weight),
             frame=self.frame.every(stride, first),
             has_gaps=self.has_gaps,
         )
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
-        return [replace(self, frame=self.frame.moved(shift, scale))]
+        return [replace(self, frame=self.moved_frame(shift, scale))]
 
     def tilted(self, log_factor: UserFunction) -> list[Piece]:
         if self.count <= MOST_BY_VALUE:

@@ -79,12 +79,7 @@ class Stretch(Line):
         return np.where(held, 1.0, np.inf), np.where(held, self.log_density(x), -np.inf)
 
     def _oriented(self, first: Value, last: Value) -> tuple[Value, Value]:
-        rising = self.frame.step > 0
-        return (
-            (first, last)
-            if rising is True
-            else (np.where(rising, first, last), np.where(rising, last, first))
-        )
+        return _swapped_unless(self.frame.step > 0, first, last)
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
@@ -96,13 +91,22 @@ class Stretch(Line):
             idle = outside(end, own)
             idle = same(end, own) or decide(idle) is True if is_traced(idle) else idle
             cuts.append(np.where(idle, beyond, end)[()])
-        start, stop = self._oriented(*[self.frame.position(cut) for cut in cuts])
+        start, stop = self._oriented(*[self.frame.position(cut) for cut in self._shutting(*cuts)])
         errors = [
             e if is_traced(c) else np.where(np.isinf(c), e, 0.0)[()]
             for c, e in zip(cuts, self.end_errors, strict=True)
         ]
         lo, hi = np.maximum(self.lo, cuts[0]), np.minimum(self.hi, cuts[1])
         return replace(self.narrowed(start, stop), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+
+    def _shutting(self, lo: Value, hi: Value) -> tuple[Value, Value]:
+        """A cut that meets the far end within its rounding is moved past it, so that no sliver is left."""
+        if self.frame is WHOLE_NUMBERS or is_traced(lo, hi, self.lo, self.hi):
+            return lo, hi
+        below, above = self.end_errors
+        return np.where(lo >= self.hi - above, np.inf, lo)[()], np.where(hi <= self.lo + below, -np.inf, hi)[
+            ()
+        ]
 
     def between(self, window: Window) -> Weight:
         part = self.within(window.lo, window.hi)
@@ -112,28 +116,40 @@ class Stretch(Line):
         return (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
 
     def restricted(self, region: Set) -> list[Piece]:
-        ends = (
-            [window[:2] for window in region.windows()] if region.cells is None else region.cells.stretches()
-        )
-        parts = [self.within(lo, hi) for lo, hi in ends if lo is not hi]
+        if region.cells is None:
+            ends = [window[:2] for window in region.windows()]
+        else:
+            ends = (
+                region.cells.snapped_to([self.lo, self.hi]) if self.is_plain else region.cells
+            ).stretches()
+        parts = [self.within(lo, hi)._resolved() for lo, hi in ends if lo is not hi]
         return [part for part in parts if np.any(part.is_occupied)]
+
+    def _resolved(self) -> Stretch:
+        """As a law of the point itself, where the window lies so near 0 that u has too few digits for it."""
+        if self.frame is WHOLE_NUMBERS or is_traced(self.lo, self.hi, self.frame.origin):
+            return self
+        extent = np.maximum(np.abs(self.lo), np.abs(self.hi))
+        if not np.any((extent < 1e-4 * np.abs(self.frame.origin)) & (self.lo < self.hi)):
+            return self
+        x = Variable("x")
+        log_density = self.law.log_density(self.frame.position(x), *self.parameters)
+        law, parameters = (laws.Flat, ()) if self.law is laws.Flat else Formula.of(log_density, x)
+        weight = self.weight / Weight(np.abs(self.frame.step))
+        return replace(Stretch.of(law, parameters, self.lo, self.hi, weight), has_gaps=self.has_gaps)
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
         (lo, below), (hi, above) = (
             move(*end, shift, scale) for end in zip((self.lo, self.hi), self.end_errors, strict=True)
         )
-        if not is_traced(self.lo) and np.all(self.lo == -np.inf):
-            lo = np.where(scale > 0, -np.inf, np.inf)[()]
-        if not is_traced(self.hi) and np.all(self.hi == np.inf):
-            hi = np.where(scale > 0, np.inf, -np.inf)[()]
         rising = scale > 0
-        errors = (
-            (0.0, 0.0)
-            if is_traced(rising)
-            else (np.where(rising, below, above)[()], np.where(rising, above, below)[()])
-        )
-        lo, hi = np.where(rising, lo, hi)[()], np.where(rising, hi, lo)[()]
-        return [replace(self, frame=self.frame.moved(shift, scale), lo=lo, hi=hi, end_errors=errors)]
+        if not is_traced(self.lo) and np.all(self.lo == -np.inf):
+            lo = np.where(rising, -np.inf, np.inf)[()]
+        if not is_traced(self.hi) and np.all(self.hi == np.inf):
+            hi = np.where(rising, np.inf, -np.inf)[()]
+        errors = (0.0, 0.0) if is_traced(rising) else _swapped_unless(rising, below, above)
+        lo, hi = _swapped_unless(rising, lo, hi)
+        return [replace(self, frame=self.moved_frame(shift, scale), lo=lo, hi=hi, end_errors=errors)]
 
     def seen_from(self, origin: float) -> Stretch:
         """A plain piece as a measure of the distance from `origin`."""
@@ -163,7 +179,8 @@ class Stretch(Line):
     def _scaled(self, log: Value) -> list[Piece]:
         if not np.all(log < np.inf):
             raise UndefinedError(
-                f"The density is infinite or undefined from {show(self.lo)} to {show(self.hi)}. Restrict the measure."
+                f"The density is infinite or undefined from {show(self.lo)} to {show(self.hi)}. "
+                "Restrict the measure."
             )
         return [self.weighted(Weight(1.0, log))]
 
@@ -175,8 +192,8 @@ class Stretch(Line):
             if self.frame is WHOLE_NUMBERS
             else on_u.frame.moved(self.frame.origin, self.frame.step)
         )
-        placed = {"frame": frame, "lo": self.lo, "hi": self.hi, "end_errors": self.end_errors}
-        return replace(on_u, weight=on_u.weight * self.weight, has_gaps=self.has_gaps or may_vanish, **placed)
+        placed = replace(on_u, frame=frame, lo=self.lo, hi=self.hi, end_errors=self.end_errors)
+        return replace(placed, weight=on_u.weight * self.weight, has_gaps=self.has_gaps or may_vanish)
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         if self.law is laws.Flat:
@@ -195,15 +212,12 @@ class Stretch(Line):
         )
         below, above = np.logaddexp(left, log_below + mass), np.logaddexp(right, log_above + mass)
         lower = below < above
-        u = np.where(
-            lower,
-            self.law.exact_quantile(np.exp(np.where(lower, below, np.nan)), *self.parameters)
-            if np.any(lower)
-            else np.nan,
-            self.law.exact_isf(np.exp(np.where(lower, np.nan, above)), *self.parameters)
-            if not np.all(lower)
-            else np.nan,
-        )
+        u: Value = np.nan
+        if np.any(lower):
+            u = self.law.exact_quantile(np.exp(np.where(lower, below, np.nan)), *self.parameters)
+        if not np.all(lower):
+            from_above = self.law.exact_isf(np.exp(np.where(lower, np.nan, above)), *self.parameters)
+            u = np.where(lower, u, from_above)
         # The share sought must survive beside the tail that was cut off.
         tail = np.minimum(below, above)
         accurate = (tail > -690) & (np.minimum(log_below, log_above) + mass > tail - 7)
@@ -211,6 +225,12 @@ class Stretch(Line):
 
     def quantile(self, log_below: Value, log_above: Value) -> Value:
         return np.clip(self.point(self.locate(*self._oriented(log_below, log_above))), self.lo, self.hi)
+
+
+def _swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:
+    if kept is True:
+        return first, last
+    return np.where(kept, first, last)[()], np.where(kept, last, first)[()]
 
 
 def _less(a: Value, b: Value, or_equal: bool = False) -> Value:

@@ -1,4 +1,4 @@
-"""Averages over one tail of a sum of plain pieces on the line."""
+"""Averages about a point, or over one tail, of a sum of plain pieces on the line."""
 
 from typing import Any
 
@@ -19,6 +19,19 @@ def partial_moment(pieces: Pieces, x: float, upper: bool, about: float) -> float
     parts = [part for piece in pieces for part in piece.restricted(side)]
     centred = [moved for part in parts for moved in part.moved(-about, 1.0)]
     return float(sum(part.integrate(UserFunction(lambda x: x)) for part in centred))
+
+
+def rescaled_std(pieces: Pieces, std: Any) -> Any:
+    """`std` or, where the variance has left the range of floats, one found in the law's own units."""
+    pieces = as_probability(pieces)
+    unit = float(np.ptp(quantile(pieces, np.array([1e-9, 1 - 1e-9])) / 2))
+    if 1e-140 < std < np.inf or 1e-130 < unit < 1e130 or not 0 < unit < np.inf:
+        return std
+    mean = float(moments.mean(pieces))
+    if not np.isfinite(mean):
+        return std
+    square = UserFunction(lambda x: (x / unit - mean / unit) ** 2)
+    return unit * np.sqrt(sum(piece.integrate(square) for piece in pieces))
 
 
 def tail_mean(pieces: Pieces, level: Any) -> Any:

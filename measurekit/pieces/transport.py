@@ -107,13 +107,17 @@ class _Gap:
         is_one_lattice = all(run.frame.covers(frame) and frame.covers(run.frame) for run in self.runs)
         if self.stretches or not is_one_lattice or np.isnan(difference):
             raise UnsupportedError(
-                f"The cdfs cross among more than {_MOST_STEPS:,} steps. Restrict the measures to a shorter range."
+                f"The cdfs cross among more than {_MOST_STEPS:,} steps. "
+                "Restrict the measures to a shorter range."
             )
         above = [-difference, *[self._beyond(x, upper=True) for x in changes], 0.0]
         return sum(abs(left - right) for left, right in itertools.pairwise(above))
 
     def _between(self, knots: np.ndarray) -> float:
-        """The area from the first knot to the last. The gap is smooth, and of one sign, between neighbours."""
+        """The area from the first knot to the last.
+
+        The gap is smooth, and of one sign, between neighbours.
+        """
         lo, hi = knots[:-1], knots[1:]
         if not self.stretches:
             return float(np.abs(self(lo / 2 + hi / 2)[0]) @ (hi - lo))
@@ -162,10 +166,13 @@ class _Gap:
             return last, 0.0
         end = np.flatnonzero(_is_clear(gap, size)).max(initial=2)
         earlier, power = -np.diff(np.log2(np.abs(gap[end - 2 : end + 1])))
-        if power < 1 + 1e-6 and abs(power - earlier) < 1e-4:
+        if 2 * power - earlier < 1 + 1e-6 and abs(power - earlier) < 1e-4:
             return last, np.inf
-        beyond = abs(gap[end] * (x[end] - centre)) / (power - 1)
-        if not (power > 1 and abs(power - earlier) * beyond < 1e-8 * (power - 1) * abs(width)):
+        # The measured power drifts like 1 / x, and its last step tells by how much.
+        drift = earlier - power
+        power -= drift
+        beyond = abs(gap[end] * (x[end] - centre)) / (power - 1) * (1 - drift * np.log(2) / power)
+        if not (power > 1 and abs(drift) * beyond < 1e-8 * (power - 1) * abs(width)):
             raise NotConvergedError(
                 "Neither law has a mean, and their tails are too alike to tell the area between them. "
                 "Restrict or censor the measures."

@@ -60,7 +60,10 @@ def log_of_indicator(holds: Value) -> Value:
 
 @dataclass(frozen=True)
 class UserFunction:
-    """`finish(function(x))`. Pieces keep only its trace, so they pickle and ignore later changes to its arrays."""
+    """`finish(function(x))`.
+
+    Pieces keep only its trace, so they pickle and ignore later changes to its arrays.
+    """
 
     function: Callable[..., Any]
     finish: Callable[[Value], Value] = _unchanged

@@ -101,6 +101,14 @@ class Weight:
 ONE, ZERO = Weight(), Weight(0.0)
 
 
+def running_sums(terms: np.ndarray) -> np.ndarray:
+    """With each addition's rounding put back, so that a million terms stay within one rounding."""
+    sums = np.cumsum(terms)
+    before = np.append(0.0, sums[:-1])
+    lost = np.minimum(before, terms) - (sums - np.maximum(before, terms))
+    return np.where(sums < np.inf, sums + np.cumsum(lost), sums)
+
+
 def total_of(weights: Iterable[Weight]) -> Weight:
     """The sum, with the largest relative error of the parts."""
     parts = list(weights)

@@ -42,7 +42,9 @@ class Set:
 
     @property
     def intervals(self) -> list[tuple[float, float]]:
-        """The ends of the intervals that a single set of numbers is made of, in order, leaving out lone points."""
+        """The ends of the intervals that a single set of numbers is made of, in order, leaving out
+        lone points.
+        """
         if self.cells is None:
             raise UnsupportedError(
                 f"Only a single set of numbers lists its intervals, and {self!r} is not one."
@@ -125,7 +127,10 @@ def set_of(cells: Cells) -> Set:
 
 
 class Interval(Set):
-    """The numbers from `lo` to `hi`. `closed` says which finite ends belong to it. Array ends make a batch."""
+    """The numbers from `lo` to `hi`.
+
+    `closed` says which finite ends belong to it. Array ends make a batch.
+    """
 
     def __init__(
         self, lo: Any, hi: Any, closed: Literal["both", "left", "right", "neither"] = "both"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,12 @@ class Cells:
         for lattice, cells in self.lattices:
             inside = inside ^ (cells[cell] & lattice.nearest(x, slack)[1])
         return np.where(cut >= 0, np.append(self.at, False)[cut], inside) & np.isfinite(x)
+
+    def snapped_to(self, points: Sequence[float]) -> Cells:
+        """With each cut that is one of `points`, within its rounding, moved onto it."""
+        places, cuts = find(np.array(points), self.cuts, self.errors), self.cuts.copy()
+        cuts[places[places >= 0]] = np.array(points)[places >= 0]
+        return replace(self, cuts=cuts)
 
     def __invert__(self) -> Cells:
         return Cells(self.cuts, self.errors, ~self.at, ~self.between, self.lattices)
@@ -131,7 +137,7 @@ class Cells:
         return full + [Window(x, x) for x in self.cuts[self.at & ~closes_left & ~closes_right]]
 
     def runs(self, lattice: Lattice) -> list[tuple[Lattice, np.ndarray, np.ndarray]]:
-        """The points of `lattice` in the set: sub-lattices, each with the first and last indices of its runs."""
+        """Its points on `lattice`: sub-lattices, with the first and last indices of their runs."""
         shared = self.combine(Cells.of_window(Window(), on=lattice), np.logical_and)
         found, unclaimed = [], shared.at.copy()
         for part, cells in (*shared.lattices, (lattice, np.zeros_like(shared.between))):
@@ -155,8 +161,9 @@ class Cells:
             alone = Cells(
                 self.cuts, self.errors, lone, np.zeros_like(cells), ((lattice, cells & ~self.between),)
             )
-            for _, first, last in alone.runs(lattice):
-                for ends in np.sort(lattice.point(np.stack([first, last], axis=1)[first < last])[0]):
+            for _, firsts, lasts in alone.runs(lattice):
+                indices = np.stack([firsts, lasts], axis=1)[firsts < lasts]
+                for ends in np.sort(lattice.point(indices)[0]):
                     parts.append(_run_text(lattice, Window(*ends)))
                     lone = lone & ~(Window(*ends).holds(self.cuts) & lattice.nearest(self.cuts)[1])
         if lone.any() or not parts:

@@ -45,9 +45,9 @@ class Lattice(NamedTuple):
         """The least and greatest index of the points in a window. The first is greater if there are none."""
         rising = self.step > 0
         ends = []
-        for end, closed, inward in ((lo, lo_closed, 1.0), (hi, hi_closed, -1.0)):
+        for end, closed, direction in ((lo, lo_closed, 1.0), (hi, hi_closed, -1.0)):
             k, on = self.nearest(end)
-            inward = np.where(rising, inward, -inward)
+            inward = np.where(rising, direction, -direction)
             passed = -inward * np.floor(-inward * self.position(end))
             ends.append(np.where(on, np.where(closed, k, k + inward), passed))
         return np.where(rising, ends[0], ends[1]), np.where(rising, ends[1], ends[0])

@@ -1,0 +1,101 @@
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+import measurekit as mk
+import measurekit.families.divergences
+from measurekit.measures.distances import kl, total_variation, wasserstein
+from measurekit.pieces.information import relative_entropy
+
+NORMAL = mk.Normal(0, 1)
+SPIKED = 0.3 * mk.Dirac(0) + 0.7 * NORMAL
+
+
+def near(value, rel=1e-8):
+    return pytest.approx(value, rel=rel, abs=0)
+
+
+def test_across_an_atom():
+    assert kl(SPIKED, NORMAL) == np.inf
+    assert kl(NORMAL, SPIKED) == near(-np.log(0.7))
+    assert total_variation(SPIKED, NORMAL) == near(0.3)
+    assert wasserstein(SPIKED, NORMAL) == near(0.3 * np.sqrt(2 / np.pi))
+
+
+def test_labels():
+    m, n = mk.Discrete({"a": 0.5, "b": 0.5}), mk.Discrete({"b": 0.25, "a": 0.5, "c": 0.25})
+    assert [kl(m, n), kl(n, m), total_variation(m, n)] == near([np.log(2) / 2, np.inf, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("m", "n"),
+    [
+        (NORMAL, mk.Normal(1, 2)),
+        (NORMAL, mk.Normal(1e-5, 1)),
+        (mk.LogNormal(0, 1), mk.LogNormal(1, 0.5)),
+        (mk.Exponential(rate=2), mk.Gamma(3, rate=1)),
+        (mk.Exponential(rate=2), mk.Exponential(rate=5)),
+        (mk.Beta(1, 1), mk.Beta(2, 5)),
+        (mk.Uniform(0, 1), mk.Uniform(-1, 2)),
+        (mk.Laplace(0, 1), mk.Laplace(1, 2)),
+        (mk.Cauchy(0, 1), mk.Cauchy(1, 2)),
+        (mk.Poisson(3), mk.Poisson(3.0001)),
+        (mk.Binomial(9, 0.2), mk.Binomial(9, 0.7)),
+    ],
+    ids=repr,
+)
+def test_formulas_agree_with_quadrature(m, n):
+    with np.errstate(all="ignore"):
+        assert kl(m, n) == near(relative_entropy(m.pieces, n.pieces))
+
+
+SHAPES = [(2, 3, 2 + 1e-9, 3), (1e9, 2, 1e9 + 5, 2), (1e-3, 1, 1e6, 7), (40, 31, 35, 30)]
+
+
+@pytest.mark.parametrize("parameters", SHAPES)
+@mp.workdps(80)
+def test_gamma_formula_keeps_its_digits(parameters):
+    a, b, c, d = map(mp.mpf, parameters)
+    exact = mp.loggamma(c) - mp.loggamma(a) + (a - c) * mp.digamma(a) + c * mp.log(b / d) + a * (d - b) / b
+    assert kl(mk.Gamma(float(a), rate=float(b)), mk.Gamma(float(c), rate=float(d))) == near(
+        float(exact), 1e-12
+    )
+
+
+@pytest.mark.parametrize("parameters", SHAPES)
+@mp.workdps(80)
+def test_beta_formula_keeps_its_digits(parameters):
+    a, b, c, d = map(mp.mpf, parameters)
+    slopes = (a - c) * mp.digamma(a) + (b - d) * mp.digamma(b) - (a + b - c - d) * mp.digamma(a + b)
+    exact = mp.log(mp.beta(c, d) / mp.beta(a, b)) + slopes
+    assert kl(mk.Beta(*parameters[:2]), mk.Beta(*parameters[2:])) == near(float(exact), 1e-12)
+
+
+def test_kl_diverges_against_a_lighter_tail():
+    assert kl(mk.Cauchy(0, 1), NORMAL) == np.inf
+
+
+def test_kl_of_products_adds():
+    assert kl(NORMAL.iid(3), mk.Normal([1, 2, 0], 1).product()) == near(2.5, 1e-12)
+
+
+def test_total_variation_of_a_batch():
+    assert total_variation(NORMAL, mk.Normal([1, 4], 1)) == near(2 * ndtr([0.5, 2]) - 1, 1e-12)
+
+
+def test_total_variation_of_interleaved_lattices():
+    m, k = mk.Poisson(3), np.arange(200)
+    assert total_variation(m, m.scale(2)) == near(np.abs(m.pdf(k) - m.pdf(k / 2)).sum() / 2)
+
+
+def test_wasserstein_where_the_cdfs_cross():
+    assert wasserstein(NORMAL, mk.Normal(0, 3)) == near(2 * np.sqrt(2 / np.pi))
+
+
+def test_wasserstein_without_means():
+    heavy = mk.Lomax(0.5, scale=1)
+    assert wasserstein(heavy, heavy.shift(1)) == near(1)
+    assert wasserstein(mk.Cauchy(0, 1), mk.Cauchy(2, 1)) == near(2)
+    assert wasserstein(mk.Cauchy(0, 1), mk.Cauchy(0, 2)) == np.inf
+    assert wasserstein(mk.Cauchy(0, 1), NORMAL) == np.inf
