@@ -115,7 +115,7 @@ class Line(Piece):
         """The law's mass on a window inside ours. `cut` is false on a side that is known to be its end."""
         gap = 1.0 if self.discrete else 0.0
         if self.law is laws.Flat:
-            return Weight(np.where(start - gap < stop, stop - start + gap, 0.0)[()])
+            return _length(start, stop, gap)
         if not self.has_tails:
             logs = by_member(_engine_between, [self], start, stop)
             error = self.engine.error if self.is_plain and self.is_occupied else _QUADRATURE_ERROR
@@ -173,6 +173,13 @@ class Line(Piece):
         if self.has_tails or self.law is laws.Flat:
             return np.full(np.broadcast_shapes(np.shape(log_below), self.batch_shape), np.nan)
         return by_member(_engine_locate, [self], log_below, log_above)
+
+
+def _length(start: Value, stop: Value, gap: float) -> Weight:
+    length = np.where(start - gap < stop, stop - start + gap, 0.0)[()]
+    if is_traced(length) or not np.any(overflows := (length == np.inf) & np.isfinite(stop / 2 - start / 2)):
+        return Weight(length)
+    return Weight(np.where(overflows, stop / 2 - start / 2, length)[()], np.log(2) * overflows)
 
 
 def _possibly(condition: Value) -> bool:

@@ -230,7 +230,8 @@ class Stretch(Line):
 def _swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:
     if kept is True:
         return first, last
-    return np.where(kept, first, last)[()], np.where(kept, last, first)[()]
+    ordered: list[Value] = [np.where(kept, first, last), np.where(kept, last, first)]
+    return ordered[0][()], ordered[1][()]
 
 
 def _less(a: Value, b: Value, or_equal: bool = False) -> Value:

@@ -94,6 +94,10 @@ def test_a_move_beyond_the_floats_is_refused(m, scale):
         m.scale(scale).scale(scale)
 
 
+def test_a_length_beyond_the_floats_has_a_log():
+    assert mk.Lebesgue(mk.Interval(-1e308, 1e308)).log_mass() == near(np.log(2) + np.log(1e308), 1e-12)
+
+
 def test_several_moments_at_once():
     assert SPIKED.moment([0, 2, 4]) == near([1, 0.7, 2.1])
 
