@@ -42,7 +42,7 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
     recognised = False
     while True:
         step = _take_known(chart, keep)
-        if step is None and any(each not in keep for each in chart.continuous):
+        if step is None and chart.continuous:
             recognised, chart = True, _opened(chart)
             step = _take_recognised(chart, keep)
         if step is None:

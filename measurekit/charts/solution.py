@@ -1,7 +1,7 @@
 """The mass of a chart, draws from it, and whether it has any mass at all."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from measurekit.charts.elimination import known_law, reduced
 from measurekit.charts.settling import count_of, settled
 from measurekit.engines.region import Region
 from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
-from measurekit.pieces.weight import Weight, total_of
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.weight import ONE, Weight, total_of
 from measurekit.sets.matching import EPSILON
 
 _QUICK_PROBES = 16
@@ -78,17 +79,13 @@ def _mass_from_one_point(chart: Chart) -> Weight | None:
     point: dict[Variable, Value] = {}
     log = 0.0
     for conditional in reversed(reduced(chart).conditionals):
-        law = conditional.law.substituted(point)
-        if (
-            is_traced(conditional.scale)
-            or law.dimension == 0
-            or any(getattr(law, "cut", ()))
-            or not hasattr(getattr(law, "law", None), "exact_mean")
-        ):
+        law = replace(conditional.law.substituted(point), weight=ONE)
+        is_whole_family = isinstance(law, Stretch) and law.formula("mean") or law.event_shape
+        if is_traced(conditional.scale) or not (is_whole_family and law.dimension):
             return None
         centre = law.mean()
         centre = centre if np.all(np.isfinite(centre)) else law.mode()
-        log -= law.local(centre)[1] - law.total.log
+        log -= law.local(centre)[1]
         point |= _assigned(conditional, centre)
     log += sum(substitute(factor.log, point) for factor in chart.factors)
     return chart.weight * Weight(1.0, float(log)) if np.isfinite(log) else None

@@ -70,7 +70,10 @@ PRIMITIVES: dict[str, Primitive] = {}
 
 
 def register(primitive: Primitive) -> Primitive:
-    PRIMITIVES[primitive.name] = primitive
+    if PRIMITIVES.setdefault(primitive.name, primitive) is not primitive:
+        raise ValueError(
+            f"A primitive called {primitive.name} exists already, and pickles find them by name."
+        )
     return primitive
 
 

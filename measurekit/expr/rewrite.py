@@ -17,7 +17,10 @@ def walk(*values: Value) -> Iterator[Expr]:
 
 def rebuild(old: Expr, args: list[Value]) -> Value:
     """The node `old` with other arguments of the same shapes."""
-    if all(new is arg or arg.op is CONSTANT for new, arg in zip(args, old.args, strict=True)):
+    if all(
+        new is arg or (arg.op is CONSTANT and not isinstance(new, Expr))
+        for new, arg in zip(args, old.args, strict=True)
+    ):
         return old
     if old.op.elementwise:
         return Expr.apply(old.op, *args)

@@ -28,7 +28,7 @@ def _structural(name: str, function: Callable[..., Any]) -> Primitive:
 
 
 def _flat(value: np.ndarray) -> np.ndarray:
-    return value.reshape(-1, value.shape[-1]) if value.ndim else value.reshape(1, 1)
+    return value.reshape(math.prod(value.shape[:-1]), value.shape[-1]) if value.ndim else value.reshape(1, 1)
 
 
 def _join(at: Expr, *values: np.ndarray) -> np.ndarray:

@@ -97,11 +97,7 @@ class Joint(Measure):
             )
 
     def _read_point(self, x: Any, names: dict[str, Any]) -> tuple[Any, Shape, Any]:
-        if x is not None and not isinstance(x, Mapping):
-            raise TypeError(
-                f"A Joint takes its point by name: {', '.join(f'{name}=...' for name in self.names)}."
-            )
-        given = {**(x or {}), **names}
+        given = x
         self._check_names(given, complete=True)
         point, shapes, missing = {}, [], False
         for name, shape in self._shapes.items():
@@ -118,18 +114,25 @@ class Joint(Measure):
                 missing = missing | np.isnan(value).any(axis=tuple(range(-len(shape), 0)))
         return point, broadcast(*shapes, what="the values"), missing
 
-    def _about(self, x: Any, names: dict[str, Any]) -> Joint:
-        """The Joint without those of its derived quantities that a point leaves out."""
-        given = [*(x if isinstance(x, Mapping) else ()), *names]
+    def _about(self, point: Any, names: dict[str, Any]) -> tuple[Joint, dict[str, Any]]:
+        """The whole point, and the Joint without those of its derived quantities that it leaves out."""
+        if point is not None and not isinstance(point, Mapping):
+            spelling = ", ".join(f"{name}=..." for name in self.names)
+            raise TypeError(f"A Joint takes its point by name: {spelling}.")
+        given = {**(point or {}), **names}
         kept = [name for name in self.names if name in given or name not in self._layout.derived]
-        return self[kept] if 0 < len(kept) < len(self.names) else self
+        return self[kept] if 0 < len(kept) < len(self.names) else self, given
 
-    def logpdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
-        """The log-density at a point given by name. Derived quantities may be left out."""
-        return Measure.logpdf(self._about(x, names), x, wrt, **names)
+    def logpdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:  # type: ignore[override]
+        """The log-density at a point given by name, or as a dict. Derived quantities may be left out."""
+        return Measure.logpdf(*self._about(point, names), wrt)
 
-    def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:
-        return Measure.local_density(self._about(x, names), x, **names)
+    def pdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:  # type: ignore[override]
+        """The density at a point given by name, or as a dict."""
+        return Measure.pdf(*self._about(point, names), wrt)
+
+    def local_density(self, point: Any = None, /, **names: Any) -> LocalDensity:
+        return Measure.local_density(*self._about(point, names))
 
     def _restricted(self, event: Event) -> list[Piece]:
         if not callable(event):
