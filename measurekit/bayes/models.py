@@ -16,6 +16,7 @@ from measurekit.charts.solution import interior_points
 from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
 from measurekit.expr import Variable, argument_names, is_traced, show, substitute
+from measurekit.families.family import Family
 from measurekit.joint.building import traced_on
 from measurekit.joint.checking import where_text
 from measurekit.joint.joint import Joint
@@ -40,6 +41,8 @@ class Signature:
                 f"Exponential(rate=a); not {model!r:.80}."
             )
         needed, optional = argument_names(model)
+        if isinstance(model, type) and issubclass(model, Family) and not needed + optional:
+            needed = list(model.domains)
         columns = [] if covariates is None else list(getattr(covariates, "columns", covariates))
         self.model = model
         self.fixed = {

@@ -2,23 +2,25 @@
 
 import functools
 import itertools
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from measurekit.analysis import monomials as m
+from measurekit.analysis.kernel import same, surely
 from measurekit.analysis.probing import inside
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
-from measurekit.charts.comparisons import resolved
+from measurekit.charts.comparisons import has_switches, resolved
 from measurekit.charts.elimination import known_law, reduced
 from measurekit.charts.pinning import pinned, smooth_parts
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled, values_of
-from measurekit.charts.solution import components, evaluate, mass, region_of
+from measurekit.charts.solution import components, draw_variables, evaluate, mass, region_of, solved
 from measurekit.engines.region import log_integral, outer_landmarks
-from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
+from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
 from measurekit.expr import primitives as p
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import total
@@ -31,6 +33,7 @@ from measurekit.pieces.weight import Weight
 from measurekit.sets.matching import EPSILON
 
 _MOST_DIMENSIONS = 3
+_BY_QUADRATURE = Weight(error=1e-10)
 
 
 def parts_with(chart: Chart, variables: list[Variable]) -> list[Chart]:
@@ -94,16 +97,55 @@ def _of_variable(chart: Chart, variable: Variable) -> list[Piece]:
             return _tabulated(chart, [variable], variable)
         run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
         return [replace(run, has_gaps=bool(part.constraints))]
-    if not part.constraints:
-        return [Stretch.of_density(log, variable, variable.lo, variable.hi)]
-    others = [each for each in part.variables if each is not variable]
-    marks = [x for x in outer_landmarks(part.constraints, others, variable) if variable.lo < x < variable.hi]
-    is_polygon = len(others) == 1 and all(_is_linear(each) for each in part.constraints)
+    if len(part.variables) == 1:
+        stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
+        return [replace(stretch, has_gaps=bool(part.constraints))]
+    is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
+    lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
+    formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
+    law = _Marginal(formula.variable, (), formula.body, chart)
     return [
-        replace(Stretch.of_density(log, variable, lo, hi), has_gaps=not is_polygon)
-        for lo, hi in itertools.pairwise([variable.lo, *marks, variable.hi])
-        if not is_polygon or substitute(log, {variable: inside(lo, hi)}) > -np.inf
+        replace(
+            Stretch.of(law, (), lo, hi, _BY_QUADRATURE), has_gaps=bool(part.constraints) and not is_polygon
+        )
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Marginal(Formula):
+    """A density that needs a quadrature at each point. Its moments and draws come quicker from the chart."""
+
+    chart: Chart
+
+    def exact_mean(self) -> float:
+        try:
+            return average(self.chart, self.variable)
+        except UndefinedError:
+            return np.nan
+
+    def exact_var(self) -> float:
+        mean = self.exact_mean()
+        return average(self.chart, (self.variable - mean) ** 2) if np.isfinite(mean) else abs(mean)
+
+    def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+        return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
+
+
+def _log_mass(chart: Chart, variable: Variable) -> float:
+    """Of the independent part that holds `variable`, from the whole chart's, which is known already."""
+    constant, parts = components(reduced(chart, frozenset([variable])).chart)
+    others = [mass(part).log for part in parts if variable not in set(part.variables)]
+    return float(mass(chart).log - constant.log - sum(others))
+
+
+def _extent(polygon: Chart, variable: Variable, log: Value) -> tuple[float, float]:
+    others = [each for each in polygon.variables if each is not variable]
+    corners = [
+        x for x in outer_landmarks(polygon.constraints, others, variable) if variable.lo < x < variable.hi
+    ]
+    cells = list(itertools.pairwise([variable.lo, *corners, variable.hi]))
+    held = [cell for cell in cells if substitute(log, {variable: inside(*cell)}) != -np.inf] or cells
+    return float(held[0][0]), float(held[-1][1])
 
 
 def _is_linear(condition: Value) -> bool:
@@ -126,7 +168,7 @@ def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.
     grid = {each: column.ravel() for each, column in zip(variables, columns, strict=True)}
     parts = [part.freed(group[0] for group in part.simplices) for part in parts_with(chart, variables)]
     log = evaluate([sum(log_marginal(part, variables) for part in parts), *variables], grid)[0]
-    return grid, Weight(1.0, log)
+    return grid, Weight(1.0, log, _BY_QUADRATURE.error if any(part.continuous for part in parts) else 0.0)
 
 
 def _tabulated(chart: Chart, variables: list[Variable], value: Value) -> list[Piece]:
@@ -160,6 +202,14 @@ def average(chart: Chart, value: Value) -> float:
     value = resolved(chart, value)
     if not is_traced(value):
         return float(value)
+    if (inner := _given_the_rest(chart, value)) is not None:
+        if not is_traced(inner):
+            return float(inner)
+        for region, free in solved(chart)[1]:
+            if inner.variables <= free.outputs.keys() and len(free.variables) > 1:
+                return region.average([substitute(inner, free.outputs)])[0]
+        if inner is not value:
+            return average(reduced(chart).chart, inner)
     variables = chart.own(value)
     if len(variables) == 1:
         pieces = with_mass(_of_variable(chart, variables[0]), Weight())
@@ -176,6 +226,32 @@ def average(chart: Chart, value: Value) -> float:
             return float(sum(average(chart, m.product(*term)) for term in terms.items()))
     region, free = region_of(joined)
     return region.average([substitute(value, free.outputs)])[0]
+
+
+def _given_the_rest(chart: Chart, value: Value) -> Value | None:
+    """The mean of `value` given what elimination leaves, where means and variances settle it."""
+    for variables, point, law, _, _ in reduced(chart).conditionals:
+        if variables_of(value).isdisjoint(variables):
+            continue
+        if not (isinstance(law, Stretch) and law.formula("mean") and law.formula("var")) or has_switches(
+            value
+        ):
+            return None
+        slope = derivative(value, point)
+        curvature = None if slope is None else derivative(slope, point)
+        if curvature is None or point in variables_of(curvature) or value.op.boolean:
+            return None
+        mean, variance = law.mean(), law.variance()
+        if not surely(np.abs(mean) < np.inf, variance < np.inf):
+            return None
+        # A conditional mean can exist where the overall one does not, as in a scale mixture that is Cauchy.
+        spread = np.abs(substitute(slope, {point: mean})) * variance**0.5
+        if not surely(value >= 0) and not average(chart, spread) < np.inf:
+            return None
+        value = substitute(value, {point: mean}) + (
+            curvature / 2 * variance if not same(curvature, 0.0) else 0.0
+        )
+    return value
 
 
 def _by_independence(chart: Chart, parts: list[Chart], terms: m.Polynomial) -> float | None:

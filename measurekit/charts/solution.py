@@ -50,7 +50,8 @@ def region_of(part: Chart) -> tuple[Region, Chart]:
     return Region(free.log_density, free.variables, free.constraints), free
 
 
-def _solved(chart: Chart) -> tuple[Weight, list[tuple[Region, Chart]]]:
+def solved(chart: Chart) -> tuple[Weight, list[tuple[Region, Chart]]]:
+    """What elimination leaves: a constant, and an engine for each independent part."""
     if "solved" not in chart.memory:
         constant, parts = components(reduced(chart).chart)
         chart.memory["solved"] = constant, [region_of(part) for part in parts]
@@ -65,7 +66,7 @@ def region_mass(region: Region, part: Chart) -> Weight:
 
 def mass(chart: Chart) -> Weight:
     if "mass" not in chart.memory:
-        total, regions = _solved(chart)
+        total, regions = solved(chart)
         for region, part in regions:
             total = total if total.is_zero else total * region_mass(region, part)
         if not regions and reduced(chart).recognised and np.isfinite(total.log):
@@ -101,7 +102,7 @@ def _assigned(conditional: Conditional, value: Any) -> dict[Variable, Value]:
 
 def divergence(chart: Chart) -> str | None:
     """Where the mass is infinite."""
-    return next((region.divergence for region, _ in _solved(chart)[1] if region.divergence), None)
+    return next((region.divergence for region, _ in solved(chart)[1] if region.divergence), None)
 
 
 def has_mass(chart: Chart) -> bool:
@@ -139,7 +140,7 @@ def total_mass(charts: list[Chart]) -> Weight:
 def draw_variables(chart: Chart, rng: np.random.Generator, count: int) -> dict[Variable, np.ndarray]:
     """What the engine is left with first, then each eliminated variable given those."""
     draws: dict[Variable, np.ndarray] = {}
-    for region, part in _solved(chart)[1]:
+    for region, part in solved(chart)[1]:
         variables: list[Any] = list(part.outputs)
         draws |= zip(variables, evaluate(list(part.outputs.values()), region.sample(count, rng)), strict=True)
     for conditional in reversed(reduced(chart).conditionals):

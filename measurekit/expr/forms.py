@@ -84,7 +84,7 @@ def log_of(value: Value, depth: int = 24) -> Value:
             return np.where(args[0], log_of(args[1], depth - 1), log_of(args[2], depth - 1))
         if op is structure.REDUCE and value.attr is np.multiply:
             return np.sum(log_of(args[0], depth - 1), axis=-1)
-        if op is p.ADD and all(_never_negative(arg, depth) for arg in args):
+        if op is p.ADD and all(_never_negative(arg, depth) for arg in args) and not _is_affine(value):
             return np.logaddexp(log_of(args[0], depth - 1), log_of(args[1], depth - 1))
     return np.log(value if _never_negative(value, 4) else np.abs(value))
 
@@ -103,6 +103,14 @@ def _log_power(base: Value, exponent: Value, depth: int) -> Value:
     if not isinstance(base, Expr):
         return special.xlogy(exponent, np.abs(base))
     return _TIMES_LOG(exponent, log_of(base, depth))
+
+
+def _is_affine(value: Expr) -> bool:
+    """Whether a sum has terms too plain to overflow, so that its log is best left as it is."""
+    return all(
+        not each.args or each.op in (p.MULTIPLY, p.DIVIDE) and not each.args[0].args and not each.args[1].args
+        for each in value.args
+    )
 
 
 def _never_negative(value: Value, depth: int) -> bool:

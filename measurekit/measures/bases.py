@@ -18,7 +18,7 @@ from measurekit.measures.measure import Measure
 from measurekit.measures.sums import check_length
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.law import Flat
-from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.piece import Piece, Pieces, batch_shape_of
 from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
 from measurekit.pieces.weight import ONE, Weight
@@ -161,7 +161,7 @@ def _reference_text(piece: Piece) -> str:
         return repr((Lebesgue if piece.dimension else Counting)(piece.surface))
     if isinstance(piece, Atoms):
         return f"Counting({show(piece.points)})"
-    if isinstance(piece, Product) and len(piece.shape) == 1:
+    if isinstance(piece, Product) and len(piece.shape) == 1 and not batch_shape_of(piece.members):
         return f"{_base_measure(piece.members)._operand}.iid({piece.shape[0]})"
     return ""
 

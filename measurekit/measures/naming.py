@@ -3,6 +3,8 @@
 import numpy as np
 
 from measurekit.charts import order
+from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.projection import law_of
 from measurekit.charts.vectors import Block, Product
 from measurekit.expr import Value, Variable
 from measurekit.measures.bases import Dirac, Discrete, base_of
@@ -56,6 +58,9 @@ def named(piece: Piece) -> Measure | None:
         if piece.count == 1 and not piece.rank:
             return Dirac(piece.points[..., 0][()])
         return Discrete(piece.points, piece.shares) if np.ndim(piece.points) == piece.rank + 1 else None
+    if isinstance(piece, Charted) and piece.is_plain and not piece.is_named:
+        simplest = law_of(piece.chart, piece.chart.outputs[POINT])
+        return named(simplest[0]) if len(simplest) == 1 and not isinstance(simplest[0], Charted) else None
     if isinstance(piece, Product):
         inner = closed_form(Measure(piece.members, "", (), piece.members[0].event_shape).normalize())
         if inner is None or piece.batch_shape:

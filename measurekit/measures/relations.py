@@ -17,7 +17,6 @@ from measurekit.measures.arguments import answer, broadcast, quiet
 from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
 from measurekit.pieces import density
-from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
 from measurekit.pieces.stretch import Stretch
 
@@ -33,22 +32,11 @@ def _pairs(first: Any, second: Any) -> tuple[Shape, list[tuple[Pieces, Pieces]]]
     return shape, list(zip(first._members(shape), second._members(shape), strict=True))
 
 
-def _has_one_support(piece: Piece) -> bool:
-    """Whether all members of a batched piece live on the same set."""
-    if not piece.batch_shape:
-        return True
-    if not isinstance(piece, Line):
-        return False
-    return bool(np.all(piece.weight.log > -np.inf)) and not any(
-        map(np.ndim, (piece.start, piece.stop, *piece.frame))
-    )
-
-
 def _verdicts(first: Measure, second: Measure, test: Callable[[list[Piece], list[Piece]], bool]) -> Any:
     if (
         isinstance(first, Measure)
         and isinstance(second, Measure)
-        and all(map(_has_one_support, (*first.pieces, *second.pieces)))
+        and all(map(order.has_one_support, (*first.pieces, *second.pieces)))
     ):
         shape = broadcast(first.batch_shape, second.batch_shape, what="the two measures")
         first, second = (

@@ -196,13 +196,18 @@ class _ByMember:
         batch = columns[0].shape if columns else ()
         shape = np.broadcast_shapes(batch, *[np.shape(arg) for arg in values[self.count :]])
         args = [np.broadcast_to(arg, shape) for arg in values[self.count :]]
-        result = np.empty(shape)
-        for index in np.ndindex(batch):
-            key = (..., *[i if length > 1 else slice(None) for i, length in zip(index, batch, strict=True)])
-            result[key] = self.query(
-                self._member([each[index] for each in columns]), *[arg[key] for arg in args]
-            )
-        return result[()]
+        if not columns:
+            return self.query(self.pieces, *args)
+        # Equal members share one query, and with it one quadrature.
+        members, which = np.unique(
+            np.stack(columns, axis=-1).reshape(-1, self.count), axis=0, return_inverse=True
+        )
+        which = np.broadcast_to(which.reshape(batch), shape).ravel()
+        groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
+        flat, result = [arg.ravel() for arg in args], np.empty(which.size)
+        for numbers, places in zip(members, groups, strict=False):
+            result[places] = self.query(self._member(list(numbers)), *[arg[places] for arg in flat])
+        return result.reshape(shape)[()]
 
     def _member(self, numbers: list[Any]) -> Pieces:
         supply = iter(numbers)

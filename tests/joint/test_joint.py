@@ -84,3 +84,21 @@ def test_a_conditional_law_must_be_valid_wherever_there_is_mass():
 
 def test_the_repr_builds_the_joint():
     assert repr(MIXED) == "Joint(x=0.3 * Dirac(0) + 0.7 * Normal(0, 1), y=lambda x: Normal(x, 1))"
+
+
+def test_a_scale_mixture_has_only_the_moments_that_its_tails_allow():
+    def mixture(df):
+        return mk.Joint(tau=mk.Gamma(df / 2, rate=df / 2), x=lambda tau: mk.Normal(3, precision=tau))
+
+    close([mixture(5)["x"].mean(), mixture(5)["x"].var()], [3, 5 / 3])
+    assert mixture(2)["x"].var() == np.inf
+    with pytest.raises(mk.UndefinedError):
+        mixture(1)["x"].mean()
+    with pytest.raises(mk.UndefinedError):
+        mixture(1).expect(lambda x: x)
+
+
+def test_a_marginal_by_quadrature_says_so():
+    joint = mk.Joint(m=mk.Gamma(2, rate=1), x=lambda m: mk.Normal(m, 1))
+    assert (joint.method, joint["x"].method) == ("closed form", "quadrature")
+    close([joint["x"].mean(), joint["x"].var()], [2, 3])

@@ -1,0 +1,121 @@
+"""Posteriors and the import: `python -m tests.benchmarks.posteriors`. NumPyro's rows run where it is installed."""
+
+import importlib.util
+import inspect
+import tracemalloc
+
+import numpy as np
+
+import measurekit as mk
+from tests.benchmarks.timing import Row, best, fresh_process, print_table
+
+HEAPS = np.log((10_000 * np.arange(1, 21) + 5) / 52)
+CENSUS_ROWS = 329_314
+
+
+def census_like(n):
+    """Six decimals, 8.5% on heaps and about one distinct value in twelve, as in the census."""
+    rng = np.random.default_rng(0)
+    spread = rng.choice(rng.normal(5.9, 0.68, n // 12), n)
+    return np.where(rng.random(n) < 0.085, rng.choice(HEAPS[:7], n), spread).round(6)
+
+
+def heaped(data):
+    prior = mk.Joint(q=mk.Dirichlet(np.ones(21)), a=mk.Exponential(rate=1))
+    post = mk.posterior(
+        prior, lambda q, a: mk.Discrete(HEAPS, q[:20]) + q[20] * mk.Exponential(rate=a), data, atol=1e-6
+    )
+    return post["a"].mean()
+
+
+def wages_above_two(n):
+    return 2 + np.random.default_rng(0).exponential(1.5, n)
+
+
+def minimum_wage(data):
+    prior = mk.Joint(w=mk.Gamma(2, rate=1), a=mk.Exponential(rate=1))
+    post = mk.posterior(prior, lambda w, a: 0.3 * mk.Dirac(w) + 0.7 * mk.Exponential(rate=a).shift(w), data)
+    return post["w"].atoms.masses
+
+
+def against_a_sort():
+    """There is no peer, so the baseline is one sort: a ratio of 0.2 is within five times its time."""
+    for name, solve, make, n, goal in [
+        ("Heaped wages", heaped, census_like, CENSUS_ROWS, 0.2),
+        ("Minimum wage", minimum_wage, wages_above_two, 1_000_000, 0.1),
+    ]:
+        for data in (make(n), make(10 * n)):
+            tracemalloc.start()
+            solve(data)
+            peak = tracemalloc.get_traced_memory()[1] / data.nbytes
+            tracemalloc.stop()
+            ours, sort = best(lambda: solve(data), lambda: np.sort(data), budget=1)  # noqa: B023
+            yield Row(
+                f"{name}, {len(data):,} rows (memory {peak:.1f}× the data)", ours, "`np.sort`", sort, goal
+            )
+
+
+def gamma_rate(y):
+    import measurekit as mk
+
+    return mk.posterior(mk.Exponential(rate=1), lambda a: mk.Gamma(2, rate=a), y).mean()
+
+
+def hurdle(y):
+    import measurekit as mk
+
+    prior = mk.Joint(q=mk.Beta(1, 1), k=mk.Exponential(rate=1), a=mk.Exponential(rate=1))
+    return mk.posterior(prior, lambda q, k, a: q * mk.Dirac(0) + (1 - q) * mk.Gamma(k, rate=a), y)["a"].mean()
+
+
+def gamma_rate_sampler(y):
+    """NumPyro's whole run under one `jit`: 1,000 warm-up steps and 4,000 draws."""
+    import jax
+    import numpyro
+    from numpyro import distributions, infer
+
+    numpyro.enable_x64()
+
+    def model():
+        numpyro.sample(
+            "y", distributions.Gamma(2.0, numpyro.sample("a", distributions.Exponential(1.0))), obs=y
+        )
+
+    @jax.jit
+    def run(key):
+        chain = infer.MCMC(infer.NUTS(model), num_warmup=1000, num_samples=4000, progress_bar=False)
+        chain.run(key)
+        return chain.get_samples()["a"].mean()
+
+    return lambda: float(run(jax.random.key(0)))
+
+
+def against_numpyro():
+    data = "np.random.default_rng(0).gamma(2, 0.5, 1000)"
+    y = np.random.default_rng(0).gamma(2, 0.5, 1000)
+    sampler = gamma_rate_sampler(y)
+    assert abs(sampler() / gamma_rate(y) - 1) < 0.01
+    ours, peer = best(lambda: gamma_rate(y), sampler, budget=1)
+    yield Row("Gamma rate, 1,000 rows, warm", ours, "NumPyro", peer, 5)
+    scripts = [
+        f"import numpy as np\n{inspect.getsource(function)}\n{function.__name__}({data}){call}"
+        for function, call in ((gamma_rate, ""), (gamma_rate_sampler, "()"))
+    ]
+    ours, peer = best(*map(fresh_process, scripts), least=2)
+    yield Row("Gamma rate, 1,000 rows, cold", ours, "NumPyro", peer, 5)
+
+
+def rows():
+    ours, peer = best(fresh_process("import measurekit"), fresh_process("import scipy.stats"), least=7)
+    yield Row("`import measurekit`", ours, "`import scipy.stats`", peer, 2)
+    yield from against_a_sort()
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(300_000) < 0.4, 0.0, rng.gamma(2, 0.5, 300_000))
+    ours, sort = best(lambda: hurdle(y), lambda: np.sort(y), budget=1)
+    yield Row("Hurdle gamma, 300,000 rows", ours, "`np.sort`", sort, 0.1)
+    if importlib.util.find_spec("numpyro"):
+        yield from against_numpyro()
+
+
+if __name__ == "__main__":
+    print_table(rows())

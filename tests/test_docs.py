@@ -1,0 +1,71 @@
+"""Every snippet in the README and the docs, and every example, runs."""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if "```pycon" in each.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_snippets_print_what_the_page_shows(page):
+    session = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    test = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
+    result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
+    assert result.attempted and not result.failed
+
+
+def test_no_python_snippet_escapes_the_tests():
+    assert not [page.name for page in PAGES if "```python" in page.read_text("utf-8")]
+
+
+def example(name, *arguments):
+    command = [
+        sys.executable,
+        "-X",
+        "utf8",
+        "-W",
+        "error",
+        str(ROOT / "examples" / name),
+        *map(str, arguments),
+    ]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=False)
+
+
+def test_the_minimum_wage_example():
+    lines = example("minimum_wage.py").stdout
+    assert re.findall(r"P\(w = 2.1\) = (\S+)", lines) == ["0.6545", "0.0000", "1.0000", "0.0000"]
+
+
+def test_the_census_example_says_when_it_simulates():
+    output = example("census_wages.py").stdout
+    assert "329,509 SIMULATED men" in output
+    assert "Dirichlet times a gamma (closed form)" in output
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "logwage,educ\n5.952494,12\n6.1,0\n4.25,9\n-0.5,16\n",
+        'Census extract\n\n"Educ";"LogWage"\r\n12;5,952494\r\n;\r\n0;6,1\r\n9;4,25\r\n16;-0,5\r\n',
+    ],
+)
+def test_the_census_example_reads_a_file(text, tmp_path):
+    (tmp_path / "wages.csv").write_text(text, "utf-8", newline="")
+    output = example("census_wages.py", tmp_path / "wages.csv").stdout
+    assert "1 of 4 men. A flat prior gives Beta(2, 4)" in output
+    assert re.search(r"20,005 +1 +8.3333%", output)
+
+
+def test_the_census_example_names_what_a_file_lacks(tmp_path):
+    (tmp_path / "wages.csv").write_text("wage,school\n1,2\n")
+    assert "columns logwage and educ" in example("census_wages.py", tmp_path / "wages.csv").stderr
