@@ -9,7 +9,7 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.analysis.ranges import decide
 from measurekit.analysis.solve import affine_in
-from measurekit.expr import Expr, Value, Variable, expand_stable, is_traced, substitute
+from measurekit.expr import Expr, Value, Variable, is_traced, substitute
 from measurekit.expr import primitives as p
 
 _MOST_TERMS = 2000
@@ -80,7 +80,7 @@ def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[
 def kernel_of(log_density: Value, variable: Variable, lo: Value, hi: Value) -> Kernel | None:
     """None where the log-density has a statistic of another kind."""
     kernel = Kernel(lo, hi)
-    pending, constants = list(m.polynomial(expand_stable(log_density)).items()), []
+    pending, constants = list(m.polynomial(log_density, m.textbook).items()), []
     for _ in range(_MOST_TERMS):
         if not pending:
             break

@@ -107,7 +107,7 @@ def _log_of_factor(node: Expr) -> Polynomial:
     if node.op is p.ABS:
         return _log(polynomial(node.args[0]))
     if node.op in (p.EXP, p.POWER, p.NDTR, p.EXPIT, p.GAMMA):
-        return polynomial(log_of(node))
+        return polynomial(log_of(node), textbook)
     return factor(np.log(_magnitude(node)))
 
 
@@ -127,8 +127,11 @@ def _combine(node: Expr, args: list[Polynomial]) -> Polynomial:
     return _log(first) if op is p.LOG else _log1p(expression(first))
 
 
-def polynomial(value: Value) -> Polynomial:
-    """Sums and products are gathered, and logs of products opened. Products of sums stay whole."""
+def polynomial(value: Value, spelling: Callable[[Expr], Value] | None = None) -> Polynomial:
+    """Sums and products are gathered, and logs of products opened. Products of sums stay whole.
+
+    `spelling` may give another form for a factor that would stay whole, such as its `textbook` one.
+    """
 
     def opens(node: Expr) -> bool:
         return node.op in _OPENED and not node.shape
@@ -136,8 +139,18 @@ def polynomial(value: Value) -> Polynomial:
     root = lift(value)
     done: dict[Expr, Polynomial] = {}
     for node in topological([root], opens):
-        done[node] = _combine(node, [done[arg] for arg in node.args]) if opens(node) else factor(lower(node))
+        if opens(node):
+            done[node] = _combine(node, [done[arg] for arg in node.args])
+        elif spelling is not None and node.args and (other := spelling(node)) is not node:
+            done[node] = polynomial(other, spelling)
+        else:
+            done[node] = factor(lower(node))
     return done[root]
+
+
+def textbook(node: Expr) -> Value:
+    """The textbook form of a stable primitive, and any other node as it is."""
+    return node if node.op.textbook is None else node.op.textbook(*map(lower, node.args))
 
 
 def product(monomial: Iterable[tuple[Expr, float]], coefficient: Value = 1.0) -> Value:

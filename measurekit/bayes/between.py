@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from measurekit.bayes.row_sums import summed
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError
-from measurekit.expr import Value, as_value, show
+from measurekit.expr import Value, as_value, is_traced, show
+from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Shape
+from measurekit.pieces.run import Run
 from measurekit.pieces.weight import total_of
-from measurekit.sets import Interval, Window
+from measurekit.sets import Interval, Lattice, Window
+from measurekit.sets.matching import ULPS
 
 
 class Between:
@@ -32,6 +36,10 @@ class Between:
             ends = show(self.lo[wrong][0]), show(self.hi[wrong][0])
             raise InvalidDataError(f"Between needs lo <= hi, but row {row} is from {ends[0]} to {ends[1]}.")
         self.closed = closed
+        given = [np.asarray(end).dtype for end in (lo, hi)]
+        self._dtype = min(
+            (each for each in given if each.kind == "f"), key=lambda each: each.itemsize, default=float
+        )
         self._flags = Interval(0, 1, closed).windows()[0][2:]
 
     def __repr__(self) -> str:
@@ -39,11 +47,15 @@ class Between:
 
     def exact_values(self) -> np.ndarray:
         """An array in the data's layout, whose entries count only where `lo == hi`."""
-        return np.where(self.lo == self.hi, self.lo, 0.0)
+        return np.where(self.lo == self.hi, self.lo, 0.0).astype(self._dtype)
 
     def windows(self) -> Windows:
         places = np.flatnonzero(self.lo < self.hi)
-        return Windows(Window(self.lo.ravel()[places], self.hi.ravel()[places], *self._flags), places)
+        return Windows(
+            Window(self.lo.ravel()[places], self.hi.ravel()[places], *self._flags),
+            places,
+            float(np.finfo(self._dtype).eps),
+        )
 
 
 class Windows(NamedTuple):
@@ -51,9 +63,22 @@ class Windows(NamedTuple):
 
     window: Window
     places: np.ndarray
+    precision: float
+
+    def _matching(self, piece: Piece) -> Piece:
+        """With its atoms taken to be on any end that they equal within the data's precision."""
+        if isinstance(piece, Atoms) and not is_traced(piece.points):
+            return replace(piece, errors=piece.errors + ULPS * self.precision * np.abs(piece.points))
+        if isinstance(piece, Run) and not is_traced(*piece.frame):
+            errors = [
+                error + ULPS * self.precision * np.abs(x)
+                for x, error in zip(piece.frame[:2], piece.frame[2:], strict=True)
+            ]
+            return replace(piece, frame=Lattice(*piece.frame[:2], *errors))
+        return piece
 
     def log_likelihood(self, pieces: list[Piece], batch_shape: Shape) -> Value:
-        lo, hi = self.window[:2]
+        pieces, (lo, hi) = list(map(self._matching, pieces)), self.window[:2]
         counts: np.ndarray = np.ones(len(lo))
         if not batch_shape:
             ends, counts = np.unique(np.stack([lo, hi]), axis=1, return_counts=True)
@@ -72,8 +97,7 @@ class Windows(NamedTuple):
                 window = self.window._replace(
                     lo=-np.inf if below else lo[rows], hi=np.inf if above else hi[rows]
                 )
+                masses = [mass for each in own if not (mass := each.between(window)).is_zero]
                 table = Table(slice(None), counts[rows])
-                total = total + summed(
-                    table, table.by_row(total_of(each.between(window) for each in own).log)
-                )
+                total = total + summed(table, table.by_row(total_of(masses).log))
         return total

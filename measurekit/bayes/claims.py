@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit.analysis.monomials import tidy
 from measurekit.analysis.ranges import bounds
 from measurekit.bayes.data import Rows
 from measurekit.bayes.table import Table
@@ -48,7 +49,9 @@ def singles(atoms: Atoms) -> list[Atoms]:
 
     def pick(place: int, leaf: Value, rank: int) -> Value:
         own = leaf[(..., slice(place, place + 1), *[slice(None)] * (rank - 1))]
-        return assembled(elements(own), own.shape) if is_traced(own) and own.size <= 64 else own
+        return (
+            assembled(list(map(tidy, elements(own))), own.shape) if is_traced(own) and own.size <= 64 else own
+        )
 
     return (
         [atoms] if atoms.count == 1 else [atoms.each(functools.partial(pick, i)) for i in range(atoms.count)]
@@ -57,6 +60,7 @@ def singles(atoms: Atoms) -> list[Atoms]:
 
 def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list[Claim]:
     found: list[Claim] = []
+    y = _on_edges(rows, [each for each in pieces if isinstance(each, Stretch)])
     for piece in pieces:
         if isinstance(piece, Atoms):
             found += _of_atoms(piece, rows, slack)
@@ -65,7 +69,7 @@ def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list
                 "A model of labels must be made of atoms alone. Code the labels as numbers."
             )
         elif isinstance(piece, Stretch):
-            found.append(_of_stretch(piece, pieces, rows, chart))
+            found.append(_of_stretch(piece, pieces, y, rows, chart))
         elif isinstance(piece, Run):
             found.append(_of_run(piece, rows, slack))
         else:
@@ -121,8 +125,16 @@ def _limits(table: Table, lo: Value, x: Value, hi: Value) -> list[tuple[Value, V
     )
 
 
-def _of_stretch(stretch: Stretch, pieces: list[Piece], rows: Rows, chart: Chart) -> Claim:
+def _on_edges(rows: Rows, stretches: list[Stretch]) -> np.ndarray:
+    """The values, with those that are a fixed edge of the support but for rounding put on it."""
     y = rows.values
+    for end in (end for each in stretches for end in (each.lo, each.hi)):
+        if y.dtype != object and not is_traced(end) and np.any(np.isfinite(end) & (end != 0)):
+            y = np.where(near(end, y, rows.slack(None)), end, y)
+    return y
+
+
+def _of_stretch(stretch: Stretch, pieces: list[Piece], y: np.ndarray, rows: Rows, chart: Chart) -> Claim:
     if is_traced(stretch.lo, stretch.hi):
         held = (bounds(stretch.lo)[0] <= y) & (y <= bounds(stretch.hi)[1])
     else:

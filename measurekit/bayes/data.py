@@ -14,11 +14,10 @@ from measurekit.bayes.between import Between, Windows
 from measurekit.errors import InvalidDataError
 from measurekit.expr import show
 from measurekit.pieces.piece import Shape
-from measurekit.sets.matching import EPSILON
+from measurekit.sets.matching import EPSILON, ULPS
 from measurekit.sets.point_lists import as_labels, label_array
 
 _ROWS_SHOWN = 5
-_ULPS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +95,7 @@ class Rows:
         """How far each may lie from an atom and still be that atom."""
         if self.values.dtype == object:
             return 0.0
-        return _ULPS * (self.precision * np.abs(self.values).T).T + (atol or 0.0)
+        return ULPS * (self.precision * np.abs(self.values).T).T + (atol or 0.0)
 
     def listed(self, chosen: np.ndarray) -> str:
         if self.values is not self.data.values:

@@ -16,6 +16,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
 from measurekit.charts.settling import settled
 from measurekit.charts.vectors import Block, Product
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, derivative, elements, is_traced, show, variables_of
 from measurekit.joint.checking import check_requirements, witness
 from measurekit.joint.joint import Joint
@@ -91,6 +92,11 @@ def verdict(signature: Signature, traced: list[tuple[Chart, Traced]]) -> Dominat
         for chart, model in traced
         for part in settled(chart)
     ]
+    if not cases:
+        raise UnsupportedError(
+            "The model is defined, or of full rank, for no open set of parameters. Write it in free "
+            "parameters."
+        )
     movers: set[str] = set()
     atoms: dict[str, Value] = {}
     for chart, measure in cases:
@@ -146,7 +152,7 @@ def _edges(pieces: Pieces) -> list[Value]:
         if isinstance(piece, Product):
             found += _edges(piece.members)
         elif isinstance(piece, Stretch | Run):
-            found += [piece.lo, piece.hi]
+            found += [piece.lo, piece.hi, *(piece.parameters if piece.has_gaps else ())]
     return found
 
 

@@ -28,7 +28,7 @@ from measurekit.bayes.posterior import read_atol
 from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import settled
-from measurekit.errors import ImpossibleDataError, InvalidParameterError, NotDominatedError
+from measurekit.errors import ImpossibleDataError, InvalidParameterError, NotDominatedError, UnsupportedError
 from measurekit.expr import Program, Value, as_value, elements, is_traced, shape_of, show, variables_of
 from measurekit.measures.arguments import answer, broadcast, quiet
 from measurekit.measures.measure import Measure
@@ -125,6 +125,8 @@ class Likelihood:
             *[shape_of(values[n])[: np.ndim(values[n]) - len(shapes[n])] for n in names],
             what="the parameters",
         )
+        if 0 in shape:
+            return np.empty(shape)
         values = {name: np.broadcast_to(values[name], shape + shapes[name]) for name in names}
         result, done = np.full(shape, np.nan), np.zeros(shape, bool)
         for name in names:
@@ -202,6 +204,10 @@ def _evaluate(case: _Case, values: dict[str, np.ndarray]) -> np.ndarray:
     log, mass = at_values(case.log, case.traced.measure._total.value)
     models.require_mass_one(mass[~on_edge] if np.any(on_edge) else mass, " at these parameters")
     # On an edge the law has left the base measure's reach, and the formulas give inf - inf.
+    if np.any(np.isnan(log) & np.logical_not(on_edge)):
+        raise UnsupportedError(
+            "The log-likelihood overflows at these parameters. Change the units of the data."
+        )
     return np.where(np.isnan(log), -np.inf, log)
 
 

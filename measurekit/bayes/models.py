@@ -45,9 +45,7 @@ class Signature:
             needed = list(model.domains)
         columns = [] if covariates is None else list(getattr(covariates, "columns", covariates))
         self.model = model
-        self.fixed = {
-            name: _column(covariates[name], name) for name in (*needed, *optional) if name in columns
-        }
+        self.fixed = {name: _column(covariates[name]) for name in (*needed, *optional) if name in columns}
         self.names = self.arguments = [name for name in needed if name not in self.fixed]
         if known is None:
             self.names += [] if self.names else [name for name in optional if name not in self.fixed][:1]
@@ -80,11 +78,14 @@ class Signature:
         return measure
 
 
-def _column(values: Any, name: str) -> np.ndarray:
+def _column(values: Any) -> np.ndarray:
+    """Numbers in 64 bits, so that the model's arithmetic cannot overflow; booleans and text as they are."""
     array = np.array(values)
-    if array.dtype.kind not in "biu":
-        array = read_data(read_array(values, []), array.shape[1:], False)[0].values.reshape(array.shape)
-    return array
+    if array.dtype.kind in "biu":
+        return array if array.dtype.kind == "b" else array.astype(np.int64)
+    if all(isinstance(each, str) for each in array.flat):
+        return array
+    return read_data(read_array(values, []), array.shape[1:], False)[0].values.reshape(array.shape)
 
 
 def signature_for(prior: Any, model: Model, covariates: Any) -> Signature:

@@ -93,6 +93,16 @@ class Problem:
 
         return Explanation(dimension, expand=expand)
 
+    def fingerprint(self) -> np.ndarray:
+        """All the observed values in one order, to float32 so that a change of dtype does not matter."""
+        parts = [
+            part
+            for batch in self.batches
+            for part in (batch.values, *[end for each in batch.windows for end in each.window[:2]])
+        ]
+        values = np.concatenate([np.ravel(part) for part in parts])
+        return np.sort(values.astype(str if values.dtype == object else np.float32))
+
     def impossible(self) -> ImpossibleDataError:
         for place, batch in enumerate(self.batches):
             accounts = (
@@ -215,6 +225,10 @@ def log_bayes_factor(p: Posterior, q: Posterior) -> float:
     """The log of the evidence for `p` over that for `q`: ±inf where one explains more rows by atoms."""
     if not (isinstance(p, Posterior) and isinstance(q, Posterior)):
         raise TypeError("log_bayes_factor compares two posteriors from the same data.")
+    if not np.array_equal(p._problem.fingerprint(), q._problem.fingerprint()):
+        raise InvalidDataError(
+            "The two posteriors come from different data, so their evidences cannot be compared."
+        )
     difference = p.log_evidence - q.log_evidence
     if p.evidence_dimension != q.evidence_dimension:
         return np.inf if p.evidence_dimension < q.evidence_dimension else -np.inf

@@ -8,21 +8,20 @@ import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.bayes.table import Table
-from measurekit.errors import InvalidDataError
+from measurekit.errors import InvalidDataError, UnsupportedError
 from measurekit.expr import (
-    Expr,
     Value,
     elements,
-    expand_stable,
     is_traced,
-    rewrite,
     twin,
+    walk,
 )
 from measurekit.expr.structure import GATHER, JOIN
 
 _MOST_EXACT_ROWS = 256
 _MOST_SPELT_ROWS = 4096
 _MOST_SUMMANDS = 16
+_HUGE = 1e3
 
 Separated = dict[m.Monomial, m.Polynomial]
 """For each statistic of a row, its coefficient."""
@@ -30,34 +29,41 @@ Separated = dict[m.Monomial, m.Polynomial]
 
 def summed(table: Table, log: Value) -> Value:
     """The sum over the rows of a scalar of the columns and the parameters."""
-    textbook = rewrite(log, _textbook_of, lambda node: not table.is_data(node))
+    terms = m.polynomial(log, lambda node: node if table.is_data(node) else m.textbook(node))
     separated: Separated = {}
     total: Value = 0.0
-    for monomial, number in m.polynomial(textbook).items():
+    for monomial, number in terms.items():
         if (parts := _separated(table, {monomial: number})) is None:
             total = total + _remainder(table, monomial, number)
         else:
             _gather(separated, parts)
-    statistics = [m.product(each) for each in separated]
-    for coefficient, values in zip(separated.values(), table.evaluate(statistics), strict=True):
+    largest = 0.0
+    for coefficient, values in zip(separated.values(), _statistics(table, list(separated)), strict=True):
         statistic = table.total(values)
-        if (
-            is_traced(statistic)
-            or np.isfinite(statistic)
-            or coefficient.keys() <= {()}
-            and not np.isnan(statistic)
-        ):
-            total = total + (
-                statistic * m.expression(coefficient) if is_traced(statistic) or statistic else 0.0
-            )
-        else:
-            raise InvalidDataError(
-                "Some data sit on an edge of the support where the density is 0 or infinite depending on the "
-                "parameters. Give the model an atom there, or drop those rows."
-            )
-    if textbook is not log and table.omission is None and len(table.counts) <= _MOST_EXACT_ROWS:
+        if not is_traced(statistic):
+            largest = max(largest, abs(statistic))
+            if np.isnan(statistic) or np.isinf(statistic) and not coefficient.keys() <= {()}:
+                raise InvalidDataError(
+                    "Some data sit on an edge of the support where the density is 0 or infinite depending on "
+                    "the parameters. Give the model an atom there, or drop those rows."
+                )
+        if is_traced(statistic) or statistic:
+            total = total + statistic * m.expression(coefficient)
+    # The stable form is kept where it is cheap, and where huge counts would cancel without it.
+    worthwhile = len(table.counts) <= _MOST_EXACT_ROWS or _HUGE * np.sum(table.counts) < largest < np.inf
+    if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
         return twin(np.sum(table.counts * table.spread(log)), total)
     return total
+
+
+def _statistics(table: Table, monomials: list[m.Monomial]) -> list[np.ndarray]:
+    """Their values at every row. As in `k * log(exposure)`, a zero factor outweighs an infinite one."""
+    found = table.evaluate([m.product(each) for each in monomials])
+    for place, monomial in enumerate(monomials):
+        if len(monomial) > 1 and np.isnan(np.sum(found[place])):
+            factors = table.evaluate([m.product([each]) for each in monomial])
+            found[place] = np.where(np.any(np.equal(factors, 0), axis=0), 0.0, found[place])
+    return found
 
 
 def _separated(table: Table, terms: m.Polynomial) -> Separated | None:
@@ -86,12 +92,16 @@ def _separated(table: Table, terms: m.Polynomial) -> Separated | None:
 
 
 def _orthogonal(table: Table, summands: Separated) -> m.Polynomial:
-    """The sum in centred, orthogonal statistics (Gram-Schmidt), so that its powers lose no digits."""
+    """The sum in centred, orthogonal statistics (Gram-Schmidt, twice), so that its powers lose no digits."""
     rows = [row for row in summands if row]
     basis: list[tuple[Value, Value, float]] = [(1.0, 1.0, float(np.sum(table.counts)))]
     coefficients = [summands.get((), {})]
     for row, values in zip(rows, table.evaluate([m.product(row) for row in rows]), strict=True):
-        for place, (_, direction, size) in enumerate(basis):
+        if not 1e-140 < (np.max(np.abs(values)) or 1.0) < 1e140 and np.isfinite(values).all():
+            raise UnsupportedError(
+                "The squares of these data are past the range of floats. Change their units."
+            )
+        for place, (_, direction, size) in 2 * list(enumerate(basis)):
             share = float(np.sum(values * direction * table.counts)) / size if size else 0.0
             values = values - share * direction
             coefficients[place] = m.add([coefficients[place], m.multiply(m.constant(share), summands[row])])
@@ -118,10 +128,6 @@ def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
     sources = [table.columns[each] for each in term.variables if each in table.columns]
     looked_up = all(is_traced(each) and each.op in (GATHER, JOIN) for each in sources)
     return shared * (elements(summed, _MOST_SPELT_ROWS)[0] if looked_up else summed)
-
-
-def _textbook_of(node: Expr, args: list[Value]) -> Value:
-    return None if node.op.textbook is None else expand_stable(node.op.textbook(*args))
 
 
 def _gather(total: Separated, parts: Separated) -> None:

@@ -95,7 +95,9 @@ class Table:
         terms = values * self.counts
         whole = np.sum(terms)
         if self.omission is None:
-            return whole
+            # Orthogonal statistics leave only rounding, which would hide that a sum of squares is positive.
+            is_noise = np.min(terms) < 0 and abs(whole) < 1e-14 * np.sum(np.abs(terms)) < np.inf
+            return 0.0 if is_noise else whole
         index, rows = self.omission
         # Subtracting would lose the rest beside a dominant row, so that one's sum is made afresh.
         top = np.argmax(np.where(np.isnan(terms), np.inf, np.abs(terms)))

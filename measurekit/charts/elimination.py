@@ -11,7 +11,16 @@ from measurekit.analysis.kernel import kernel_of, same, surely
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
-from measurekit.expr import Value, Variable, assembled, elements, expand_stable, is_traced, variables_of
+from measurekit.expr import (
+    Expr,
+    Value,
+    Variable,
+    assembled,
+    elements,
+    is_traced,
+    variables_of,
+    walk,
+)
 from measurekit.expr import primitives as p
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece
@@ -39,16 +48,36 @@ def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
 
 def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
     conditionals: list[Conditional] = []
-    recognised = False
+    while step := _take_known(chart, keep):
+        chart = step[0]
+        conditionals.append(step[1])
+    stable = Reduction(chart, conditionals.copy(), False)
     while True:
         step = _take_known(chart, keep)
         if step is None and chart.continuous:
-            recognised, chart = True, _opened(chart)
+            chart = _opened(chart)
             step = _take_recognised(chart, keep)
         if step is None:
-            return Reduction(chart, conditionals, recognised)
+            break
         chart = step[0]
         conditionals.append(step[1])
+    if (
+        chart is stable.chart
+        or len(conditionals) == len(stable.conditionals)
+        and _cancels(chart, stable.chart)
+    ):
+        return stable
+    return Reduction(chart, conditionals, True)
+
+
+def _cancels(opened: Chart, stable: Chart) -> bool:
+    """Whether the textbook form has terms so large that quadrature needs the stable one."""
+    has_stable_form = any(node.op.textbook for node in walk(stable.log_density))
+    return (
+        has_stable_form
+        and len(stable.continuous) <= 2
+        and bool(np.all(np.abs((opened.weight / stable.weight).log) > 1e6))
+    )
 
 
 def _uses(factor: Factor) -> frozenset[Variable]:
@@ -135,9 +164,13 @@ def _opened(chart: Chart) -> Chart:
         if each.conditional and len(_split(chart, each.conditional.variables)[1]) == 1
     ]
     others = [each for each in chart.factors if not any(each is kept for kept in whole)]
-    # Sums over the entries of a vector are spelt out, and those over rows of data are not.
-    spelt = [elements(expand_stable(each.log), limit=2 * len(chart.variables))[0] for each in others]
-    terms = m.add(map(m.polynomial, spelt))
+
+    def spelling(node: Expr) -> Value:
+        # Sums over the entries of a vector are spelt out, and those over rows of data are not.
+        spelt = m.textbook(node)
+        return elements(node, limit=2 * len(chart.variables))[0] if spelt is node else spelt
+
+    terms = m.add(m.polynomial(each.log, spelling) for each in others)
     constant = Weight(1.0, terms.pop((), 0.0))
     factors = (*whole, *[Factor(m.product(monomial, number)) for monomial, number in terms.items()])
     return replace(chart, factors=factors).weighted(constant)

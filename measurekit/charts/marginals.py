@@ -20,7 +20,7 @@ from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled, value
 from measurekit.charts.solution import components, draw_variables, evaluate, mass, region_of, solved
 from measurekit.engines.region import log_integral, outer_landmarks
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
+from measurekit.expr import Value, Variable, derivative, implicit, is_traced, substitute, variables_of
 from measurekit.expr import primitives as p
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import total
@@ -33,6 +33,7 @@ from measurekit.pieces.weight import Weight
 from measurekit.sets.matching import EPSILON
 
 _MOST_DIMENSIONS = 3
+_HORIZON = 1e100
 _BY_QUADRATURE = Weight(error=1e-10)
 
 
@@ -102,6 +103,7 @@ def _of_variable(chart: Chart, variable: Variable) -> list[Piece]:
         return [replace(stretch, has_gaps=bool(part.constraints))]
     is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
     lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
+    log = implicit("marginal", _within_horizon, variable, log)
     formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
     law = _Marginal(formula.variable, (), formula.body, chart)
     return [
@@ -129,6 +131,11 @@ class _Marginal(Formula):
 
     def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
+
+
+def _within_horizon(x: Value, log: Value) -> Value:
+    """Further out the inner variables overflow. NaN makes the engine extend the tail, not trust that."""
+    return np.where(np.abs(x) < _HORIZON, log, np.nan)
 
 
 def _log_mass(chart: Chart, variable: Variable) -> float:
@@ -247,7 +254,7 @@ def _given_the_rest(chart: Chart, value: Value) -> Value | None:
         # A conditional mean can exist where the overall one does not, as in a scale mixture that is Cauchy.
         spread = np.abs(substitute(slope, {point: mean})) * variance**0.5
         if not surely(value >= 0) and not average(chart, spread) < np.inf:
-            return None
+            return np.nan if same(curvature, 0.0) and same(law.lo, -np.inf) and same(law.hi, np.inf) else None
         value = substitute(value, {point: mean}) + (
             curvature / 2 * variance if not same(curvature, 0.0) else 0.0
         )

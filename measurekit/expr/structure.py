@@ -51,7 +51,13 @@ def _matmul(at: Expr, left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _matrix(at: Expr, value: np.ndarray) -> np.ndarray:
-    return np.moveaxis(at.attr(np.moveaxis(value, -1, 0)), 0, -1)
+    try:
+        return np.moveaxis(at.attr(np.moveaxis(value, -1, 0)), 0, -1)
+    except np.linalg.LinAlgError:
+        # As with any function off its domain, only the points at fault are NaN.
+        if value.shape[-1] == 1:
+            return np.full((*at.shape, 1), np.nan)
+        return np.concatenate([_matrix(at, half) for half in np.array_split(value, 2, axis=-1)], axis=-1)
 
 
 JOIN = _structural("join", _join)

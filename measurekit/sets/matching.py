@@ -7,6 +7,8 @@ import numpy as np
 from measurekit.expr import Value, is_traced
 
 EPSILON = float(np.finfo(float).eps)
+ULPS = 2
+"""How many times its dtype's relative spacing a datum may lie from an atom or an edge and be on it."""
 LARGEST_WHOLE = 2.0**53
 
 
@@ -22,7 +24,8 @@ def move(location: Value, error: Value, shift: Value, scale: Value) -> tuple[Val
 
     Every input is taken to be a rounded decimal, so that 0.1 moved by 0.2 is also found at 0.3.
     """
-    product = scale * location
+    stays = is_traced(scale) and not is_traced(location) and not np.any(location)
+    product = (np.zeros(scale.shape) if stays else scale) * location
     moved = shift + product
     if is_traced(moved):
         return moved, 0.0

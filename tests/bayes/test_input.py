@@ -121,3 +121,40 @@ def test_many_atoms_need_no_array_of_rows_by_atoms():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * data.nbytes
+
+
+def test_narrow_covariates_do_not_overflow():
+    post = mk.posterior(GAMMA, lambda r, x: mk.Poisson(r * (x * x)), [0, 2], {"x": np.uint8([20, 30])})
+    assert post.closed_form == mk.Gamma(4, rate=1301)
+
+
+def test_text_covariates_and_zero_exposure():
+    post = mk.posterior(
+        GAMMA, lambda r, g: mk.Poisson(r * np.where(g == "a", 0, 2)), [0, 2], {"g": ["a", "b"]}
+    )
+    assert post.closed_form == mk.Gamma(4, rate=3)
+
+
+def test_between_matches_atoms_in_its_own_dtype():
+    def model(q):
+        return q * mk.Dirac(0.1) + (1 - q) * mk.Uniform(2, 3)
+
+    exact = np.float32([0.1, 0.1, 2.3])
+    assert mk.posterior(mk.Uniform(0, 1), model, mk.Between(exact, exact)).closed_form == mk.Beta(3, 2)
+    assert mk.posterior(mk.Uniform(0, 1), model, mk.Between(0, 0.3 - 0.2)).closed_form == mk.Beta(2, 1)
+
+
+def test_a_datum_on_an_edge_is_there_in_any_dtype():
+    post = mk.posterior(GAMMA, lambda a: mk.Pareto(a, scale=0.7), np.float32([0.7]))
+    assert post.closed_form == mk.Gamma(3, rate=1)
+
+
+def test_data_whose_squares_overflow_are_refused():
+    with pytest.raises(mk.UnsupportedError, match="units"):
+        mk.likelihood(lambda m, s: mk.Normal(m, s), [1e-155, 3e-155])
+
+
+def test_a_bayes_factor_needs_the_same_data():
+    assert mk.log_bayes_factor(update([1, 2, 3]), update([3, 1]).update([2])) == pytest.approx(0, abs=1e-12)
+    with pytest.raises(mk.InvalidDataError, match="different data"):
+        mk.log_bayes_factor(update([1, 2, 3]), update([1, 2]))

@@ -38,6 +38,7 @@ def test_dominated(model, prior, base, depends_on):
         (lambda rate, s: mk.Poisson(rate).scale(s), ("s",)),
         (lambda t: mk.Dirac(np.maximum(t, 0)), ("t",)),
         (lambda m: mk.Normal(m, 0), ("m",)),
+        (lambda t: mk.Uniform(t, t), ("t",)),
     ],
 )
 def test_undominated(model, parameters):
@@ -77,3 +78,9 @@ def test_the_length_of_a_vector_is_found_from_its_use():
     like = mk.likelihood(lambda beta, X: mk.Normal(X @ beta, 1), [1, 2, 3], covariates={"X": X})
     close(like.log(beta=beta), stats.norm.logpdf([1, 2, 3], X @ beta).sum(), 1e-12)
     close(mk.likelihood(lambda p: mk.Categorical(p), [0, 2, 2]).log(p=[0.2, 0.3, 0.5]), np.log(0.05), 1e-12)
+
+
+def test_a_scaled_hurdle_keeps_its_atom_at_zero():
+    like = mk.likelihood(lambda t: (0.5 * mk.Dirac(0) + 0.5 * mk.Exponential(rate=1)).scale(t), [0, 3])
+    close(like.log(t=2), np.log(0.25 / 2) - 1.5, 1e-12)
+    assert like.log(t=[]).shape == (0,)

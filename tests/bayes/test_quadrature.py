@@ -1,5 +1,6 @@
 """Posteriors with no closed form, against sums and SciPy's quadrature."""
 
+import mpmath
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -97,3 +98,33 @@ def test_an_improper_prior_has_no_evidence():
 def test_a_prior_of_finite_mass_is_normalised_first():
     post = mk.posterior(7 * mk.Normal(0, 1), lambda m: mk.Normal(m, 1), [1.0])
     close(post.log_evidence, stats.norm.logpdf(1, 0, 2**0.5), 1e-12)
+
+
+@pytest.mark.parametrize("size", [1e5, 1e9])
+def test_huge_counts_keep_their_digits(size):
+    k = np.random.default_rng(1).poisson(size, 1000)
+    # A flat prior on the log of the rate makes the rate gamma.
+    post = mk.posterior(mk.Lebesgue(), lambda log_rate: mk.Poisson(np.exp(log_rate)), k)
+    close(post.var(), special.polygamma(1, k.sum()), 1e-8)
+    with mpmath.workdps(40):
+        total, rate = int(k.sum()) + 2, 1 / mpmath.mpf(size)
+        want = mpmath.loggamma(total) + 2 * mpmath.log(rate) - total * mpmath.log(1000 + rate)
+        want -= mpmath.fsum(mpmath.loggamma(int(each) + 1) for each in k)
+    close(mk.posterior(mk.Gamma(2, scale=size), mk.Poisson, k).log_evidence, float(want), 1e-12)
+
+
+def test_a_parameter_in_a_covariance():
+    y = np.array([[1, 0.5], [0.2, -1]])
+    post = mk.posterior(
+        mk.InverseGamma(2, scale=1), lambda v: mk.MultivariateNormal([0, 0], v * np.eye(2)), y
+    )
+    close(post.mean(), (1 + np.sum(y**2) / 2) / 3, 1e-8)
+
+
+def test_zero_inflated_counts_with_a_row_of_zero_exposure():
+    def posterior(exposure, counts):
+        return mk.posterior(
+            mk.Gamma(2, rate=1), lambda r: 0.2 * mk.Dirac(0) + 0.8 * mk.Poisson(r * exposure), counts
+        )
+
+    close(posterior(np.array([0, 1, 2]), [0, 0, 3]).mean(), posterior(np.array([1, 2]), [0, 3]).mean())

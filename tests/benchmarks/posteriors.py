@@ -1,4 +1,4 @@
-"""Posteriors and the import: `python -m tests.benchmarks.posteriors`. NumPyro's rows run where it is installed."""
+"""Posteriors and the import, beside NumPyro if installed: `python -m tests.benchmarks.posteriors`."""
 
 import importlib.util
 import inspect

@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 
 def best(*calls: Callable[[], object], budget=0.3, least=3):
-    """The best time of each call, taken in turns so that all see the same machine. Quick calls are batched."""
+    """The best time of each call, taken in turns so that all see one machine. Quick calls are batched."""
     batches = []
     for call in calls:
         call()

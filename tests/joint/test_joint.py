@@ -102,3 +102,9 @@ def test_a_marginal_by_quadrature_says_so():
     joint = mk.Joint(m=mk.Gamma(2, rate=1), x=lambda m: mk.Normal(m, 1))
     assert (joint.method, joint["x"].method) == ("closed form", "quadrature")
     close([joint["x"].mean(), joint["x"].var()], [2, 3])
+
+
+def test_a_mean_that_a_heavy_scale_destroys():
+    with pytest.raises(mk.UndefinedError):
+        mk.Joint(t=mk.HalfCauchy(1), m=lambda t: mk.Normal(0, t))["m"].mean()
+    assert mk.Joint(t=mk.HalfCauchy(1), m=lambda t: mk.Normal(0, t)).expect(lambda m: np.abs(m)) == np.inf
