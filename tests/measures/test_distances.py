@@ -4,7 +4,6 @@ import pytest
 from scipy.special import ndtr
 
 import measurekit as mk
-import measurekit.families.divergences
 from measurekit.measures.distances import kl, total_variation, wasserstein
 from measurekit.pieces.information import relative_entropy
 

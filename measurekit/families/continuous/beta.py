@@ -12,6 +12,7 @@ from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
 from measurekit.families.special import gamma_entropy, log_beta, log_beta_cdf, log_beta_density, log_rising
 from measurekit.measures.bases import Lebesgue
+from measurekit.numerics.divergence_terms import count_deviance, rounded_once, shape_divergence
 from measurekit.numerics.incomplete_beta import beta_cdf, beta_quantile
 from measurekit.sets import Interval
 
@@ -77,6 +78,17 @@ class Beta(Family):
     def exact_entropy(a: Value, b: Value) -> Value:
         # Two gamma variables are their sum and, independent of it, a beta share.
         return gamma_entropy(a) + gamma_entropy(b) - gamma_entropy(a + b) - special.digamma(a + b)
+
+    @staticmethod
+    def exact_kl(a: Value, b: Value, other_a: Value, other_b: Value) -> Value:
+        size, other_size = a + b, other_a + other_b
+        gap = rounded_once(lambda a, b, c, d: (a * d - b * c) / (a + b), a, b, other_a, other_b)
+        means = count_deviance(other_a, a / size * other_size, gap)
+        means = means + count_deviance(other_b, b / size * other_size, -gap)
+        shapes = (
+            shape_divergence(a, other_a) + shape_divergence(b, other_b) - shape_divergence(size, other_size)
+        )
+        return means + shapes
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, a: Value, b: Value) -> Any:

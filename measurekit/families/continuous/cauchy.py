@@ -66,5 +66,12 @@ class Cauchy(Symmetric):
         return math.log(4 * math.pi)
 
     @staticmethod
+    def exact_kl(loc: Value, scale: Value, other_loc: Value, other_scale: Value) -> Value:
+        distance = np.hypot(loc - other_loc, scale - other_scale) / (
+            2 * np.sqrt(scale) * np.sqrt(other_scale)
+        )
+        return np.where(distance < 1e100, np.log1p(np.square(distance)), 2 * np.log(distance))
+
+    @staticmethod
     def standard_sample(rng: np.random.Generator, size: Any) -> Any:
         return rng.standard_cauchy(size)

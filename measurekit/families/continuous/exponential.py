@@ -10,6 +10,7 @@ from measurekit.families.domains import POSITIVE, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp, reciprocal
 from measurekit.measures.bases import Lebesgue
+from measurekit.numerics.divergence_terms import ratio_deviance
 from measurekit.sets import Positive
 
 
@@ -83,6 +84,10 @@ class Exponential(Family):
     @staticmethod
     def exact_entropy(rate: Value) -> Value:
         return 1 - np.log(rate)
+
+    @staticmethod
+    def exact_kl(rate: Value, other_rate: Value) -> Value:
+        return ratio_deviance(other_rate, rate)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, rate: Value) -> Any:

@@ -18,6 +18,7 @@ from measurekit.families.special import (
     reciprocal,
 )
 from measurekit.measures.bases import Lebesgue
+from measurekit.numerics.divergence_terms import deviance, rounded_once, shape_divergence
 from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
 from measurekit.sets import Positive
 
@@ -92,6 +93,12 @@ class Gamma(Family):
     @staticmethod
     def exact_entropy(shape: Value, rate: Value) -> Value:
         return gamma_entropy(shape) - np.log(rate)
+
+    @staticmethod
+    def exact_kl(shape: Value, rate: Value, other_shape: Value, other_rate: Value) -> Value:
+        excess = rounded_once(lambda a, b, c, d: a * d / (b * c) - 1, shape, rate, other_shape, other_rate)
+        log_ratio = np.log(shape) - np.log(other_shape) + (np.log(other_rate) - np.log(rate))
+        return other_shape * deviance(excess, log_ratio) + shape_divergence(shape, other_shape)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, shape: Value, rate: Value) -> Any:

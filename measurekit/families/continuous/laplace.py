@@ -8,6 +8,8 @@ import numpy as np
 from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import REAL, SPREAD
+from measurekit.numerics.divergence_terms import ratio_deviance
+from measurekit.pieces.information import exp_excess
 
 
 class Laplace(Symmetric):
@@ -45,6 +47,11 @@ class Laplace(Symmetric):
     @staticmethod
     def standard_entropy() -> Value:
         return 1 + math.log(2)
+
+    @staticmethod
+    def exact_kl(loc: Value, scale: Value, other_loc: Value, other_scale: Value) -> Value:
+        apart = exp_excess(-np.abs(loc - other_loc) / scale)
+        return ratio_deviance(scale, other_scale) + scale / other_scale * apart
 
     @staticmethod
     def standard_sample(rng: np.random.Generator, size: Any) -> Any:

@@ -78,6 +78,8 @@ class LogNormal(Family):
     def exact_entropy(mu: Value, sigma: Value) -> Value:
         return Normal.exact_entropy(mu, sigma) + mu
 
+    exact_kl = staticmethod(Normal.exact_kl)
+
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mu: Value, sigma: Value) -> Any:
         return np.exp(rng.normal(mu, sigma, size))

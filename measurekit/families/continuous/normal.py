@@ -11,6 +11,7 @@ from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import POSITIVE, REAL, SPREAD
 from measurekit.families.family import Family
+from measurekit.numerics.divergence_terms import ratio_deviance
 from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
 
 
@@ -72,6 +73,11 @@ class Normal(Symmetric):
     @staticmethod
     def standard_entropy() -> Value:
         return HALF_LOG_TWO_PI + 0.5
+
+    @staticmethod
+    def exact_kl(mean: Value, sd: Value, other_mean: Value, other_sd: Value) -> Value:
+        squares = np.square((sd - other_sd) / other_sd) + np.square((mean - other_mean) / other_sd)
+        return ratio_deviance(sd, other_sd) + squares / 2
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, sd: Value) -> Any:

@@ -85,6 +85,12 @@ class Uniform(Family):
         return np.log(hi - lo)
 
     @staticmethod
+    def exact_kl(lo: Value, hi: Value, other_lo: Value, other_hi: Value) -> Value:
+        excess = ((lo - other_lo) + (other_hi - hi)) / (hi - lo)
+        log_ratio = np.where(excess < np.inf, np.log1p(excess), np.log(other_hi - other_lo) - np.log(hi - lo))
+        return np.where((other_lo <= lo) & (hi <= other_hi), log_ratio, np.inf)
+
+    @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, lo: Value, hi: Value) -> Any:
         return rng.uniform(lo, hi, size)
 

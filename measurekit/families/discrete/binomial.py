@@ -16,6 +16,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting
+from measurekit.numerics.divergence_terms import count_deviance
 from measurekit.numerics.incomplete_beta import beta_cdf
 from measurekit.sets import Naturals
 
@@ -78,6 +79,14 @@ class Binomial(Family):
     @staticmethod
     def exact_mode(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
         return np.where((n + 1) * q < 0.5, n, least_peak((n + 1) * p))
+
+    @staticmethod
+    def exact_kl(*parameters: Value) -> Value:
+        n, p, q, _, _, other_n, other_p, other_q, _, _ = parameters
+        if np.any((n != other_n) | (np.minimum(p * q, other_p * other_q) < 1e-300)):
+            return None
+        gap = np.where(p < q, other_p - p, q - other_q)
+        return n * (count_deviance(p, other_p, gap) + count_deviance(q, other_q, -gap))
 
     @staticmethod
     def exact_sample(

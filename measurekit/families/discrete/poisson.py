@@ -11,6 +11,7 @@ from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
 from measurekit.measures.bases import Counting
+from measurekit.numerics.divergence_terms import count_deviance
 from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_sf
 from measurekit.sets import Naturals
 
@@ -58,6 +59,10 @@ class Poisson(Family):
     @staticmethod
     def exact_mode(rate: Value) -> Value:
         return np.maximum(np.ceil(rate) - 1, 0.0)
+
+    @staticmethod
+    def exact_kl(rate: Value, other_rate: Value) -> Value:
+        return count_deviance(rate, other_rate, other_rate - rate)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, rate: Value) -> Any:

@@ -13,10 +13,11 @@ from measurekit.families.continuous.beta import Beta
 from measurekit.families.domains import POSITIVE_VECTOR
 from measurekit.families.family import Family
 from measurekit.families.multivariate import shares
-from measurekit.families.multivariate.gamma_terms import gamma_divergence, gamma_entropy
 from measurekit.families.multivariate.on_surface import SurfaceFamily, has_entries
 from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
+from measurekit.numerics.divergence_terms import gamma_divergence
+from measurekit.numerics.gamma_series import gamma_entropy
 from measurekit.numerics.log_densities import log_dirichlet
 from measurekit.sets import Simplex, Surface
 

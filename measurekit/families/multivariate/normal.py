@@ -7,8 +7,8 @@ import numpy as np
 from measurekit.expr import Value
 from measurekit.families.continuous.normal import Normal
 from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
-from measurekit.families.multivariate.gamma_terms import ratio_divergence
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
+from measurekit.numerics.divergence_terms import ratio_deviance
 from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets.factors import diagonal, root_of
 from measurekit.sets.flats import AffineFlat, are_parallel
@@ -52,7 +52,7 @@ class MultivariateNormal(Elliptical):
             mean
         )
         ratio = other.whitener @ root.lower
-        spreads = ratio_divergence(np.where(root.free, diagonal(ratio) ** 2, 1.0)).sum(axis=-1)
+        spreads = ratio_deviance(np.where(root.free, diagonal(ratio) ** 2, 1.0)).sum(axis=-1)
         shears = np.sum(np.tril(ratio, -1) ** 2, axis=(-2, -1))
         apart = squared_distance(mean - other_mean, other_cov)[0]
         return np.where(shares_flat, 0.5 * (spreads + shears + apart), np.inf)

@@ -8,9 +8,9 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.student_t import StudentT
 from measurekit.families.domains import POSITIVE
 from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
-from measurekit.families.multivariate.gamma_terms import digamma_gap
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
 from measurekit.families.special import log_rising
+from measurekit.numerics.gamma_series import digamma_gap
 from measurekit.sets.factors import diagonal
 
 

@@ -9,7 +9,7 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.gamma import Gamma
 from measurekit.families.family import Family
 from measurekit.families.multivariate import bartlett
-from measurekit.families.multivariate.gamma_terms import gamma_divergence, ratio_divergence
+from measurekit.numerics.divergence_terms import gamma_divergence, ratio_deviance
 from measurekit.sets.factors import cholesky, diagonal, solve_lower
 
 
@@ -56,7 +56,7 @@ class Wishart(bartlett.ConeFamily):
         k, ratio = scale.shape[-1], solve_lower(cholesky(other_scale), cholesky(scale))
         own, other, squares = bartlett.shapes(df, k), bartlett.shapes(other_df, k), diagonal(ratio) ** 2
         terms = gamma_divergence(own, other, squares * own / other)
-        terms = terms + np.arange(k) / 2 * ratio_divergence(squares)
+        terms = terms + np.arange(k) / 2 * ratio_deviance(squares)
         return terms.sum(axis=-1) + df / 2 * bartlett.squares_below(ratio)
 
     @staticmethod
