@@ -29,6 +29,12 @@ from measurekit.pieces.weight import ONE
 from measurekit.sets import WHOLE_NUMBERS
 
 
+def _read_only(value: Value) -> Value:
+    if is_traced(value):
+        return value
+    return np.broadcast_to(value, np.shape(value)) if np.ndim(value) else float(value)
+
+
 class Family(Measure):
     """A named law. A subclass states three things, and every query and conjugacy follow:
 
@@ -101,7 +107,10 @@ class Family(Measure):
             chosen = {name: value for name, value in one_of.items() if value is not None}
             if unnamed or len(chosen) != 1:
                 spellings = " or ".join(f"{name}=" for name in one_of)
-                raise TypeError(f"{owner} needs exactly one of {spellings}, since conventions differ.")
+                wanted = (
+                    "exactly one of" if len(one_of) > 1 else f"its {next(iter(one_of))} given by name, as"
+                )
+                raise TypeError(f"{owner} needs {wanted} {spellings}, since conventions differ.")
             given |= chosen
         given = {name: self._domains[name].read(value, name, owner) for name, value in given.items()}
         shape: Shape = ()
@@ -128,9 +137,7 @@ class Family(Measure):
     def params(self) -> Mapping[str, Any]:
         """The parameters by name, in every spelling that the family takes."""
         values = self.spellings(*self.parameters) | self.__dict__.get("_given", {})
-        return MappingProxyType(
-            {name: float(v) if not is_traced(v) and not np.ndim(v) else v for name, v in values.items()}
-        )
+        return MappingProxyType({name: _read_only(value) for name, value in values.items()})
 
     def __repr__(self) -> str:
         given = self.__dict__.get("_given") or {

@@ -33,16 +33,6 @@ log_beta_density = stable(
     log_densities.log_beta_density,
     lambda x, y, a, b: special.xlogy(a - 1, x) + special.xlogy(b - 1, y) - special.betaln(a, b),
 )
-log_binomial = stable(
-    log_densities.log_binomial,
-    lambda k, n, p, q: (
-        special.xlogy(k, p)
-        + special.xlogy(n - k, q)
-        + special.gammaln(n + 1)
-        - special.gammaln(k + 1)
-        - special.gammaln(n - k + 1)
-    ),
-)
 
 log_gamma_cdf = stable(incomplete_gamma.log_gamma_cdf)
 log_gamma_sf = stable(incomplete_gamma.log_gamma_sf)

@@ -62,6 +62,7 @@ def _log_far_cdf(a: Values, x: Values) -> Values:
         ratio = x / (a + (2 * m - 1))
         return (a + (m - 1)) * m * ratio * ratio, m + m * ratio + (a + m) / (a + (2 * m + 1)) * (gap + 2 * m)
 
+    x = np.maximum(x, 0.0)
     gap = a - x + 1
     result = log_gamma_kernel(a, x) - np.log(continued_fraction(a / (a + 1) * gap, term))
     return fill(result, (x <= 0) | (a == np.inf), -np.inf)

@@ -56,7 +56,9 @@ def _lost_to_nan(panels: Panels) -> Floats:
     scales = np.maximum(np.abs(edges), (sound.right - sound.left)[:, None])
     widths = np.minimum(np.column_stack([gaps[:-1], gaps[1:]]), scales)
     spans = np.where(sound.is_cap, 1 / sound.rate, length(sound.left, sound.right, sound.pivot))
-    heights = (sound.log_scale - np.log(spans))[:, None] + np.log(np.abs(sound.values[:, [0, -1]]))
+    # The panel in which the NaN starts is rough, and zero at that edge: its greatest value stands in.
+    at_edges = np.where(sound.roughness[:, None] > 1e-4, 1.0, np.abs(sound.values[:, [0, -1]]))
+    heights = (sound.log_scale - np.log(spans))[:, None] + np.log(at_edges)
     open_edges = cap_geometry(sound.left, sound.right, sound.anchor)[0]
     distances = np.abs(np.where(sound.is_cap[:, None], open_edges[:, None], edges) - sound.pivot[:, None])
     heights -= np.nan_to_num(np.log(distances))

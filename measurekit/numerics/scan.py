@@ -84,7 +84,7 @@ def _noise(y: Floats) -> Floats:
 def _grid(marks: Floats, lo: float, hi: float) -> Floats:
     origins = marks[np.isin(marks, [lo, hi, 0.0])][:, None]
     gaps = np.diff(marks)[:, None]
-    outer = np.outer(np.maximum(np.abs(marks[[0, -1]]), 1) * [-1, 1], _SHARES) + marks[[0, -1], None]
+    outer = np.outer(np.abs(marks[[0, -1]]) * [-1, 1], _SHARES) + marks[[0, -1], None]
     parts = [
         marks,
         origins + _OFFSETS,

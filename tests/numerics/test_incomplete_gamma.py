@@ -64,3 +64,11 @@ def test_limits(a):
 @pytest.mark.parametrize("function", [gamma_cdf, gamma_sf, log_gamma_cdf, log_gamma_sf])
 def test_edges_broadcast(function):
     assert_elementwise(function, [1e-3, 2, 1e9, np.nan], [-1, 0, 5e-324, 1, 1e9, 1e308, np.inf, np.nan])
+
+
+@pytest.mark.parametrize("shape", [0.5, 4.5, 1e6])
+@pytest.mark.parametrize("x", [-1e6, -1.0, -np.inf, np.array([-1e6, -3.0])])
+def test_no_mass_below_zero(shape, x):
+    with np.errstate(all="ignore"):
+        assert np.all(log_gamma_cdf(shape, x) == -np.inf)
+        assert np.all(log_gamma_sf(shape, x) == 0)

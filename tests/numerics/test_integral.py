@@ -74,3 +74,18 @@ def test_only_an_endless_sum_can_diverge():
 def test_log_window_broadcasts_against_batched_parameters():
     rate, a, b = np.array([1.0, 50.0]), np.zeros(2), np.array([[1e-20], [1e-2], [0]])
     assert_allclose(log_window(lambda x: log(rate) - rate * x, a, b), log(-np.expm1(-rate * b)), rtol=1e-14)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("start", [23.6, *np.linspace(0.7, 31, 12)])
+def test_nan_that_hides_mass_is_refused(start, side):
+    def log_abs(t):
+        return np.where(side * t < start, 30 * side * t - t * t / 2, np.nan)
+
+    with pytest.raises(NotConvergedError):
+        integral(log_abs, np.ones_like, -inf, inf)
+
+
+def test_nan_past_all_the_mass_is_harmless():
+    result = integral(lambda t: np.where(t < 23.6, -t * t / 2, np.nan), np.ones_like, -inf, inf)
+    assert_allclose(result.value * np.exp(result.log_scale), np.sqrt(2 * np.pi), rtol=1e-10)

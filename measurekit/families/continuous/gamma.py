@@ -52,11 +52,11 @@ class Gamma(Family):
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, rate: Value) -> Value:
-        return log_gamma_cdf(shape, rate * np.maximum(x, 0.0))
+        return log_gamma_cdf(shape, rate * x)
 
     @staticmethod
     def exact_logsf(x: Value, shape: Value, rate: Value) -> Value:
-        return log_gamma_sf(shape, rate * np.maximum(x, 0.0))
+        return log_gamma_sf(shape, rate * x)
 
     @staticmethod
     def exact_cdf(x: Value, shape: Value, rate: Value) -> Value:

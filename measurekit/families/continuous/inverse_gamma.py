@@ -1,6 +1,6 @@
 """The inverse gamma law."""
 
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -8,22 +8,14 @@ from scipy import special
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
 from measurekit.families.continuous.gamma import Gamma
-from measurekit.families.continuous.scaled import Scaled
-from measurekit.families.domains import POSITIVE, SPREAD
+from measurekit.families.continuous.scaled import ShapeAndScale
 from measurekit.families.family import Family
 from measurekit.families.special import gamma_entropy, log_gamma_cdf, log_gamma_sf, log_inverse_gamma_density
 from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
 
 
-class InverseGamma(Scaled):
+class InverseGamma(ShapeAndScale):
     """`InverseGamma(shape, scale=)`: the law of 1 / X for X ~ Gamma(shape, rate=scale)."""
-
-    domains = {"shape": POSITIVE, "scale": SPREAD}
-    keywords = ("scale",)
-    example = (3.0, 1.0)
-
-    def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
-        self._bind({"shape": shape}, unnamed, scale=scale)
 
     @staticmethod
     def log_density(x: Value, shape: Value, scale: Value) -> Value:
@@ -31,11 +23,11 @@ class InverseGamma(Scaled):
 
     @staticmethod
     def exact_logcdf(x: Value, shape: Value, scale: Value) -> Value:
-        return log_gamma_sf(shape, scale / np.maximum(x, 0.0))
+        return log_gamma_sf(shape, np.divide(scale, x))
 
     @staticmethod
     def exact_logsf(x: Value, shape: Value, scale: Value) -> Value:
-        return log_gamma_cdf(shape, scale / np.maximum(x, 0.0))
+        return log_gamma_cdf(shape, np.divide(scale, x))
 
     @staticmethod
     def exact_cdf(x: Value, shape: Value, scale: Value) -> Value:

@@ -1,27 +1,19 @@
 """The Lomax law: a Pareto law moved to start at 0."""
 
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
-from measurekit.families.continuous.scaled import Scaled
-from measurekit.families.domains import POSITIVE, SPREAD
+from measurekit.families.continuous.scaled import ShapeAndScale
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp, log1p_ratio, log_rising
 
 
-class Lomax(Scaled):
+class Lomax(ShapeAndScale):
     """`Lomax(shape, scale=)`, with survival function `(1 + x / scale) ** -shape`."""
-
-    domains = {"shape": POSITIVE, "scale": SPREAD}
-    keywords = ("scale",)
-    example = (3.0, 1.0)
-
-    def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
-        self._bind({"shape": shape}, unnamed, scale=scale)
 
     @staticmethod
     def log_density(x: Value, shape: Value, scale: Value) -> Value:

@@ -1,27 +1,19 @@
 """The Pareto law."""
 
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
 from measurekit.families.continuous.lomax import Lomax
-from measurekit.families.continuous.scaled import Scaled
-from measurekit.families.domains import POSITIVE, SPREAD
+from measurekit.families.continuous.scaled import ShapeAndScale
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp, log_ratio
 
 
-class Pareto(Scaled):
+class Pareto(ShapeAndScale):
     """`Pareto(shape, scale=)`, from `scale` up, with survival function `(x / scale) ** -shape`."""
-
-    domains = {"shape": POSITIVE, "scale": SPREAD}
-    keywords = ("scale",)
-    example = (3.0, 1.0)
-
-    def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
-        self._bind({"shape": shape}, unnamed, scale=scale)
 
     @staticmethod
     def ends(shape: Value, scale: Value) -> tuple[Value, Value]:

@@ -1,6 +1,6 @@
 """The Weibull law."""
 
-from typing import Any, Never
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -8,21 +8,13 @@ from scipy import special
 from measurekit.analysis.kernel import same
 from measurekit.expr import Value
 from measurekit.families.continuous.exponential import Exponential
-from measurekit.families.continuous.scaled import Scaled
-from measurekit.families.domains import POSITIVE, SPREAD
+from measurekit.families.continuous.scaled import ShapeAndScale
 from measurekit.families.family import Family
 from measurekit.families.special import extreme_variance, log_gumbel_sf, log_power, reciprocal, vanishing
 
 
-class Weibull(Scaled):
+class Weibull(ShapeAndScale):
     """`Weibull(shape, scale=)`, with survival function `exp(-(x / scale) ** shape)`."""
-
-    domains = {"shape": POSITIVE, "scale": SPREAD}
-    keywords = ("scale",)
-    example = (3.0, 1.0)
-
-    def __init__(self, shape: Any, *unnamed: Never, scale: Any = None) -> None:
-        self._bind({"shape": shape}, unnamed, scale=scale)
 
     @staticmethod
     def canonical(shape: Value, scale: Value) -> Family | None:
