@@ -6,7 +6,7 @@ from measurekit.engines.cells import Cells, Columns
 from measurekit.engines.nested_rule import NestedRule
 from measurekit.engines.patches import Patches
 from measurekit.engines.peak_rule import PeakRule
-from measurekit.numerics.panels import Floats, Indices
+from measurekit.numerics.quadrature.panels import Floats, Indices
 
 
 class Batch:

@@ -9,8 +9,8 @@ import numpy as np
 from measurekit.engines.switches import smooth_cases, solved, switches_of
 from measurekit.expr import Expr, Program, Value, Variable, derivative, lift, substitute, variables_of, walk
 from measurekit.expr import primitives as p
-from measurekit.numerics.panels import Floats
-from measurekit.numerics.unbounded import place
+from measurekit.numerics.cubature.unbounded import place
+from measurekit.numerics.quadrature.panels import Floats
 
 Columns = list[Floats]
 """Values of the given variables and then of the integrated ones, in order, as arrays that broadcast."""

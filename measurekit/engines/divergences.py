@@ -9,8 +9,8 @@ import numpy as np
 from measurekit.analysis.tails import converges
 from measurekit.engines.formula import Formula, beside
 from measurekit.errors import UnsupportedError
-from measurekit.numerics.integral import diverges
-from measurekit.numerics.panels import Floats, Function
+from measurekit.numerics.quadrature.integral import diverges
+from measurekit.numerics.quadrature.panels import Floats, Function
 
 # Up to this many edges are all analysed; of more, those at which the density is seen to climb.
 _FEW_EDGES = 8

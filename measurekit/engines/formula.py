@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from measurekit.analysis.asymptotics import limit
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
-from measurekit.numerics.panels import Floats
+from measurekit.numerics.quadrature.panels import Floats
 
 # More distinct gaps than this in one call are a stretch, which has no limits to find.
 _MOST_GAPS = 256

@@ -7,7 +7,7 @@ import numpy as np
 from measurekit.engines.formula import Formula
 from measurekit.expr import Program, walk
 from measurekit.expr import primitives as p
-from measurekit.numerics.panels import Floats, Function
+from measurekit.numerics.quadrature.panels import Floats, Function
 
 # Terms past this size round by more than an integral may err.
 _HUGE_TERM = 1e8

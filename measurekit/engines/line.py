@@ -14,10 +14,10 @@ from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Value, Variable
-from measurekit.numerics.integral import integral
-from measurekit.numerics.lattice_profile import LatticeProfile
-from measurekit.numerics.panels import Floats, Function
-from measurekit.numerics.profile import Profile, over_windows
+from measurekit.numerics.quadrature.integral import integral
+from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
+from measurekit.numerics.quadrature.panels import Floats, Function
+from measurekit.numerics.quadrature.profile import Profile, over_windows
 
 _SHORT_LATTICE = 4096
 # A log mass this far below its profile's total has lost digits to it.

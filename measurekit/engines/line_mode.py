@@ -6,9 +6,9 @@ from numpy.polynomial import Chebyshev
 from measurekit.analysis.asymptotics import limit
 from measurekit.engines.formula import Formula, beside
 from measurekit.expr import derivative
-from measurekit.numerics.panels import EPSILON, Floats, Function
+from measurekit.numerics.quadrature.panels import EPSILON, Floats, Function
+from measurekit.numerics.quadrature.scan import Scan, highest, scan
 from measurekit.numerics.roots import first_reaching
-from measurekit.numerics.scan import Scan, highest, scan
 
 _MOST_CANDIDATES = 64
 # A scan comes at least this close to the top of every peak that it sees.

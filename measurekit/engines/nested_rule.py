@@ -5,10 +5,10 @@ import functools
 import numpy as np
 
 from measurekit.engines.cells import Cells, Columns
-from measurekit.numerics.panels import Floats, Indices
-from measurekit.numerics.segment_panels import Quadrature, integrate_segments
-from measurekit.numerics.segment_survey import Segments
-from measurekit.numerics.unbounded import coordinate, is_blurred, is_vast, place
+from measurekit.numerics.cubature.segment_panels import Quadrature, integrate_segments
+from measurekit.numerics.cubature.segment_survey import Segments
+from measurekit.numerics.cubature.unbounded import coordinate, is_blurred, is_vast, place
+from measurekit.numerics.quadrature.panels import Floats, Indices
 
 _CHUNK = 2048
 _MOST_KINKS_AT_ONCE = 200_000

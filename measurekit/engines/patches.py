@@ -6,10 +6,10 @@ import itertools
 import numpy as np
 
 from measurekit.engines.cells import Cells, Columns
-from measurekit.numerics.climb import Peaks, climb
-from measurekit.numerics.groups import max_by
-from measurekit.numerics.panels import Floats, Indices
-from measurekit.numerics.unbounded import coordinate, is_vast, place
+from measurekit.numerics.cubature.climb import Peaks, climb
+from measurekit.numerics.cubature.groups import max_by
+from measurekit.numerics.cubature.unbounded import coordinate, is_vast, place
+from measurekit.numerics.quadrature.panels import Floats, Indices
 
 _CLIMBS = 4
 _RESTARTS = 3

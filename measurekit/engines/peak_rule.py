@@ -9,13 +9,13 @@ import numpy as np
 
 from measurekit.engines.cells import Columns
 from measurekit.engines.patches import Patches, log_volume, whitener
-from measurekit.numerics.grid_draws import draw_from_grid
-from measurekit.numerics.groups import best_by, draw_by, max_by, pooled
-from measurekit.numerics.logspace import log_sum_exp
-from measurekit.numerics.panels import EPSILON, Flags, Floats, Indices
-from measurekit.numerics.segment_ends import SWAMPED
-from measurekit.numerics.trapezoid import Grid, trapezoid
-from measurekit.numerics.unbounded import is_blurred
+from measurekit.numerics.cubature.grid_draws import draw_from_grid
+from measurekit.numerics.cubature.groups import best_by, draw_by, max_by, pooled
+from measurekit.numerics.cubature.segment_ends import SWAMPED
+from measurekit.numerics.cubature.trapezoid import Grid, trapezoid
+from measurekit.numerics.cubature.unbounded import is_blurred
+from measurekit.numerics.quadrature.panels import EPSILON, Flags, Floats, Indices
+from measurekit.numerics.special.logspace import log_sum_exp
 
 _LOOSEST = 1e-3
 _NEGLIGIBLE = 45.0

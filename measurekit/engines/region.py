@@ -15,7 +15,7 @@ from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.summed import Integrand, continuous_among, is_index
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
 from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, variables_of
-from measurekit.numerics.panels import EPSILON, Floats
+from measurekit.numerics.quadrature.panels import EPSILON, Floats
 
 _ACCURACY = (1e-8, 1e-8, 1e-8, 1e-6)
 """By the number of continuous variables."""

@@ -10,8 +10,8 @@ from measurekit.analysis.branches import where_true
 from measurekit.engines.line import LineDensity
 from measurekit.engines.nested_rule import approaching
 from measurekit.expr import Value, Variable
-from measurekit.numerics.logspace import log_pair, log_sum_exp
-from measurekit.numerics.panels import Floats
+from measurekit.numerics.quadrature.panels import Floats
+from measurekit.numerics.special.logspace import log_pair, log_sum_exp
 
 
 class LineRegion:

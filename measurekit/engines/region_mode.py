@@ -7,8 +7,8 @@ import numpy as np
 from measurekit.engines.cells import Cells, Columns
 from measurekit.engines.patches import Patches
 from measurekit.engines.summed import Summed
-from measurekit.numerics.climb import climb
-from measurekit.numerics.panels import Floats, Indices
+from measurekit.numerics.cubature.climb import climb
+from measurekit.numerics.quadrature.panels import Floats, Indices
 
 _MOST_ROWS = 256
 _CLOUD = 96

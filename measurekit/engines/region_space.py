@@ -14,10 +14,10 @@ from measurekit.engines.summed import Integrand, Summed
 from measurekit.engines.switches import switches_of
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Program, Value, Variable
-from measurekit.numerics.groups import draw_by
-from measurekit.numerics.lattice_profile import LatticeProfile
-from measurekit.numerics.logspace import log_pair
-from measurekit.numerics.panels import Floats
+from measurekit.numerics.cubature.groups import draw_by
+from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
+from measurekit.numerics.quadrature.panels import Floats
+from measurekit.numerics.special.logspace import log_pair
 
 _FINER = 1e-3
 _TAIL_LAYERS = 10

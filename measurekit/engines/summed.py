@@ -12,10 +12,10 @@ from measurekit.engines.nested_rule import approaching
 from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.expr import Value, Variable, walk
 from measurekit.expr.structure import TAKE
-from measurekit.numerics.groups import best_by, max_by, pooled
-from measurekit.numerics.panels import Flags, Floats, Indices
-from measurekit.numerics.segment_panels import integrate_segments
-from measurekit.numerics.segment_survey import Segments
+from measurekit.numerics.cubature.groups import best_by, max_by, pooled
+from measurekit.numerics.cubature.segment_panels import integrate_segments
+from measurekit.numerics.cubature.segment_survey import Segments
+from measurekit.numerics.quadrature.panels import Flags, Floats, Indices
 
 _NEGLIGIBLE = 40.0
 _SHORT = 128

@@ -10,8 +10,8 @@ from measurekit.engines.formula import Formula, beside
 from measurekit.engines.overflow import sign_of, widened
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, log_of, twin
-from measurekit.numerics.integral import diverges
-from measurekit.numerics.panels import Floats
+from measurekit.numerics.quadrature.integral import diverges
+from measurekit.numerics.quadrature.panels import Floats
 
 
 class Weighted:

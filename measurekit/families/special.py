@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from measurekit.expr import Value, is_traced, stable
-from measurekit.numerics import (
+from measurekit.numerics.special import (
     gamma_ratios,
     gamma_series,
     incomplete_beta,

@@ -12,8 +12,8 @@ from measurekit.families.domains import SPREAD, Domain
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp
 from measurekit.measures.bases import Counting, Lebesgue
-from measurekit.numerics import tweedie
-from measurekit.numerics.tweedie import compound, expected_count
+from measurekit.numerics.special import tweedie
+from measurekit.numerics.special.tweedie import compound, expected_count
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.requirements import require

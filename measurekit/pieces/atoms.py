@@ -10,7 +10,7 @@ import numpy as np
 
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced, shape_of
-from measurekit.numerics.lattice_tables import draw_indices
+from measurekit.numerics.lookup.lattice_tables import draw_indices
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape
 from measurekit.pieces.requirements import require_in_range
 from measurekit.pieces.user_function import UserFunction

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.numerics.integral import log_window
-from measurekit.numerics.logspace import log_diff_exp, log_sum_exp
+from measurekit.numerics.quadrature.integral import log_window
+from measurekit.numerics.special.logspace import log_diff_exp, log_sum_exp
 from measurekit.sets.matching import EPSILON
 
 _LONGEST_DIRECT_SUM = 64

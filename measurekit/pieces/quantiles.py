@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.numerics.logspace import log1mexp
 from measurekit.numerics.roots import first_reaching
+from measurekit.numerics.special.logspace import log1mexp
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import share
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member

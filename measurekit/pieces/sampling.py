@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.numerics.lattice_tables import draw_indices
+from measurekit.numerics.lookup.lattice_tables import draw_indices
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Pieces, Shape, batch_shape_of
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value, Variable, is_traced, shape_of, show
-from measurekit.numerics.log_gamma import log_choose
+from measurekit.numerics.special.log_gamma import log_choose
 from measurekit.sets.surfaces import Coordinates, Surface
 
 

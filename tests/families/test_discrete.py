@@ -10,7 +10,7 @@ from scipy import special
 
 import measurekit as mk
 from measurekit.expr import Program, Variable, expand_stable, walk
-from measurekit.numerics.smooth_sums import log_smooth_sum
+from measurekit.numerics.special.smooth_sums import log_smooth_sum
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from measurekit.numerics.incomplete_beta import beta_cdf, beta_quantile, log_beta_cdf
+from measurekit.numerics.special.incomplete_beta import beta_cdf, beta_quantile, log_beta_cdf
 from tests.numerics import special_references as reference
 from tests.numerics.special_checks import (
     PROBABILITIES,

@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from measurekit.numerics.incomplete_gamma import (
+from measurekit.numerics.special.incomplete_gamma import (
     gamma_cdf,
     gamma_isf,
     gamma_quantile,

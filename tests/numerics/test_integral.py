@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from measurekit.errors import NotConvergedError
-from measurekit.numerics.integral import diverges, integral, log_window
+from measurekit.numerics.quadrature.integral import diverges, integral, log_window
 
 
 @pytest.fixture(autouse=True, scope="module")

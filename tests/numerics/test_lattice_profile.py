@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from measurekit.errors import NotConvergedError
-from measurekit.numerics.lattice_profile import LatticeProfile
-from measurekit.numerics.range_sums import RangeSums
+from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
+from measurekit.numerics.quadrature.range_sums import RangeSums
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from measurekit.errors import InvalidParameterError
-from measurekit.numerics.lattice_tables import draw_indices, looked_up, step_quantile
+from measurekit.numerics.lookup.lattice_tables import draw_indices, looked_up, step_quantile
 
 SIZE = 50_000
 RNG = np.random.default_rng(0)

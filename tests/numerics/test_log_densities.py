@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from measurekit.numerics import log_densities as densities
+from measurekit.numerics.special import log_densities as densities
 from tests.numerics import special_references as reference
 from tests.numerics.special_checks import (
     COUNTS,

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 
-from measurekit.numerics.log_gamma import log_beta, log_choose, log_rising, stirling_remainder
+from measurekit.numerics.special.log_gamma import log_beta, log_choose, log_rising, stirling_remainder
 from tests.numerics import special_references as reference
 from tests.numerics.special_checks import COUNTS, SHAPES, assert_elementwise, assert_matches, quiet  # noqa: F401
 from tests.numerics.special_references import exact, mp, relative_error

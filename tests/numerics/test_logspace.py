@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from measurekit.numerics.logspace import log1mexp, log1pmx, log_diff_exp, log_sum_exp
+from measurekit.numerics.special.logspace import log1mexp, log1pmx, log_diff_exp, log_sum_exp
 from tests.numerics.special_checks import assert_matches, quiet  # noqa: F401
 from tests.numerics.special_references import exact, mp, relative_error
 

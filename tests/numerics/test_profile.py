@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from measurekit.errors import NotConvergedError
-from measurekit.numerics.profile import Profile
+from measurekit.numerics.quadrature.profile import Profile
 from tests.numerics.counting import Counted
 
 

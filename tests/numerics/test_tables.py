@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from measurekit.numerics.tables import tabulated
+from measurekit.numerics.lookup.tables import tabulated
 
 SIZE = 100_000
 LINE, HALF_LINE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from measurekit.numerics.tweedie import log_tweedie_cdf, log_tweedie_density, log_tweedie_sf
+from measurekit.numerics.special.tweedie import log_tweedie_cdf, log_tweedie_density, log_tweedie_sf
 from tests.numerics.special_checks import assert_elementwise, assert_matches, quiet  # noqa: F401
 from tests.numerics.special_references import exact, log_tweedie, mp, relative_error
 

@@ -12,8 +12,8 @@ from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
 from measurekit.families.special import gamma_entropy, log_beta, log_beta_cdf, log_beta_density, log_rising
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.divergence_terms import count_deviance, rounded_once, shape_divergence
-from measurekit.numerics.incomplete_beta import beta_cdf, beta_quantile
+from measurekit.numerics.special.divergence_terms import count_deviance, rounded_once, shape_divergence
+from measurekit.numerics.special.incomplete_beta import beta_cdf, beta_quantile
 from measurekit.sets import Interval
 
 

@@ -14,7 +14,7 @@ from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
 from measurekit.families.special import log_beta, log_odds_cdf, log_odds_density, log_rising
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.gamma_ratios import draw_odds, odds_quantile
+from measurekit.numerics.special.gamma_ratios import draw_odds, odds_quantile
 from measurekit.sets import Positive
 
 

@@ -10,7 +10,7 @@ from measurekit.families.domains import POSITIVE, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp, reciprocal
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.divergence_terms import ratio_deviance
+from measurekit.numerics.special.divergence_terms import ratio_deviance
 from measurekit.sets import Positive
 
 

@@ -18,8 +18,8 @@ from measurekit.families.special import (
     reciprocal,
 )
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.divergence_terms import deviance, rounded_once, shape_divergence
-from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
+from measurekit.numerics.special.divergence_terms import deviance, rounded_once, shape_divergence
+from measurekit.numerics.special.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
 from measurekit.sets import Positive
 
 

@@ -11,7 +11,7 @@ from measurekit.families.continuous.location_scale import LocationScale
 from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import extreme_mean, extreme_variance, log_power, unbent, vanishing
-from measurekit.numerics.tail_forms import bent
+from measurekit.numerics.special.tail_forms import bent
 
 
 class GeneralizedExtremeValue(LocationScale):

@@ -14,7 +14,7 @@ from measurekit.families.continuous.uniform import Uniform
 from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp, log_power, reciprocal, unbent
-from measurekit.numerics.tail_forms import bent
+from measurekit.numerics.special.tail_forms import bent
 
 
 class GeneralizedPareto(LocationScale):

@@ -11,7 +11,7 @@ from measurekit.families.continuous.gamma import Gamma
 from measurekit.families.continuous.scaled import ShapeAndScale
 from measurekit.families.family import Family
 from measurekit.families.special import gamma_entropy, log_gamma_cdf, log_gamma_sf, log_inverse_gamma_density
-from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
+from measurekit.numerics.special.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
 
 
 class InverseGamma(ShapeAndScale):

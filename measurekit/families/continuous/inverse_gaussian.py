@@ -17,7 +17,7 @@ from measurekit.families.special import (
     vanishing,
 )
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets import Positive
 
 

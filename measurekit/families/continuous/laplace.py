@@ -8,7 +8,7 @@ import numpy as np
 from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import REAL, SPREAD
-from measurekit.numerics.divergence_terms import ratio_deviance
+from measurekit.numerics.special.divergence_terms import ratio_deviance
 from measurekit.pieces.information import exp_excess
 
 

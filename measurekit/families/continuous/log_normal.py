@@ -11,7 +11,7 @@ from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import vanishing
 from measurekit.measures.bases import Lebesgue
-from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets import Positive
 
 

@@ -11,8 +11,8 @@ from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import POSITIVE, REAL, SPREAD
 from measurekit.families.family import Family
-from measurekit.numerics.divergence_terms import ratio_deviance
-from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.numerics.special.divergence_terms import ratio_deviance
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 
 
 class Normal(Symmetric):

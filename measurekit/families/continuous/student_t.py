@@ -9,7 +9,7 @@ from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import POSITIVE, REAL, SPREAD
 from measurekit.families.special import digamma_gap, log1p_square, log_beta, log_student_cdf
-from measurekit.numerics.gamma_ratios import draw_student, odds_quantile
+from measurekit.numerics.special.gamma_ratios import draw_student, odds_quantile
 
 
 class StudentT(Symmetric):

@@ -14,7 +14,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import COUNT, POSITIVE
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting
-from measurekit.numerics.bounded_counts import BETA_BINOMIAL
+from measurekit.numerics.special.bounded_counts import BETA_BINOMIAL
 from measurekit.sets import Naturals
 
 

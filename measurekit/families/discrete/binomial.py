@@ -16,8 +16,8 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting
-from measurekit.numerics.divergence_terms import count_deviance
-from measurekit.numerics.incomplete_beta import beta_cdf
+from measurekit.numerics.special.divergence_terms import count_deviance
+from measurekit.numerics.special.incomplete_beta import beta_cdf
 from measurekit.sets import Naturals
 
 

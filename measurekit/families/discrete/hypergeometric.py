@@ -13,7 +13,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import COUNT
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting
-from measurekit.numerics.bounded_counts import HYPERGEOMETRIC
+from measurekit.numerics.special.bounded_counts import HYPERGEOMETRIC
 from measurekit.pieces.requirements import require
 from measurekit.sets import Naturals
 

@@ -15,7 +15,7 @@ from measurekit.families.domains import POSITIVE, SPREAD, Domain
 from measurekit.families.family import Family
 from measurekit.families.special import log_beta_cdf
 from measurekit.measures.bases import Counting
-from measurekit.numerics.incomplete_beta import beta_cdf
+from measurekit.numerics.special.incomplete_beta import beta_cdf
 from measurekit.sets import Naturals
 
 SUCCESS = Domain("above 0 and at most 1", lo=0.0, hi=1.0, lo_open=True)

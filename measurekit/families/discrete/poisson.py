@@ -11,8 +11,8 @@ from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
 from measurekit.measures.bases import Counting
-from measurekit.numerics.divergence_terms import count_deviance
-from measurekit.numerics.incomplete_gamma import gamma_cdf, gamma_sf
+from measurekit.numerics.special.divergence_terms import count_deviance
+from measurekit.numerics.special.incomplete_gamma import gamma_cdf, gamma_sf
 from measurekit.sets import Naturals
 
 

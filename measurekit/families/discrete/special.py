@@ -7,9 +7,9 @@ from scipy import special
 
 from measurekit.expr import Value, is_traced, log_of, lower, stable
 from measurekit.expr.primitives import EXPIT, NDTR
-from measurekit.numerics import incomplete_beta, log_densities, log_gamma, logspace
-from measurekit.numerics.bounded_counts import BETA_BINOMIAL, HYPERGEOMETRIC
-from measurekit.numerics.elementwise import patch
+from measurekit.numerics.special import incomplete_beta, log_densities, log_gamma, logspace
+from measurekit.numerics.special.bounded_counts import BETA_BINOMIAL, HYPERGEOMETRIC
+from measurekit.numerics.special.elementwise import patch
 from measurekit.sets.matching import EPSILON
 
 # A smaller chance is known by its log alone.

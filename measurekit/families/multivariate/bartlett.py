@@ -13,9 +13,9 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
 from measurekit.families.multivariate.on_surface import DEFINITE, SurfaceFamily
-from measurekit.numerics.gamma_series import gamma_entropy
-from measurekit.numerics.log_densities import log_gamma_density
-from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.numerics.special.gamma_series import gamma_entropy
+from measurekit.numerics.special.log_densities import log_gamma_density
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.requirements import require
 from measurekit.sets import PositiveDefinite, Surface
 from measurekit.sets.factors import diagonal, transposed

@@ -16,9 +16,9 @@ from measurekit.families.multivariate import shares
 from measurekit.families.multivariate.on_surface import SurfaceFamily, has_entries
 from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
-from measurekit.numerics.divergence_terms import gamma_divergence
-from measurekit.numerics.gamma_series import gamma_entropy
-from measurekit.numerics.log_densities import log_dirichlet
+from measurekit.numerics.special.divergence_terms import gamma_divergence
+from measurekit.numerics.special.gamma_series import gamma_entropy
+from measurekit.numerics.special.log_densities import log_dirichlet
 from measurekit.sets import Simplex, Surface
 
 CONCENTRATIONS = replace(POSITIVE_VECTOR, also=has_entries)

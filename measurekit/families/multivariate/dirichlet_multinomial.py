@@ -15,7 +15,7 @@ from measurekit.families.multivariate.on_surface import SurfaceFamily
 from measurekit.families.special import log_rising
 from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
-from measurekit.numerics.log_densities import (
+from measurekit.numerics.special.log_densities import (
     log_beta_binomial,
     log_dirichlet_multinomial,
     log_negative_binomial,

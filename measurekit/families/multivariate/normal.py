@@ -8,8 +8,8 @@ from measurekit.expr import Value
 from measurekit.families.continuous.normal import Normal
 from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
-from measurekit.numerics.divergence_terms import ratio_deviance
-from measurekit.numerics.log_gamma import HALF_LOG_TWO_PI
+from measurekit.numerics.special.divergence_terms import ratio_deviance
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets.factors import diagonal, root_of
 from measurekit.sets.flats import AffineFlat, are_parallel
 

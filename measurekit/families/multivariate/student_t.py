@@ -10,7 +10,7 @@ from measurekit.families.domains import POSITIVE
 from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
 from measurekit.families.special import log_rising
-from measurekit.numerics.gamma_series import digamma_gap
+from measurekit.numerics.special.gamma_series import digamma_gap
 from measurekit.sets.factors import diagonal
 
 

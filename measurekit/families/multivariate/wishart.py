@@ -9,7 +9,7 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.gamma import Gamma
 from measurekit.families.family import Family
 from measurekit.families.multivariate import bartlett
-from measurekit.numerics.divergence_terms import gamma_divergence, ratio_deviance
+from measurekit.numerics.special.divergence_terms import gamma_divergence, ratio_deviance
 from measurekit.sets.factors import cholesky, diagonal, solve_lower
 
 

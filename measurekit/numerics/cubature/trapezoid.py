@@ -1,0 +1,150 @@
+"""The trapezoid rule in several dimensions, on a lattice that spreads out from a peak of unit width."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from measurekit.numerics.quadrature.panels import Flags, Floats, Indices
+
+Field = Callable[[Indices, Floats], Floats]
+"""`(rows, points)` of shapes (n,) and (n, d) to the n log-densities; never NaN."""
+
+_FIRST_STEP = 1.3
+_FINEST_STEP = _FIRST_STEP / 33
+_FIRST_REACH = 4
+_CORE = 3.0
+"""The nodes are even within about this many widths of the peak, and spread geometrically past it."""
+_FARTHEST = 32 * _CORE
+_MOST_NODES = 3_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Log-densities `logs[i, *index]` of `rows[i]` at (index - origin) * step; NaN where none was needed.
+
+    `origin` is even, so the even indices make the rule of twice the step.
+    """
+
+    rows: Indices
+    logs: Floats
+    origin: Indices
+    step: float
+    depth: Floats
+    """How far below each row's highest node one still matters."""
+
+    @property
+    def log_volume(self) -> float:
+        return len(self.origin) * float(np.log(self.step))
+
+    @property
+    def matters(self) -> Flags:
+        flat = self.logs.reshape(len(self.rows), -1)
+        return (flat > (np.fmax.reduce(flat, axis=1) - self.depth)[:, None]).reshape(self.logs.shape)
+
+    def only(self, chosen: Flags | slice) -> "Grid":
+        return replace(self, rows=self.rows[chosen], logs=self.logs[chosen], depth=self.depth[chosen])
+
+    def log_totals(self) -> tuple[Floats, Floats]:
+        """The log integrals, and the most by which any rule of twice the step differs from them."""
+        logs, dimension = np.fmax(self.logs, -np.inf), len(self.origin)
+        axes = tuple(range(1, dimension + 1))
+        peaks = logs.max(axis=axes, keepdims=True)
+        values = np.exp(logs - peaks)
+        cosets = itertools.product((slice(0, None, 2), slice(1, None, 2)), repeat=dimension)
+        parts = np.array([values[:, *coset].sum(axis=axes) for coset in cosets])
+        change = np.abs(parts / parts.mean(axis=0) - 1).max(axis=0)
+        return np.log(parts.sum(axis=0)) + peaks.ravel() + self.log_volume, change
+
+    def points(self, indices: Floats | Indices) -> tuple[Floats, Floats]:
+        """The points at (n, d) indices, whole or not, and the log of the stretch there."""
+        angles = (indices - self.origin) * (self.step / _CORE)
+        return _CORE * np.sinh(angles), np.log(np.cosh(angles).prod(axis=1))
+
+
+def trapezoid(
+    field: Field, dimension: int, tolerance: Floats, is_smooth: bool
+) -> tuple[Floats, Floats, list[Grid]]:
+    """Each row's log integral and relative error, and the grids of the rows that met their tolerance.
+
+    The error of the others is infinite.
+    """
+    count = len(tolerance)
+    log_totals, errors = np.full(count, -np.inf), np.full(count, np.inf)
+    changes, depth = np.ones(count), 10 - np.log(tolerance)
+    start = np.full((count,) + (2 * _FIRST_REACH + 1,) * dimension, np.nan)
+    pending = [Grid(np.arange(count), start, np.full(dimension, _FIRST_REACH), _FIRST_STEP, depth)]
+    _evaluate(field, pending[0], np.isnan(start))
+    finished = []
+    while pending:
+        grid = pending.pop()
+        if grid.logs.size > _MOST_NODES:
+            if len(grid.rows) > 1:
+                pending += [grid.only(slice(0, None, 2)), grid.only(slice(1, None, 2))]
+            continue
+        if not grid.rows.size:
+            continue
+        matters = grid.matters
+        wider = _widened(grid, matters)
+        if wider is not grid:
+            pending.append(wider)
+        elif _evaluate(field, grid, _dilated(matters) & np.isnan(grid.logs)):
+            pending.append(grid)
+        else:
+            rows = grid.rows
+            log_totals[rows], change = grid.log_totals()
+            # A change far below what the one before foretold is luck.
+            error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
+            changes[rows] = np.minimum(change, 1.0)
+            is_met = error <= tolerance[rows]
+            errors[rows[is_met]] = error[is_met]
+            if is_met.any():
+                finished.append(grid.only(is_met))
+            goes_on = ~is_met & np.isfinite(log_totals[rows])
+            if grid.step / 2 > _FINEST_STEP and goes_on.any():
+                pending.append(_halved(grid.only(goes_on)))
+    return log_totals, errors, finished
+
+
+def _evaluate(field: Field, grid: Grid, wanted: Flags) -> bool:
+    members, *indices = np.nonzero(wanted)
+    if members.size:
+        points, log_stretch = grid.points(np.array(indices).T)
+        grid.logs[wanted] = field(grid.rows[members], points) + log_stretch
+    return bool(members.size)
+
+
+def _dilated(flags: Flags) -> Flags:
+    for axis in range(1, flags.ndim):
+        source = flags.swapaxes(0, axis)
+        flags = flags.copy()
+        target = flags.swapaxes(0, axis)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return flags
+
+
+def _widened(grid: Grid, matters: Flags) -> Grid:
+    """The grid with room past every face that matters, less the rows whose mass runs out of reach."""
+    margins = np.zeros((matters.ndim, 2), np.intp)
+    for axis, origin in enumerate(grid.origin, 1):
+        length = matters.shape[axis]
+        for side, index in enumerate((0, length - 1)):
+            face = matters.take(index, axis)
+            if face.any():
+                if abs(index - origin) * grid.step > _FARTHEST:
+                    return grid.only(face.reshape(len(grid.rows), -1).sum(axis=1) == 0)
+                margins[axis, side] = 2 * (1 + length // 12)
+    if not margins.any():
+        return grid
+    logs = np.full(matters.shape + margins.sum(axis=1), np.nan)
+    logs[tuple(map(slice, margins[:, 0], margins[:, 0] + matters.shape))] = grid.logs
+    return replace(grid, logs=logs, origin=grid.origin + margins[1:, 0])
+
+
+def _halved(grid: Grid) -> Grid:
+    count, *lengths = grid.logs.shape
+    logs = np.full([count] + [2 * length - 1 for length in lengths], np.nan)
+    logs[(slice(None),) + (slice(None, None, 2),) * len(lengths)] = grid.logs
+    return Grid(grid.rows, logs, 2 * grid.origin, grid.step / 2, grid.depth)

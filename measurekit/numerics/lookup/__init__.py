@@ -1,0 +1,1 @@
+"""Tables that stand in for a costly function on a large array."""
