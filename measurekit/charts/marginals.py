@@ -105,10 +105,11 @@ def _of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
     log = implicit("marginal", _within_horizon, variable, log)
     formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
-    law = _Marginal(formula.variable, (), formula.body, chart)
+    density = _Marginal(formula.variable, (), formula.body, chart)
     return [
         replace(
-            Stretch.of(law, (), lo, hi, _BY_QUADRATURE), has_gaps=bool(part.constraints) and not is_polygon
+            Stretch.of(density, (), lo, hi, _BY_QUADRATURE),
+            has_gaps=bool(part.constraints) and not is_polygon,
         )
     ]
 

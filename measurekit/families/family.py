@@ -18,7 +18,9 @@ from measurekit.families.memberwise import MemberwiseBlock
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.direct import Direct
 from measurekit.pieces.law import Flat
+from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_part
 from measurekit.pieces.recognition import RECOGNISERS, SIMPLEX_RECOGNISERS
 from measurekit.pieces.requirements import require
@@ -62,6 +64,8 @@ class Family(Measure):
     """The arguments that are always spelt by name."""
     replacements: ClassVar[tuple[str, ...]] = ()
     """The arguments that may be given in place of another."""
+    cheap: ClassVar[tuple[str, ...]] = ()
+    """Those of "cdf", "sf" and "quantile" whose formula beats a table. Such a quantile holds up to 1."""
     example: ClassVar[tuple[float, ...]] = ()
     """Ordinary parameters, which stand in for those members of a batch that are point masses."""
     to_parameters: ClassVar[Any] = staticmethod(lambda **given: tuple(given.values()))
@@ -78,7 +82,9 @@ class Family(Measure):
     """Static: the same law in a wider family, or None. It makes `Exponential(rate=2) == Gamma(1, rate=2)`."""
 
     _domains: ClassVar[dict[str, Domain]]
+    _line: ClassVar[Line | None]
     _given: dict[str, Value]
+    _are_numbers = False
     parameters: tuple[Value, ...]
 
     def __init_subclass__(cls) -> None:
@@ -88,6 +94,7 @@ class Family(Measure):
                 cls.ranks = tuple(domain.rank for domain in cls._domains.values())
         as_spelt = hasattr(cls, "domains") and cls.to_parameters is Family.to_parameters
         settle_formulas(cls, list(cls.domains) if as_spelt and cls.__init__ is Family.__init__ else None)
+        cls._line = _line_of(cls)
         for name, recognisers in (("from_kernel", RECOGNISERS), ("from_exponents", SIMPLEX_RECOGNISERS)):
             if name in cls.__dict__:
                 recognisers.append(getattr(cls, name))
@@ -102,26 +109,36 @@ class Family(Measure):
 
     def _bind(self, given: dict[str, Any], unnamed: tuple[Any, ...] = (), **one_of: Any) -> None:
         """Read the arguments. Exactly one of `one_of` must be given, and by keyword."""
-        owner = type(self).__name__
-        if one_of:
-            chosen = {name: value for name, value in one_of.items() if value is not None}
-            if unnamed or len(chosen) != 1:
-                spellings = " or ".join(f"{name}=" for name in one_of)
-                wanted = (
-                    "exactly one of" if len(one_of) > 1 else f"its {next(iter(one_of))} given by name, as"
-                )
-                raise TypeError(f"{owner} needs {wanted} {spellings}, since conventions differ.")
-            given |= chosen
-        given = {name: self._domains[name].read(value, name, owner) for name, value in given.items()}
-        shape: Shape = ()
-        if not all(type(value) is float for value in given.values()):
-            shapes = [batch_part(value, self._domains[name].rank) for name, value in given.items()]
-            shape = broadcast(*shapes, what=f"{owner}'s parameters")
-        self.__dict__.update(_given=given, parameters=self.to_parameters(**given), batch_shape=shape)
+        owner, count = type(self).__name__, len(given)
+        for name, value in one_of.items():
+            if value is not None:
+                given[name] = value
+        if one_of and (unnamed or len(given) != count + 1):
+            spellings = " or ".join(f"{name}=" for name in one_of)
+            wanted = "exactly one of" if len(one_of) > 1 else f"its {next(iter(one_of))} given by name, as"
+            raise TypeError(f"{owner} needs {wanted} {spellings}, since conventions differ.")
+        domains, are_numbers = self._domains, True
+        for name, value in given.items():
+            given[name] = value = domains[name].read(value, name, owner)
+            are_numbers = are_numbers and type(value) is float
+        fields = self.__dict__
+        fields["_given"], fields["_are_numbers"], fields["batch_shape"] = given, are_numbers, ()
+        if not are_numbers:
+            shapes = [batch_part(value, domains[name].rank) for name, value in given.items()]
+            fields["batch_shape"] = broadcast(*shapes, what=f"{owner}'s parameters")
+        fields["parameters"] = parameters = self.to_parameters(**given)
         if self.check is not None:
-            self.check(*self.parameters)
-        if self.point_mass is not None and is_traced(*self.parameters):
+            self.check(*parameters)
+        if not are_numbers and self.point_mass is not None and is_traced(*parameters):
             self.pieces  # noqa: B018  (its requirements must reach the trace that is running)
+
+    def _direct(self) -> Direct | None:
+        """Without building the pieces, which would cost more than one query."""
+        line, parameters = self._line, self.parameters
+        if line is None or not self._are_numbers or self.point_mass and self.point_mass(*parameters)[0]:
+            return super()._direct()
+        lo, hi = self.ends(*parameters) if self.ends else (line.start, line.stop)
+        return Direct(type(self), parameters, lo, hi, line.discrete)
 
     @classmethod
     def from_parameters(cls, *parameters: Value) -> Self:
@@ -129,7 +146,8 @@ class Family(Measure):
         law = object.__new__(cls)
         ranks = cls.ranks or (0,) * len(parameters)
         shape = np.broadcast_shapes(*map(batch_part, parameters, ranks))
-        law.__dict__.update(parameters=parameters, batch_shape=shape)
+        are_numbers = all(isinstance(each, float) for each in parameters)
+        law.__dict__.update(parameters=parameters, batch_shape=shape, _are_numbers=are_numbers)
         return law
 
     @property
@@ -189,17 +207,12 @@ class Family(Measure):
     def spread_pieces(cls, *parameters: Value) -> list[Piece]:
         """The pieces for parameters at which the law is no point mass."""
         reference = cls._reference(parameters).pieces
-        if (
-            len(reference) == 1
-            and getattr(piece := reference[0], "law", None) is Flat
-            and piece.weight is ONE
-        ):
-            if isinstance(piece, Block):
-                kind = Block if hasattr(cls, "exact_sample") else MemberwiseBlock
-                return [kind(ONE, cls, parameters, piece.surface)]
-            if isinstance(piece, Stretch | Run) and piece.frame is WHOLE_NUMBERS:
-                ends = cls.ends(*parameters) if cls.ends else (piece.start, piece.stop)
-                return [piece.of(cls, parameters, *ends)]
+        if _is_bare(reference) and isinstance(piece := reference[0], Block):
+            kind = Block if hasattr(cls, "exact_sample") else MemberwiseBlock
+            return [kind(ONE, cls, parameters, piece.surface)]
+        if _is_bare(reference) and isinstance(line := reference[0], Stretch | Run):
+            ends = cls.ends(*parameters) if cls.ends else (line.start, line.stop)
+            return [line.of(cls, parameters, *ends)]
         log_density = UserFunction(lambda x: cls.log_density(x, *parameters))
         return [part for piece in reference for part in piece.tilted(log_density)]
 
@@ -241,3 +254,18 @@ class Family(Measure):
         return self.from_parameters(
             *[float(each) if isinstance(each, np.floating) else each for each in picked]
         )
+
+
+def _line_of(family: type[Family]) -> Line | None:
+    """The one piece of a family's reference, where the family is that piece with its own formulas."""
+    reference = getattr(family, "reference", None)
+    has_own_pieces = any("spread_pieces" in vars(each) for each in family.__mro__ if each is not Family)
+    pieces = reference.pieces if isinstance(reference, Measure) and not has_own_pieces else ()
+    return pieces[0] if _is_bare(pieces) and isinstance(pieces[0], Line) else None
+
+
+def _is_bare(pieces: Pieces) -> bool:
+    """Whether a reference is Lebesgue or counting measure on one carrier, neither weighted nor moved."""
+    if len(pieces) != 1 or getattr(pieces[0], "law", None) is not Flat or pieces[0].weight is not ONE:
+        return False
+    return getattr(pieces[0], "frame", WHOLE_NUMBERS) is WHOLE_NUMBERS

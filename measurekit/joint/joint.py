@@ -18,7 +18,7 @@ from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, s
 from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
-from measurekit.measures.core import Event, LocalDensity
+from measurekit.measures.core import Event, LocalDensity, MeasureCore
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
 from measurekit.pieces import modes, moments, sampling
@@ -123,13 +123,15 @@ class Joint(Measure):
         kept = [name for name in self.names if name in given or name not in self._layout.derived]
         return self[kept] if 0 < len(kept) < len(self.names) else self, given
 
-    def logpdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:  # type: ignore[override]
+    def logpdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:
         """The log-density at a point given by name, or as a dict. Derived quantities may be left out."""
-        return Measure.logpdf(*self._about(point, names), wrt)
+        joint, given = self._about(point, names)
+        return MeasureCore.logpdf(joint, given, wrt)
 
-    def pdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:  # type: ignore[override]
+    def pdf(self, point: Any = None, /, wrt: Measure | None = None, **names: Any) -> Any:
         """The density at a point given by name, or as a dict."""
-        return Measure.pdf(*self._about(point, names), wrt)
+        joint, given = self._about(point, names)
+        return MeasureCore.pdf(joint, given, wrt)
 
     def local_density(self, point: Any = None, /, **names: Any) -> LocalDensity:
         return Measure.local_density(*self._about(point, names))

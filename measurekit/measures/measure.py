@@ -15,10 +15,11 @@ from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.measures.arguments import broadcast, quiet, read_size
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.other_names import explains_other_names
-from measurekit.measures.probability import Probabilities
+from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
 from measurekit.pieces.requirements import require
+from measurekit.pieces.sharing import sharing_atoms
 from measurekit.pieces.user_function import UserFunction, log_of_density
 from measurekit.pieces.weight import ONE, Weight
 
@@ -26,7 +27,7 @@ LONGEST_TEXT = 4000
 
 
 @explains_other_names
-class Measure(Probabilities):
+class Measure(Shortcuts):
     """A measure, or a batch of independent measures. It is immutable.
 
     Build one from a base measure or a family, with `+`, `*` and the methods here.
@@ -38,7 +39,7 @@ class Measure(Probabilities):
     _text: str
 
     def __init__(self, pieces: Pieces, text: str, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
-        kept = consolidated(pieces)
+        kept = sharing_atoms(consolidated(pieces))
         shape = broadcast(batch_shape, *{piece.batch_shape for piece in kept}, what="the measures in a batch")
         if kept and batch_shape_of(kept) != shape:
             kept = (kept[0].weighted(Weight(np.ones(shape))), *kept[1:])

@@ -45,6 +45,22 @@ def blockwise(function: Elementwise, x: Any, out: np.ndarray | None = None) -> n
     return _fill(function, x, out)
 
 
+def drawn_in_blocks(
+    draw: Callable[[np.random.Generator, int], np.ndarray], rng: np.random.Generator, count: int
+) -> np.ndarray:
+    """`count` floats from `draw`. Each block has a generator of its own, seeded from `rng`."""
+    starts = range(0, count, 2 * BLOCK)
+    seeds = rng.integers(1 << 63, size=(len(starts), 2))
+    result = np.empty(count)
+
+    def work(start: int) -> None:
+        block = result[start : start + starts.step]
+        block[:] = draw(np.random.Generator(np.random.SFC64(seeds[start // starts.step])), len(block))
+
+    _share_out(work, starts)
+    return result
+
+
 def _fill(function: Elementwise, x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
     first = function(_flat(x)[:BLOCK])
     result = np.empty(x.shape, np.result_type(first)) if out is None else out

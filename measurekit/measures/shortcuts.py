@@ -1,0 +1,135 @@
+"""Quick routes for a single law on numbers: straight to its formulas, and through tables for large arrays.
+
+Each leaves to the general route whatever it is unsure of: edges, NaN, and answers that are not finite.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from measurekit.expr import as_value
+from measurekit.measures.arguments import quiet, read_level, read_size
+from measurekit.measures.probability import Probabilities, Seed
+from measurekit.numerics.blocks import blockwise, drawn_in_blocks
+from measurekit.numerics.lookup.lattice_tables import looked_up
+from measurekit.numerics.lookup.tables import tabulated
+from measurekit.pieces import sampling
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.bulk import Bulk, bulk_of
+from measurekit.pieces.direct import Direct, direct_of
+from measurekit.pieces.line import Line
+from measurekit.pieces.quantiles import span
+
+if TYPE_CHECKING:
+    from measurekit.measures.measure import Measure
+
+_LARGE = 4096
+_NUMBERS = (float, int, np.float64)
+
+# Rough nanoseconds a point, by which a table is judged worth building.
+_COSTS = {"cdf": 60.0, "sf": 60.0, "logcdf": 120.0, "logsf": 120.0, "quantile": 300.0, "isf": 300.0}
+
+
+class Shortcuts(Probabilities):
+    def _direct(self) -> Direct | None:
+        return self._direct_of_pieces
+
+    @functools.cached_property
+    def _direct_of_pieces(self) -> Direct | None:
+        return direct_of(self.pieces)
+
+    @functools.cached_property
+    def _is_single_on_numbers(self) -> bool:
+        on_numbers = all(isinstance(each, Line | Atoms) and each.is_plain for each in self.pieces)
+        return on_numbers and bool(self.pieces) and not (self.event_shape or self.batch_shape or self._labels)
+
+    @functools.cached_property
+    def _bulk(self) -> Bulk | None:
+        return bulk_of(self._ordered)
+
+    @np.errstate(all="ignore")  # half the cost of `quiet`, which counts in a single call
+    def _answer(self, query: str, x: Any) -> Any:
+        if type(x) in _NUMBERS:
+            direct = self._direct()
+            value = None if direct is None else direct.at_number(query, x)
+            return getattr(Probabilities, query)(self, x) if value is None else value
+        general = functools.partial(getattr(Probabilities, query), self)
+        is_array = isinstance(x, list) or hasattr(x, "__array__")
+        if is_array and (self._direct() is not None or self._is_single_on_numbers):
+            return self._on_array(query, x, general)
+        return general(x)
+
+    def _on_array(self, query: str, x: Any, general: Callable[[Any], Any]) -> Any:
+        is_level = query in ("quantile", "isf")
+        x = read_level(x, "p") if is_level else as_value(x, "x", copy=False)
+        if not isinstance(x, np.ndarray) or not x.size:
+            return general(x)
+        direct = self._direct()
+        exact = general if direct is None else direct.on_arrays(query, general)
+        if x.size < _LARGE:
+            return exact(x)
+        if direct is None or direct.discrete:
+            if is_level and any(piece.dimension == 0 for piece in self.pieces):
+                return exact(x) if self._bulk is None else self._bulk.quantile(x, query == "isf", general)
+            if self._is_on_whole_numbers:
+                return looked_up(exact, x, floor=query in _COSTS)
+        if query not in _COSTS or direct is not None and query in direct.cheap:
+            return blockwise(exact, x)
+        if is_level:
+            return tabulated(exact, x, 0.0, 1.0, _COSTS[query] * (1 if direct else 5))
+        lo, hi = span(self.pieces) if direct is None else (direct.lo, direct.hi)
+        return tabulated(exact, x, lo, hi, _COSTS[query] * (1 if direct else 5))
+
+    def logpdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
+        """The log of `pdf`."""
+        return self._answer("logpdf", x) if wrt is None and not names else super().logpdf(x, wrt, **names)
+
+    def pdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
+        """The density relative to `wrt`, or to `base`. At an atom of that it is the ratio of masses."""
+        return self._answer("pdf", x) if wrt is None and not names else super().pdf(x, wrt, **names)
+
+    def cdf(self, x: Any) -> Any:
+        """The probability of `x` or less."""
+        return self._answer("cdf", x)
+
+    def sf(self, x: Any) -> Any:
+        """The probability of more than `x`."""
+        return self._answer("sf", x)
+
+    def logcdf(self, x: Any) -> Any:
+        """The log of `cdf`, accurate in both tails."""
+        return self._answer("logcdf", x)
+
+    def logsf(self, x: Any) -> Any:
+        """The log of `sf`, accurate in both tails."""
+        return self._answer("logsf", x)
+
+    def quantile(self, p: Any) -> Any:
+        """The least x with `cdf(x) >= p`; the bottom of the support at 0."""
+        return self._answer("quantile", p)
+
+    def isf(self, p: Any) -> Any:
+        """The least x with `sf(x) <= p`."""
+        return self._answer("isf", p)
+
+    @quiet
+    def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
+        """Independent draws, of shape `size + batch_shape + event_shape`. Whole-number laws give integers."""
+        shape = read_size(size)
+        count = math.prod(shape)
+        if count < 16 * _LARGE or not self._is_single_on_numbers:
+            return super().sample(size, rng)
+        law, generator = self._law, np.random.default_rng(rng)
+        if all(piece.dimension == 0 for piece in law) and (bulk := self._bulk) is not None:
+            return bulk.draw(generator, count, self._delivered(bulk.points)).reshape(shape)
+        draws = drawn_in_blocks(lambda rng, n: sampling.draw(law, rng, (n,)), generator, count)
+        return self._delivered(draws).reshape(shape)
+
+    @functools.cached_property
+    def _is_on_whole_numbers(self) -> bool:
+        return self._delivered(np.zeros(1)).dtype.kind == "i"

@@ -1,0 +1,79 @@
+"""The quick routes agree with the general one, which a batch of one always takes."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import measurekit as mk
+from tests.benchmarks.families import SCALAR
+from tests.compare import close
+
+SIZE = 120_000
+LAWS = {name: case[0]() for name, case in SCALAR.items()} | {
+    "huge Poisson": mk.Poisson(1e7),
+    "Categorical": mk.Categorical([0.7, 0, 0.1, 0.2]),
+    "Tweedie": mk.Tweedie(2, 1, 1.5),
+    "atoms on a density": 0.2 * mk.Dirac(0.3) + 0.3 * mk.Poisson(2).scale(0.1) + 0.5 * mk.Normal(0, 1),
+    "a gap": mk.Mixture([mk.Uniform(0, 1), mk.Beta(2, 3).shift(2)], [0.5, 0.5]),
+    "truncated": mk.Gamma(2, rate=1).given(mk.Interval(1, 4)),
+    "by quadrature": mk.Lebesgue().with_log_density(lambda x: -(x**4)).normalize(),
+}
+CHECKED = np.r_[:9, 9:SIZE:997]
+
+
+def general(law):
+    return np.ones(1) * law
+
+
+@pytest.mark.parametrize("name", LAWS)
+@pytest.mark.parametrize("query", ["logpdf", "pdf", "cdf", "sf", "logsf"])
+def test_points(name, query):
+    law = LAWS[name]
+    x = law.sample(SIZE, rng=0).astype(float)
+    x[:9] = [np.nan, np.inf, -np.inf, -1, 0, 0.5, 1, 3, 1e6]
+    want = getattr(general(law), query)(x[CHECKED])
+    np.testing.assert_allclose(
+        getattr(law, query)(x)[CHECKED], want, rtol=1e-11, atol=1e-13 * (query == "logpdf")
+    )
+    np.testing.assert_allclose([getattr(law, query)(each) for each in x[:12]][:9], want[:9], rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", [name for name in LAWS if name != "Tweedie"])
+@pytest.mark.parametrize("query", ["quantile", "isf"])
+def test_levels(name, query):
+    law, p = LAWS[name], np.random.default_rng(0).random(SIZE)
+    p[:9] = [np.nan, 0, 1, 0.5, 0.7, 0.8, 1e-30, 1 - 1e-12, 0.3]
+    want = getattr(general(law), query)(p[CHECKED])
+    np.testing.assert_allclose(getattr(law, query)(p)[CHECKED], want, rtol=1e-11, atol=1e-14)
+    np.testing.assert_allclose(
+        [getattr(law, query)(each) for each in p[:9]], want[:9], rtol=1e-11, atol=1e-14
+    )
+
+
+@pytest.mark.parametrize("name", ["Gamma", "StudentT", "Poisson", "atoms on a density"])
+def test_a_table_keeps_quantiles_in_order(name):
+    assert np.all(np.diff(LAWS[name].quantile(np.linspace(0.001, 0.999, SIZE))) >= 0)
+
+
+def test_a_quantile_on_an_atom_is_that_atom():
+    law = LAWS["atoms on a density"]
+    p = np.linspace(law.cdf(0.2999) + 1e-3, law.cdf(0.3), SIZE)
+    close(law.pdf(law.quantile(p)), 0.2 + 0.3 * stats.poisson.pmf(3, 2))
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_large_samples_fit_the_cdf_and_repeat(name):
+    law = LAWS[name]
+    draws = law.sample((3, SIZE), rng=1)
+    assert np.array_equal(draws, law.sample((3, SIZE), rng=1))
+    assert draws.dtype == law.sample(2, rng=1).dtype
+    x = law.quantile([0.001, 0.2, 0.5, 0.9])
+    # Dvoretzky, Kiefer and Wolfowitz's bound at a false-alarm rate of 1e-6.
+    assert np.max(np.abs(np.mean(draws.reshape(-1, 1) <= x, axis=0) - law.cdf(x))) < np.sqrt(7.3 / draws.size)
+
+
+@pytest.mark.parametrize("other", [mk.Dirac(3), mk.Binomial(4, 0.5), mk.Dirac(2.7).shift(0.3)])
+def test_every_float_for_a_shared_atom_has_all_its_mass(other):
+    law = 0.5 * other + 0.5 * mk.Poisson(30).scale(0.1)
+    draws = law.sample(500, rng=0)
+    close(law.pdf(draws[np.abs(draws - 3) < 0.01]), 0.5 * other.pdf(3) + 0.5 * stats.poisson.pmf(30, 30))
