@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy import special
 
 from measurekit.analysis.ranges import decide
-from measurekit.expr import Expr, Value, is_traced, lift, log_of, lower
+from measurekit.expr import Expr, Value, Variable, is_traced, lift, log_of, lower
 from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
 
@@ -33,8 +34,9 @@ def factor(node: Value, power: float = 1.0) -> Polynomial:
 
 
 def add(polynomials: Iterable[Polynomial]) -> Polynomial:
-    total: Polynomial = {}
-    for each in polynomials:
+    first, *others = *polynomials, {}
+    total = dict(first)
+    for each in others:
         for monomial, coefficient in each.items():
             summed = total.get(monomial, 0.0) + coefficient
             if abs(summed) <= _CANCELLED * abs(coefficient) < math.inf:
@@ -55,7 +57,7 @@ def _times(a: Monomial, b: Monomial) -> Monomial:
 
 def multiply(a: Polynomial, b: Polynomial) -> Polynomial:
     """The product, multiplied out."""
-    return add({_times(m, n): c * d for n, d in b.items()} for m, c in a.items())
+    return add([{_times(m, n): c * d for n, d in b.items()} for m, c in a.items()])
 
 
 def _as_product(terms: Polynomial) -> Polynomial:
@@ -71,6 +73,8 @@ def _as_product(terms: Polynomial) -> Polynomial:
 
 
 def _magnitude(node: Expr) -> Value:
+    if isinstance(node, Variable) and node.lo >= 0:
+        return node
     return node if decide(node >= 0) else -node if decide(node <= 0) else np.abs(node)
 
 
@@ -154,23 +158,25 @@ def textbook(node: Expr) -> Value:
 
 
 def product(monomial: Iterable[tuple[Expr, float]], coefficient: Value = 1.0) -> Value:
-    above: Value = 1.0
-    below: Value = 1.0
+    above, below = [], []
     for node, power in monomial:
-        above, below = (above * node**power, below) if power > 0 else (above, below * node**-power)
-    if not is_traced(coefficient) and coefficient == -1:
-        return -(above / below)
-    return coefficient * above / below
+        (above if power > 0 else below).append(node if abs(power) == 1 else node ** abs(power))
+    sign = coefficient if not is_traced(coefficient) and abs(coefficient) == 1 and above else None
+    result = functools.reduce(operator.mul, above if sign else [coefficient, *above])
+    result = result / functools.reduce(operator.mul, below) if below else result
+    return -result if sign == -1 else result
 
 
 def expression(terms: Polynomial) -> Value:
     ordered = sorted(terms, key=lambda monomial: [(node.serial, power) for node, power in monomial])
-    return functools.reduce(np.add, [product(monomial, terms[monomial]) for monomial in ordered], 0.0)
+    return functools.reduce(
+        operator.add, [product(monomial, terms[monomial]) for monomial in ordered] or [0.0]
+    )
 
 
 def tidy(value: Value) -> Value:
     """`value` with like terms gathered. It is equal wherever `value` is finite."""
-    return expression(polynomial(value)) if is_traced(value) and not value.shape else value
+    return expression(polynomial(value)) if is_traced(value) and value.args and not value.shape else value
 
 
 def constant_term(value: Value) -> float:

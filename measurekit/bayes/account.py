@@ -85,16 +85,15 @@ def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: i
         yield from (account.then(chart, dimension) for chart in charts)
         # An atom whose weight can vanish may leave its rows to a density after all.
         higher = lowest_dimensions(account.claims, len(dimensions), above=dimensions)
-        doubtful = np.zeros(len(dimensions), bool)
+        if np.all(higher == UNCLAIMED) or any(map(has_mass, charts)):
+            return
+        places = np.arange(len(dimensions))
         for table, terms in groups:
-            if np.any(higher[table.chosen] != UNCLAIMED) and not surely(
-                table.spread(row_log(terms)) > -np.inf
-            ):
-                doubtful[table.chosen] = higher[table.chosen] != UNCLAIMED
-        if doubtful.any() and not any(map(has_mass, charts)):
-            for row in np.flatnonzero(doubtful)[np.flatnonzero(doubtful) >= first_doubtful]:
-                yield from with_fixed_atoms(
-                    account, np.where(np.arange(len(higher)) == row, higher, dimensions), row + 1
-                )
+            if not surely(table.spread(row_log(terms)) > -np.inf):
+                for row in places[table.chosen]:
+                    if row >= first_doubtful and higher[row] != UNCLAIMED:
+                        yield from with_fixed_atoms(
+                            account, np.where(places == row, higher, dimensions), row + 1
+                        )
 
     return [Explanation(dimension, expand=expand)]

@@ -202,7 +202,7 @@ def _evaluate(case: _Case, values: dict[str, np.ndarray]) -> np.ndarray:
                 raise each.failure(allowed, value)
             on_edge = on_edge | ~inside.reshape(len(inside), -1).all(axis=1)
     log, mass = at_values(case.log, case.traced.measure._total.value)
-    models.require_mass_one(mass[~on_edge] if np.any(on_edge) else mass, " at these parameters")
+    models.require_mass_one(mass[~on_edge] if np.any(on_edge) else mass, lambda: " at these parameters")
     # On an edge the law has left the base measure's reach, and the formulas give inf - inf.
     if np.any(np.isnan(log) & np.logical_not(on_edge)):
         raise UnsupportedError(

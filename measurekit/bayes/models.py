@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +13,10 @@ from measurekit.bayes.between import Between
 from measurekit.bayes.data import Data, Rows, read_array, read_data
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
-from measurekit.charts.solution import interior_points
+from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
-from measurekit.expr import Variable, argument_names, is_traced, show, substitute
+from measurekit.expr import Variable, argument_names, is_traced, show
 from measurekit.families.family import Family
 from measurekit.joint.building import traced_on
 from measurekit.joint.checking import where_text
@@ -28,7 +29,7 @@ from measurekit.pieces.weight import ONE
 Model = Callable[..., Measure]
 
 _MASS_TOLERANCE = 1e-8
-_MASS_PROBES = 3
+_MASS_PROBES, _MASS_POINTS = 64, 3
 
 
 class Signature:
@@ -103,7 +104,10 @@ def signature_for(prior: Any, model: Model, covariates: Any) -> Signature:
 
 def prior_charts(prior: Measure, names: tuple[str, ...]) -> list[Chart]:
     """The prior as charts whose outputs have these names."""
-    charts = [part for chart in charts_of(prior.pieces, names[0], names[0]) for part in settled(chart)]
+    if isinstance(prior, Joint):
+        charts = [piece.chart.weighted(piece.weight) for piece in prior._charted]
+    else:
+        charts = [part for chart in charts_of(prior.pieces, names[0], names[0]) for part in settled(chart)]
     if not charts:
         raise UndefinedError("The prior has mass 0. Check its weights and the sets that it is restricted to.")
     return charts
@@ -136,17 +140,21 @@ def trace(chart: Chart, signature: Signature) -> list[tuple[Chart, Traced]]:
 
 
 def check_mass(chart: Chart, measure: Measure) -> None:
-    total = measure._total
-    for point in interior_points(chart).points(_MASS_PROBES) if is_traced(total.value) else [{}]:
-        require_mass_one(substitute(total.value, point), f" at {where_text(chart, point)}" if point else "")
+    mass = measure._total.value
+    if not is_traced(mass):
+        require_mass_one(mass, lambda: "")
+        return
+    sample = interior_points(chart, _MASS_PROBES)
+    masses = evaluate([mass], {each: values[:_MASS_POINTS] for each, values in sample.at.items()})[0]
+    for point, each in zip(sample.points(_MASS_POINTS), masses, strict=False):
+        require_mass_one(each, functools.partial(lambda point: f" at {where_text(chart, point)}", point))
 
 
-def require_mass_one(mass: Any, where: str) -> None:
+def require_mass_one(mass: Any, where: Callable[[], str]) -> None:
     if np.any(wrong := np.abs(mass - 1) > _MASS_TOLERANCE):
         raise NotNormalizedError(
-            "A model must be a probability measure, but its mass is "
-            f"{show(np.asarray(mass)[wrong].flat[0])}{where}. Make its weights add up to 1, write given for "
-            "restrict, or end it with .normalize()."
+            f"A model must be a probability measure, but its mass is {show(np.asarray(mass)[wrong].flat[0])}"
+            f"{where()}. Make its weights add up to 1, write given for restrict, or end it with .normalize()."
         )
 
 

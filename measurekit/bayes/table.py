@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from measurekit.analysis import monomials as m
-from measurekit.analysis.ranges import bounds
 from measurekit.analysis.solve import affine_in
 from measurekit.expr import (
     Expr,
@@ -47,7 +46,7 @@ class Table:
         return self.add(values[self.chosen], name)
 
     def add(self, values: Value, name: str = "row") -> Variable:
-        lo, hi = bounds(values) if is_traced(values) else (values, values)
+        lo, hi = (-np.inf, np.inf) if is_traced(values) else (values, values)
         variable = Variable(name, (), float(np.min(lo)), float(np.max(hi)))
         self.columns[variable] = values
         return variable

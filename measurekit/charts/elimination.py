@@ -51,11 +51,12 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
     while step := _take_known(chart, keep):
         chart = step[0]
         conditionals.append(step[1])
+    spelt: dict[Value, m.Polynomial] = {}
     stable = Reduction(chart, conditionals.copy(), False)
     while True:
         step = _take_known(chart, keep)
         if step is None and chart.continuous:
-            chart = _opened(chart)
+            chart = _opened(chart, spelt)
             step = _take_recognised(chart, keep)
         if step is None:
             break
@@ -78,6 +79,14 @@ def _cancels(opened: Chart, stable: Chart) -> bool:
         and len(stable.continuous) <= 2
         and bool(np.all(np.abs((opened.weight / stable.weight).log) > 1e6))
     )
+
+
+def independent_law(chart: Chart, point: Value) -> Piece | None:
+    """The law of a variable, or a vector of them, where elimination found one that needs no other."""
+    for conditional in reduced(chart).conditionals:
+        if conditional.point is point and conditional.law.is_plain and not is_traced(conditional.scale):
+            return conditional.law
+    return None
 
 
 def _uses(factor: Factor) -> frozenset[Variable]:
@@ -156,8 +165,11 @@ def _take_known(chart: Chart, keep: frozenset[Variable]) -> Step | None:
     return None
 
 
-def _opened(chart: Chart) -> Chart:
-    """With a factor for each term of the textbook form. A known law that nothing else touches stays whole."""
+def _opened(chart: Chart, spelt: dict[Value, m.Polynomial]) -> Chart:
+    """With a factor for each term of the textbook form. A known law that nothing else touches stays whole.
+
+    `spelt` remembers the terms from one call to the next.
+    """
     whole = [
         each
         for each in chart.factors
@@ -167,13 +179,15 @@ def _opened(chart: Chart) -> Chart:
 
     def spelling(node: Expr) -> Value:
         # Sums over the entries of a vector are spelt out, and those over rows of data are not.
-        spelt = m.textbook(node)
-        return elements(node, limit=2 * len(chart.variables))[0] if spelt is node else spelt
+        other = m.textbook(node)
+        return elements(node, limit=2 * len(chart.variables))[0] if other is node else other
 
-    terms = m.add(m.polynomial(each.log, spelling) for each in others)
+    terms = m.add(spelt.get(each.log) or m.polynomial(each.log, spelling) for each in others)
     constant = Weight(1.0, terms.pop((), 0.0))
-    factors = (*whole, *[Factor(m.product(monomial, number)) for monomial, number in terms.items()])
-    return replace(chart, factors=factors).weighted(constant)
+    known = {next(iter(each.items())): log for log, each in spelt.items()}
+    logs = [known[term] if term in known else m.product(*term) for term in terms.items()]
+    spelt.update({log: dict([term]) for log, term in zip(logs, terms.items(), strict=True)})
+    return replace(chart, factors=(*whole, *map(Factor, logs))).weighted(constant)
 
 
 def _total(factors: list[Factor]) -> Value:

@@ -14,7 +14,7 @@ from measurekit.analysis.ranges import bounds
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches, resolved
-from measurekit.charts.elimination import known_law, reduced
+from measurekit.charts.elimination import independent_law, known_law, reduced
 from measurekit.charts.pinning import pinned, smooth_parts
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled, values_of
 from measurekit.charts.solution import components, draw_variables, evaluate, mass, region_of, solved
@@ -37,9 +37,14 @@ _HORIZON = 1e100
 _BY_QUADRATURE = Weight(error=1e-10)
 
 
+def _keeping(chart: Chart, variables: list[Variable]) -> Chart:
+    rest = reduced(chart).chart
+    return rest if set(variables) <= set(rest.variables) else reduced(chart, frozenset(variables)).chart
+
+
 def parts_with(chart: Chart, variables: list[Variable]) -> list[Chart]:
     """The independent parts that hold the variables, with all else integrated out that can be."""
-    parts = components(reduced(chart, frozenset(variables)).chart)[1]
+    parts = components(_keeping(chart, variables))[1]
     return [part for part in parts if not set(part.variables).isdisjoint(variables)]
 
 
@@ -85,6 +90,8 @@ def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
 
 
 def _of_variable(chart: Chart, variable: Variable) -> list[Piece]:
+    if (law := independent_law(chart, variable)) is not None:
+        return [law]
     (part,) = parts_with(chart, [variable])
     if (
         len(part.variables) == 1
@@ -141,7 +148,7 @@ def _within_horizon(x: Value, log: Value) -> Value:
 
 def _log_mass(chart: Chart, variable: Variable) -> float:
     """Of the independent part that holds `variable`, from the whole chart's, which is known already."""
-    constant, parts = components(reduced(chart, frozenset([variable])).chart)
+    constant, parts = components(_keeping(chart, [variable]))
     others = [mass(part).log for part in parts if variable not in set(part.variables)]
     return float(mass(chart).log - constant.log - sum(others))
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
-from measurekit.charts.elimination import reduced
+from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import marginal, parts_with, with_mass
+from measurekit.charts.marginals import marginal, with_mass
 from measurekit.charts.solution import mass
 from measurekit.charts.vectors import Block, Product, Structured
 from measurekit.errors import UndefinedError
-from measurekit.expr import Value, elements, is_traced, shape_of
+from measurekit.expr import Value, is_traced, shape_of
 from measurekit.expr.structure import places
 from measurekit.pieces import law as laws
 from measurekit.pieces.atoms import Atoms
@@ -31,21 +31,8 @@ def law_of(chart: Chart, value: Value) -> list[Piece]:
         return marginal(chart, value)
     if not is_traced(value):
         return Atoms.single(value, mass(chart), np.ndim(value))
-    whole = _whole_block(chart, value)
+    whole = independent_law(chart, value)
     return with_mass([whole], mass(chart)) if whole else [Charted(ONE, chart.with_outputs({POINT: value}))]
-
-
-def _whole_block(chart: Chart, value: Value) -> Piece | None:
-    parts = parts_with(chart, chart.own(value))
-    if len(parts) != 1 or len(parts[0].variables) != len(chart.own(value)):
-        return None
-    for conditional in reduced(parts[0]).conditionals:
-        entries = elements(conditional.point), elements(value)
-        if shape_of(conditional.point) == shape_of(value) and all(
-            a is b for a, b in zip(*entries, strict=True)
-        ):
-            return conditional.law if conditional.law.is_plain else None
-    return None
 
 
 def entries_at(pieces: Pieces, key: Any) -> list[Piece]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
-from measurekit.charts.elimination import known_law, reduced
+from measurekit.charts.elimination import Reduction, known_law, reduced
 from measurekit.charts.settling import count_of, settled
 from measurekit.engines.region import Region
 from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
@@ -69,10 +69,16 @@ def mass(chart: Chart) -> Weight:
         total, regions = solved(chart)
         for region, part in regions:
             total = total if total.is_zero else total * region_mass(region, part)
-        if not regions and reduced(chart).recognised and np.isfinite(total.log):
+        if not regions and _may_have_cancelled(reduced(chart), total):
             total = _mass_from_one_point(chart) or total
         chart.memory["mass"] = total
     return chart.memory["mass"]
+
+
+def _may_have_cancelled(reduction: Reduction, total: Weight) -> bool:
+    laws = [each.law for each in reduction.conditionals]
+    is_small = all(law.is_plain and abs(law.total.log) < 100 * max(1.0, abs(total.log)) for law in laws)
+    return reduction.recognised and bool(np.isfinite(total.log)) and not is_small
 
 
 def _mass_from_one_point(chart: Chart) -> Weight | None:

@@ -33,7 +33,9 @@ def is_boolean(value: Expr) -> bool:
 
 
 def _number(value: Value) -> Expr:
-    value = lift(value)
+    if type(value) is float:
+        return lift(value)
+    value = value if isinstance(value, Expr) else lift(value)
     if not is_boolean(value):
         return value
     return lift(value.attr * 1.0) if value.op is CONSTANT else node(p.INDICATOR, (value,), value.shape)
@@ -73,6 +75,15 @@ def _simplified(op: Primitive, args: tuple[Expr, ...]) -> Expr | None:
     return None
 
 
+def _broadcast_shape(op: Primitive, args: tuple[Expr, ...]) -> tuple[int, ...]:
+    shapes = {arg.shape for arg in args if arg.shape}
+    try:
+        return np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
+    except ValueError:
+        traced = next((arg for arg in args if arg.variables), None)
+        raise ShapeError(f"The shapes {sorted(shapes)} do not broadcast in {op.name}.", traced) from None
+
+
 def apply(op: Primitive, *values: Value) -> Value:
     """An elementwise primitive applied to values."""
     if op is p.INDICATOR:
@@ -84,14 +95,12 @@ def apply(op: Primitive, *values: Value) -> Value:
         args: tuple[Expr, ...] = test, _number(yes), _number(no)
     else:
         args = tuple(map(_truth if op in _LOGICAL else _number, values))
-    if not any(arg.variables for arg in args):
+    is_constant, shape = True, args[0].shape
+    for arg in args:
+        is_constant = is_constant and not arg.variables
+        shape = shape if arg.shape == shape else _broadcast_shape(op, args)
+    if is_constant:
         return np.asarray(op.function(*[arg.attr for arg in args]))[()]
-    shapes = {arg.shape for arg in args if arg.shape}
-    try:
-        shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
-    except ValueError:
-        traced = next(arg for arg in args if arg.variables)
-        raise ShapeError(f"The shapes {sorted(shapes)} do not broadcast in {op.name}.", traced) from None
     same = _simplified(op, args)
     if same is not None:
         return lower(same) if same.shape == shape else np.broadcast_to(lower(same), shape)

@@ -7,8 +7,10 @@ An operation on constants alone is carried out at once: a `Value` is a node only
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
+import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -109,6 +111,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _serials = itertools.count()
+_SERIAL = operator.attrgetter("serial")
 _interned: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
 
 
@@ -273,12 +276,17 @@ def node(op: Primitive, args: tuple[Expr, ...], shape: Shape, attr: Any = None) 
     return found
 
 
+@functools.lru_cache(maxsize=512)
+def _number(value: float) -> Expr:
+    return node(CONSTANT, (), (), np.float64(value) + 0.0)
+
+
 def lift(value: Value) -> Expr:
     """`value` as a node. An array is copied, so later changes to it have no effect."""
     if isinstance(value, Expr):
         return value
     if type(value) in (float, int, np.float64):
-        return node(CONSTANT, (), (), np.float64(value) + 0.0)
+        return _number(value)
     array = np.asarray(value)
     if array.dtype == object and any(isinstance(entry, Expr) for entry in array.flat):
         return Expr.numpy_function(np.stack, ([lift(entry) for entry in array.flat],), {}).reshape(
@@ -302,7 +310,10 @@ def lower(value: Value) -> Value:
 
 
 def is_traced(*values: Any) -> bool:
-    return any(isinstance(value, Expr) for value in values)
+    for value in values:  # noqa: SIM110  (a generator would triple the cost of this commonest of calls)
+        if isinstance(value, Expr):
+            return True
+    return False
 
 
 def shape_of(value: Value) -> Shape:
@@ -324,4 +335,4 @@ def topological(roots: Iterable[Expr], enter: Callable[[Expr], bool] | None = No
                 if arg not in seen:
                     seen.add(arg)
                     pending.append(arg)
-    return sorted(seen, key=lambda each: each.serial)
+    return sorted(seen, key=_SERIAL)

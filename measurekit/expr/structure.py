@@ -33,8 +33,10 @@ def _flat(value: np.ndarray) -> np.ndarray:
 
 def _join(at: Expr, *values: np.ndarray) -> np.ndarray:
     parts = [_flat(value) for value in values]
-    points = max(part.shape[1] for part in parts)
-    return np.concatenate([np.broadcast_to(part, (len(part), points)) for part in parts])
+    joined = np.empty((at.size, max(part.shape[1] for part in parts)), np.result_type(*parts))
+    for start, part in zip(at.attr, parts, strict=True):
+        joined[start : start + len(part)] = part
+    return joined
 
 
 def _take(at: Expr, table: np.ndarray, index: np.ndarray) -> np.ndarray:

@@ -18,8 +18,7 @@ def witness(chart: Chart, condition: Value) -> dict[Variable, float] | None:
 
     The search is complete for a condition on one number, and made at fixed probes otherwise.
     """
-    condition = resolved(chart, condition)
-    if decide(np.logical_not(condition)):
+    if decide(np.logical_not(condition)) or decide(np.logical_not(condition := resolved(chart, condition))):
         return None
     everything = {each: each for each in (*chart.variables, *getattr(condition, "variables", ()))}
     wider = Chart(tuple(each for each in everything if each not in set(chart.variables)))
