@@ -17,6 +17,7 @@ from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.other_names import explains_other_names
 from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms, consolidated
+from measurekit.pieces.far_cuts import require_resolved
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
 from measurekit.pieces.requirements import require
 from measurekit.pieces.sharing import sharing_atoms
@@ -24,6 +25,7 @@ from measurekit.pieces.user_function import UserFunction, log_of_density
 from measurekit.pieces.weight import ONE, Weight
 
 LONGEST_TEXT = 4000
+_FAINT_LOG = -1e5
 
 
 @explains_other_names
@@ -159,6 +161,7 @@ class Measure(Shortcuts):
 
     def _normalized(self, text: str, if_zero: str) -> Measure:
         log = self._total.log
+        require_resolved(self.pieces, log)
         require(log > -np.inf, 0.0, if_zero, UndefinedError)
         if not is_traced(log) or self._total.error:
             infinite = (
@@ -166,7 +169,11 @@ class Measure(Shortcuts):
                 "Restrict the measure to a set of finite mass."
             )
             require(log < np.inf, np.inf, infinite, UndefinedError)
-        return self._weighted(ONE / self._total, text)
+        scaled = self._weighted(ONE / self._total, text)
+        if not is_traced(log) and np.any(log < _FAINT_LOG) and not self._total.error:
+            # A huge log weight rounded the total's digits away. Now that it has cancelled, they count.
+            return scaled._weighted(ONE / scaled._total, text)
+        return scaled
 
     @quiet
     def normalize(self) -> Measure:

@@ -12,9 +12,14 @@ def total(pieces: Pieces) -> Weight:
     return total_of(piece.total for piece in pieces)
 
 
-def share(pieces: Pieces, x: Value, upper: bool) -> Weight:
-    """The share of the mass above `x`, or else at and below it."""
-    window = Window(x, np.inf, False, False) if upper else Window(-np.inf, x, False, True)
+def side_of(x: Value, upper: bool, left_limit: bool = False) -> Window:
+    """The points above `x`, or else at and below it. In the `left_limit`, `x` itself changes sides."""
+    return Window(x, np.inf, left_limit, False) if upper else Window(-np.inf, x, False, not left_limit)
+
+
+def share(pieces: Pieces, x: Value, upper: bool, left_limit: bool = False) -> Weight:
+    """The share of the mass on a `side_of` x."""
+    window = side_of(x, upper, left_limit)
     return total_of(piece.between(window) for piece in pieces) / total(pieces)
 
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.pieces.level_sets import LevelSets
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
 from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.variation import variation
 
 # Added to an integrand and taken off again, so that quadrature never chases mere rounding.
 _FLOOR = 1e-14
@@ -90,18 +90,9 @@ def _segment_divergence(segment: Segment) -> float:
     return float(value) if value > 1e-9 * _FLOOR * own_mass else 0.0
 
 
-def crossings(segment: Segment) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and stops of the parts of a segment on which one of two densities stays above the other."""
-    if not all(segment.sides):
-        return np.array([segment.lo]), np.array([segment.hi])
-    return LevelSets(segment, segment.log_density(0) - segment.log_density(1)).split(0.0)[:2]
-
-
 def total_variation(first: Pieces, second: Pieces) -> float:
     parts = overlay(as_probability(first), as_probability(second))
     larger, smaller = np.max(parts.logs, axis=0), np.min(parts.logs, axis=0)
     distance = float(np.sum(np.where(larger > -np.inf, -np.exp(larger) * np.expm1(smaller - larger), 0.0)))
-    for segment in parts.segments:
-        ends = crossings(segment)
-        distance += float(np.sum(np.abs(segment.mass(0, *ends) - segment.mass(1, *ends))))
+    distance += sum(map(variation, parts.segments))
     return min(distance / 2, 1.0)

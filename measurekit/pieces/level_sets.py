@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from measurekit.analysis.landmarks import landmarks
+from measurekit.analysis.roots import some_roots
+from measurekit.errors import NotConvergedError
 from measurekit.expr import Program, Value, is_traced, lift
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces.overlay import Segment
@@ -14,6 +16,10 @@ from measurekit.pieces.quantiles import quantile
 
 _LEVELS = np.concatenate([expit(np.linspace(-44, -5, 27)), np.linspace(0.01, 0.5, 99)])
 _ZOOMS, _ZOOM_POINTS = 14, 17
+_MOST_KNOTS = 500_000
+# Uneven, so that no period falls in step with the samples.
+_SPLITS = np.array([[0.236], [0.472], [0.764]])
+_ROUNDING = 1e-9
 
 
 def spread_points(pieces: Pieces) -> np.ndarray:
@@ -24,15 +30,23 @@ def spread_points(pieces: Pieces) -> np.ndarray:
 
 
 class LevelSets:
-    """The function is taken to be monotone between its landmarks, the spread points and their turns."""
+    """The function is taken to be monotone between samples, once finer ones show no more turns.
 
-    def __init__(self, segment: Segment, function: Value) -> None:
+    If the `level` of interest is known, the roots that analysis finds there guide the samples too.
+    """
+
+    def __init__(self, segment: Segment, function: Value, level: float | None = None) -> None:
         self.segment = segment
         self._program = Program([lift(function)], [segment.variable])
         lo, hi = segment.lo, segment.hi
         marks = landmarks(function, segment.variable, lo, hi) if is_traced(function) else np.empty(0)
         spread = spread_points([piece for side in segment.sides for piece in side])
+        if level is not None and is_traced(function) and spread.size and not segment.discrete:
+            roots = some_roots(function - level, segment.variable, spread[0], spread[-1])
+            marks = np.concatenate([marks, roots[:-1] / 2 + roots[1:] / 2])
         self._sample(np.concatenate([marks, spread]))
+        if spread.size:
+            self._refine(spread[0], spread[-1])
         self._sample(np.concatenate([self.knots, self._turns()]))
 
     def _evaluate(self, x: np.ndarray) -> np.ndarray:
@@ -46,6 +60,25 @@ class LevelSets:
         known = np.flatnonzero(~np.isnan(values))
         nearest = known[np.minimum(np.searchsorted(known, np.arange(x.size)), known.size - 1)]
         self.knots, self.values = x, values[nearest]
+
+    def _refine(self, lo: float, hi: float) -> None:
+        """Sample more finely from `lo` to `hi`, for as long as that brings new turns to light."""
+        while self.knots.size < _MOST_KNOTS:
+            count, x = self._turn_count(), self.knots[(lo <= self.knots) & (self.knots <= hi)]
+            coarse = self.knots, self.values
+            self._sample(np.append(self.knots, x[:-1] * (1 - _SPLITS) + x[1:] * _SPLITS))
+            if self._turn_count() <= count:
+                self.knots, self.values = coarse
+                return
+        raise NotConvergedError(
+            "The density rises and falls too often to find where it crosses a level. "
+            "Restrict the measure to a shorter range."
+        )
+
+    def _turn_count(self) -> int:
+        steps = np.diff(self.values)
+        signs = np.sign(steps[np.abs(steps) > _ROUNDING * (1 + np.abs(self.values[1:]))])
+        return int(np.count_nonzero(signs[:-1] != signs[1:]))
 
     def _turns(self) -> np.ndarray:
         """The peaks and troughs that the samples show, each found by zooming in."""

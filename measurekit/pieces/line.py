@@ -244,7 +244,20 @@ def _engine_mean(pieces: Pieces) -> float:
         return np.nan
 
 
+def _from_start(line: Line) -> Line | None:
+    """The law of the distance from its start, if a window holds too few floats to integrate over."""
+    width = line.stop - line.start
+    is_inside = line.ends[0] < line.start - 1e3 * width and line.stop + 1e3 * width < line.ends[1]
+    if line.discrete or not (is_inside and 0 < width < 1e-6 * abs(line.start)):
+        return None
+    distance = Variable("x", lo=0.0, hi=float(width))
+    law, parameters = Formula.of(line.law.log_density(line.start + distance, *line.parameters), distance)
+    return replace(line, law=law, parameters=parameters, ends=(0.0, width), start=0.0, stop=width)
+
+
 def _engine_variance(pieces: Pieces) -> float:
+    if (narrow := _from_start(_line(pieces))) is not None:
+        return _engine_variance([narrow])
     mean = _engine_mean(pieces)
     if not np.isfinite(mean):
         return abs(mean)

@@ -9,12 +9,16 @@ from measurekit.expr import Value, is_traced
 from measurekit.numerics.roots import first_reaching
 from measurekit.numerics.special.logspace import log1mexp
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.balance import Balance
 from measurekit.pieces.cumulative import share
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets import Window
 from measurekit.sets.matching import EPSILON
+
+# Tails below this share of the level lose too many digits when they are added to it.
+_FAINT = 1e-4
 
 
 def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
@@ -31,12 +35,12 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
     x = np.where(below == -np.inf, lo, np.where(above == -np.inf, hi, np.nan))
     if len(pieces) == 1 and isinstance(pieces[0], Stretch):
         x = np.where(np.isnan(x), pieces[0].quantile(below, above), x)
-    # A level that misses a step of the cdf by its own rounding alone is taken to reach it.
-    slack = np.log(4 * EPSILON * level * (1 - given))
     for from_above, target in ((False, below), (True, above)):
         open_ = np.isnan(x) & ((above < below) if from_above else (below <= above))
         if open_.any():
-            x[open_] = _solve(pieces, open_, target[open_], slack[open_], from_above)
+            mass = level[open_] if from_above == upper else 1 - level[open_]
+            balance = Balance(_members(pieces, open_), mass, level[open_], from_above)
+            x[open_] = _solve(balance, target[open_])
     return x[()]
 
 
@@ -55,16 +59,19 @@ def span(pieces: Pieces) -> tuple[Value, Value]:
     return functools.reduce(np.minimum, lows, np.inf), functools.reduce(np.maximum, highs, -np.inf)
 
 
-def _solve(
-    pieces: Pieces, chosen: np.ndarray, target: np.ndarray, slack: np.ndarray, from_above: bool
-) -> Any:
-    pieces = [piece.member(chosen.shape, chosen) if piece.batch_shape else piece for piece in pieces]
+def _members(pieces: Pieces, chosen: np.ndarray) -> Pieces:
+    return [piece.member(chosen.shape, chosen) if piece.batch_shape else piece for piece in pieces]
+
+
+def _solve(balance: Balance, target: np.ndarray) -> Any:
+    pieces, level, from_above = balance.pieces, balance.level, balance.from_above
     sign = -1.0 if from_above else 1.0
 
-    def rising(x: np.ndarray) -> np.ndarray:
-        return sign * share(pieces, x, from_above).log
+    def rising(x: np.ndarray, left_limit: bool = False) -> np.ndarray:
+        return sign * share(pieces, x, from_above, left_limit).log
 
-    relative = np.minimum(np.exp(slack - target), 0.25)
+    # A level that misses a step of the cdf by its own rounding alone is taken to reach it.
+    relative = np.minimum(4 * EPSILON * (level / balance.mass) * (1 - np.log(level)), 0.25)
     least, most = sign * target - relative, sign * target + relative
     run = pieces[0]
     if len(pieces) == 1 and isinstance(run, Run) and np.all(run.frame.step > 0):
@@ -81,27 +88,47 @@ def _solve(
         return x
     before, on, after = zip(*[_edges(piece, x) for piece in pieces], strict=True)
     earlier, later = functools.reduce(np.maximum, before), functools.reduce(np.minimum, after)
-    x = np.where((later < np.inf) & (rising(np.where(later < np.inf, later, x)) <= most), later, x)
-    x = functools.reduce(lambda x, atom: np.where(np.isnan(atom), x, atom), on, x)
-    return np.where(
-        (earlier > -np.inf) & (rising(np.where(earlier > -np.inf, earlier, x)) >= least), earlier, x
-    )
+    found = np.where((later < np.inf) & (rising(np.where(later < np.inf, later, x), True) <= most), later, x)
+    found = _onto(found, on)
+    is_reached = (earlier > -np.inf) & (rising(np.where(earlier > -np.inf, earlier, x)) >= least)
+    found = np.where(is_reached, earlier, found)
+    if len(pieces) == 1:
+        return found
+    surplus, gain, loss = balance.terms(np.stack([np.nextafter(x, -np.inf), x]))
+    is_faint = np.maximum(gain, loss) < target + np.log(_FAINT)
+    is_tie = np.any(is_faint & (surplus == 0), axis=0)
+    is_smooth = (found == x) & np.isnan(functools.reduce(np.fmax, on))
+    if np.any(again := is_tie | is_faint.all(axis=0) & is_smooth):
+        for piece in pieces:
+            if isinstance(piece, Atoms):
+                # The level names the top of a listed atom's step, whatever tails lie beyond it.
+                again &= ~((piece.mass_at(found).log > target + np.log(relative)) & (rising(found) <= most))
+    if again.any():
+        chosen = _members(pieces, again)
+        root = Balance(chosen, balance.mass[again], level[again], from_above).root(*span(chosen))
+        found[again] = _onto(root, [_edges(piece, root)[1] for piece in chosen])
+    return found
+
+
+def _onto(x: np.ndarray, atoms: Any) -> np.ndarray:
+    return functools.reduce(lambda x, atom: np.where(np.isnan(atom), x, atom), atoms, x)
 
 
 def _edges(piece: Piece, x: np.ndarray) -> tuple[Any, Any, Any]:
-    """Where the cdf may stop rising: last before `x`, at an atom that `x` is, and first after `x`."""
+    """Where the cdf may jump or stop rising: last before `x`, at an atom that `x` is, and first after `x`."""
     if isinstance(piece, Stretch):
         hi = np.where(piece.is_occupied & (piece.weight.log > -np.inf), piece.hi, np.nan)
         return np.where(hi < x, hi, -np.inf), np.nan, np.where(hi >= x, hi, np.inf)
     if isinstance(piece, Run):
         k, on = piece.frame.nearest(x)
         part = piece.narrowed(*piece.frame.indices(-np.inf, x, False, False))
+        rest = piece.narrowed(*piece.frame.indices(x, np.inf, False, False))
         live = piece.weight.log > -np.inf
         on = on & (piece.start <= k) & (k <= piece.stop) & live
         return (
             np.where(part.is_occupied & live, part.hi, -np.inf),
             np.where(on, piece.point(k), np.nan),
-            np.inf,
+            np.where(rest.is_occupied & live, rest.lo, np.inf),
         )
     assert isinstance(piece, Atoms)
     points, errors = piece.points, piece.errors
@@ -112,4 +139,5 @@ def _edges(piece: Piece, x: np.ndarray) -> tuple[Any, Any, Any]:
         points = np.where(piece.weight.log > -np.inf, points, np.nan)
     x = x[..., None]
     on = np.fmax.reduce(np.where((points - errors <= x) & (x <= points + errors), points, np.nan), axis=-1)
-    return np.max(np.where(points + errors < x, points, -np.inf), axis=-1), on, np.inf
+    after = np.min(np.where(x < points - errors, points, np.inf), axis=-1)
+    return np.max(np.where(points + errors < x, points, -np.inf), axis=-1), on, after

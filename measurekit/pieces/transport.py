@@ -1,6 +1,7 @@
 """Wasserstein's distance of order 1 between sums of plain pieces on the line: the area between their cdfs."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,56 @@ from numpy.polynomial import legendre
 from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import cumulative, moments
-from measurekit.pieces.atoms import Atoms
-from measurekit.pieces.information import crossings
+from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.level_sets import spread_points
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import as_probability, overlay
-from measurekit.pieces.piece import Pieces
+from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.quantiles import quantile, span
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.tail_means import partial_moment
+from measurekit.pieces.variation import crossings
+from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets.matching import EPSILON
 
 _NODES, _WEIGHTS = legendre.leggauss(8)
 _MOST_STEPS = 1_000_000
 _MOST_HALVINGS = 60
 _TOLERANCE = 1e-13
+_SMALLEST = 1e-280
 # Two tails that agree this closely leave too few digits in their difference.
 _BLURRED = 1e-6
+# A gap that sinks from there into rounding within so few doublings is no power law.
+_ABRUPT = 4
 
 
 def wasserstein(first: Pieces, second: Pieces) -> float:
-    return _Gap(as_probability(first), as_probability(second)).area()
+    first, second = _unshared(as_probability(first), as_probability(second))
+    if not (first and second):
+        return 0.0
+    return float(cumulative.total(first).value) * _Gap(as_probability(first), as_probability(second)).area()
+
+
+def _unshared(first: list[Piece], second: list[Piece]) -> tuple[Pieces, Pieces]:
+    """Without the mass that both put on the same laws, which adds nothing to the gap but rounding."""
+    for i, j in itertools.product(range(len(first)), range(len(second))):
+        own, other = first[i], second[j]
+        if _differ_in_weight_alone(own, other) and not (own.weight.is_zero or other.weight.is_zero):
+            first[i], second[j] = _less(own, other), _less(other, own)
+    return consolidated(first), consolidated(second)
+
+
+def _differ_in_weight_alone(own: Piece, other: Piece) -> bool:
+    if not (isinstance(own, Line) and isinstance(other, type(own)) and own.law is other.law):
+        return False
+    leaves = [[leaf for leaf, _ in replace(piece, weight=ONE).leaves] for piece in (own, other)]
+    return len(leaves[0]) == len(leaves[1]) and all(map(np.array_equal, *leaves))
+
+
+def _less(own: Piece, other: Piece) -> Piece:
+    left = 1 - float((other.weight / own.weight).value)
+    return own.weighted(Weight(left if left > 8 * EPSILON else 0.0))
 
 
 class _Gap:
@@ -162,17 +191,25 @@ class _Gap:
         x = centre + width * 2.0 ** np.arange(-20.0, 1000.0)
         x = x[np.isfinite(x)]
         gap, size = self(x)
-        if np.all(np.abs(gap) <= _noise(size)):
-            return last, 0.0
         end = np.flatnonzero(_is_clear(gap, size)).max(initial=2)
+        # Steps may hide between the doublings, but not between the knots.
+        points = np.union1d(x, knots[(knots > centre) == upper])[:: 1 if upper else -1]
+        gaps, sizes = self(points)
+        seen = np.flatnonzero(np.abs(gaps) > _noise(sizes)).max(initial=-1) + 1
+        has_sunk = seen < points.size and sizes[seen] > _SMALLEST
+        if has_sunk and not np.any(np.abs(gap[end + _ABRUPT :]) > _noise(size[end + _ABRUPT :])):
+            return float(points[seen]), 0.0
         earlier, power = -np.diff(np.log2(np.abs(gap[end - 2 : end + 1])))
-        if 2 * power - earlier < 1 + 1e-6 and abs(power - earlier) < 1e-4:
+        is_past = np.abs(points - centre) > 2 * abs(x[end] - centre)
+        is_cliff = np.any(np.abs(gap[end + 1 : end + 2]) < abs(gap[end]) * 2 ** (-power - 1))
+        is_step = is_cliff or np.any(_is_clear(gaps, sizes) & is_past) or not _is_clear(gap, size)[end]
+        if not is_step and 2 * power - earlier < 1 + 1e-6 and abs(power - earlier) < 1e-4:
             return last, np.inf
         # The measured power drifts like 1 / x, and its last step tells by how much.
         drift = earlier - power
         power -= drift
         beyond = abs(gap[end] * (x[end] - centre)) / (power - 1) * (1 - drift * np.log(2) / power)
-        if not (power > 1 and abs(drift) * beyond < 1e-8 * (power - 1) * abs(width)):
+        if is_step or not (power > 1 and abs(drift) * beyond < 1e-8 * (power - 1) * abs(width)):
             raise NotConvergedError(
                 "Neither law has a mean, and their tails are too alike to tell the area between them. "
                 "Restrict or censor the measures."
@@ -181,7 +218,7 @@ class _Gap:
 
 
 def _is_clear(gap: np.ndarray, size: np.ndarray) -> Any:
-    return (np.abs(gap) > _BLURRED * size) & (size > 1e-280)
+    return (np.abs(gap) > _BLURRED * size) & (size > _SMALLEST)
 
 
 def _noise(size: np.ndarray) -> Any:

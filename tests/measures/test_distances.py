@@ -98,3 +98,46 @@ def test_wasserstein_without_means():
     assert wasserstein(mk.Cauchy(0, 1), mk.Cauchy(2, 1)) == near(2)
     assert wasserstein(mk.Cauchy(0, 1), mk.Cauchy(0, 2)) == np.inf
     assert wasserstein(mk.Cauchy(0, 1), NORMAL) == np.inf
+
+
+@pytest.mark.parametrize(
+    "law",
+    [lambda k: mk.Beta(1, k / 100), lambda k: mk.Beta(k * 1e-4, 1), lambda k: mk.Pareto(k * 1e-4, scale=1)],
+)
+def test_total_variation_with_a_crossing_beyond_floats(law):
+    assert total_variation(law(1), law(2)) == near(0.25)
+
+
+def test_a_crossing_beyond_floats_needs_power_laws():
+    with pytest.raises(mk.NotConvergedError, match="last float"):
+        total_variation(0.5 * mk.Beta(1e-4, 1) + 0.5 * mk.Beta(5e-4, 1), mk.Beta(2e-4, 1))
+
+
+@pytest.mark.parametrize("frequency", [20, 200])
+def test_total_variation_with_many_crossings(frequency):
+    assert total_variation(NORMAL, NORMAL.with_density(lambda x: 1 + np.sin(frequency * x))) == near(
+        1 / np.pi
+    )
+
+
+def test_hdi_and_wasserstein_with_many_crossings():
+    flat = mk.Uniform(0, 1)
+    wavy = flat.with_density(lambda x: 1 + np.sin(600 * np.pi * x))
+    assert np.diff(wavy.hdi(0.5 + 1 / np.pi).intervals).ravel() == near(np.full(300, 1 / 600))
+    assert wasserstein(flat, flat.with_density(lambda x: 1 + np.cos(600 * np.pi * x))) == near(
+        2 / (600 * np.pi**2)
+    )
+
+
+CAUCHY = mk.Cauchy(0, 1)
+
+
+@pytest.mark.parametrize("twin", [CAUCHY, mk.StudentT(1)], ids=repr)
+@pytest.mark.parametrize("part", [mk.Dirac(0), NORMAL, mk.Discrete([0, 100], [0.5, 0.5])], ids=repr)
+def test_wasserstein_past_a_shared_heavy_part(twin, part):
+    assert wasserstein(0.5 * CAUCHY + 0.5 * part, 0.5 * twin + 0.5 * part.shift(1)) == near(0.5)
+
+
+def test_wasserstein_with_unequal_shares_of_a_heavy_part():
+    assert wasserstein(0.5 * CAUCHY + 0.5 * NORMAL, 0.4 * CAUCHY + 0.6 * NORMAL) == np.inf
+    assert wasserstein(CAUCHY, CAUCHY) == 0

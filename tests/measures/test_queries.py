@@ -117,3 +117,60 @@ def test_answers_do_not_alias_the_measure(query):
     for each in (m, 0.5 * m + 0.5 * mk.Dirac(3)):
         getattr(each, query)()[0] = 9
         assert getattr(each, query)()[0] != 9
+
+
+FAR_PARTS = [mk.Dirac(100), mk.Uniform(100, 101), mk.Poisson(2).shift(100)]
+
+
+@pytest.mark.parametrize("far", FAR_PARTS, ids=repr)
+@pytest.mark.parametrize("first", [NORMAL, mk.Exponential(rate=1), mk.Poisson(1)], ids=repr)
+def test_a_quantile_waits_for_the_tail_of_a_passed_part(first, far):
+    m = mk.Mixture([first, far], [0.5, 0.5])
+    assert [m.median(), m.isf(0.5)] == [100, 100]
+
+
+def test_a_quantile_balances_far_tails():
+    m = mk.Mixture([NORMAL, mk.Normal([20, 60], 1)], [0.5, 0.5])
+    assert [*m.median(), *m.isf(0.5)] == near([10, 30, 10, 30], 1e-13)
+    assert m[1].quantile(0.5 + 2.0**-45) == near(60 + stats.norm.ppf(2.0**-44), 1e-13)
+    three = mk.Mixture([NORMAL, mk.Normal(40, 1), mk.Normal(80, 1)], [0.7, 0.1, 0.2])
+    x = three.quantile(0.8)
+    assert stats.norm.logsf(x - 40) - stats.norm.logcdf(x - 80) == near(np.log(2))
+
+
+def test_tails_beyond_floats_are_not_balanced():
+    assert (0.5 * NORMAL + 0.5 * mk.Dirac(1e200)).median() == 1e200
+    with pytest.raises(mk.UnsupportedError, match="far apart"):
+        (0.5 * NORMAL + 0.5 * mk.Normal(1e200, 1)).median()
+
+
+def test_quantiles_at_the_ends_of_steps():
+    assert mk.Discrete([1, 2, 3], [0.7, 0.1, 0.2]).quantile(0.8) == 2
+    assert [SPIKED.quantile(0.35), SPIKED.quantile(0.65), SPIKED.isf(0.35)] == [0, 0, 0]
+    m, k = 0.5 * mk.Poisson(1) + mk.Discrete([100, 200], [0.25, 0.25]), [*range(17), 100, 200]
+    assert m.quantile(m.cdf(k[:-1])).tolist() == k[:-1]
+
+
+@pytest.mark.parametrize(
+    ("m", "start"),
+    [(NORMAL, 1e6), (NORMAL, 1e10), (NORMAL, 1e160), (mk.Geometric(0.5), 1e12), (mk.Gamma(2, rate=1), 1e12)],
+    ids=repr,
+)
+def test_a_cut_too_far_out_is_refused(m, start):
+    with pytest.raises(mk.UnsupportedError, match="this far out"):
+        m.given(mk.Interval(start, np.inf))
+
+
+def test_small_masses_that_keep_their_digits_are_normalised():
+    assert NORMAL.given(mk.Interval(1e3, np.inf)).pdf(1e3) == near(1e3 + 1e-3)
+    faint = NORMAL.with_log_density(lambda x: -1e9)
+    assert faint.normalize().mean() == 0
+    assert faint.given(mk.Interval(0, np.inf)).mean() == near(np.sqrt(2 / np.pi))
+    assert (NORMAL + mk.Dirac(2e6)).given(mk.Interval(1e6, np.inf)).pdf(2e6) == 1
+    with pytest.raises(mk.UndefinedError, match="Borel"):
+        mk.Poisson(0).given(mk.Interval(1, np.inf))
+
+
+@pytest.mark.parametrize("power", [24, 40, 48])
+def test_variance_of_a_window_of_few_floats(power):
+    assert NORMAL.given(mk.Interval(5, 5 + 2.0**-power)).var() == near(4.0**-power / 12)
