@@ -71,7 +71,7 @@ class Account:
 
     def size(self, dimensions: np.ndarray) -> int:
         """The dimension so far, with the rows' added."""
-        return self.dimension + int(np.dot(self.rows.counts, dimensions))
+        return self.dimension + int(np.einsum("i,i", self.rows.counts, dimensions))
 
 
 def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: int = 0) -> list[Explanation]:

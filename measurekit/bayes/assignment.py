@@ -42,7 +42,9 @@ def groups_of(
         cells = [cell for pair in split for cell in pair if cell[0].any()]
     groups = []
     for mask, own in cells:
-        chosen = slice(None) if mask.all() else np.flatnonzero(mask)
+        first, count = int(np.argmax(mask)), np.count_nonzero(mask)
+        # Sorted rows mostly come in one run, which needs no copy.
+        chosen = slice(first, first + count) if mask[first : first + count].all() else np.flatnonzero(mask)
         table = Table(chosen, rows.counts, omission and _within(omission, mask))
         groups.append(Group(table, [claim.term(table) for claim in own]))
     return groups

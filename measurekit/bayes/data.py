@@ -62,7 +62,7 @@ class Data:
 
     @functools.cached_property
     def one_by_one(self) -> Rows:
-        return Rows(self, self.values, np.ones(len(self.values)), self.precision)
+        return Rows(self, self.values, np.broadcast_to(1.0, len(self.values)), self.precision)
 
     @functools.cached_property
     def distinct(self) -> Rows:
@@ -73,13 +73,16 @@ class Data:
         if self.values.ndim > 1:
             return self.one_by_one
         ordered = np.sort(self.values)
-        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-        values = ordered if starts.size == ordered.size else ordered[starts]
+        is_new = ordered[1:] != ordered[:-1]
+        values, counts = ordered, np.broadcast_to(1.0, ordered.shape)
+        if not is_new.all():
+            ends = np.append(np.flatnonzero(is_new), ordered.size - 1)
+            values, counts = ordered[ends], np.diff(ends, prepend=-1.0)
         precision = self.precision
         if np.ndim(precision):
             precision = np.zeros(values.size)
             np.maximum.at(precision, np.searchsorted(values, self.values), self.precision)
-        return Rows(self, values, np.diff(starts, append=ordered.size).astype(float), precision)
+        return Rows(self, values, counts, precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,9 @@ class Rows:
         """How far each may lie from an atom and still be that atom."""
         if self.values.dtype == object:
             return 0.0
-        return ULPS * (self.precision * np.abs(self.values).T).T + (atol or 0.0)
+        slack = np.abs(self.values).T
+        slack *= ULPS * self.precision
+        return slack.T + atol if atol else slack.T
 
     def listed(self, chosen: np.ndarray) -> str:
         if self.values is not self.data.values:

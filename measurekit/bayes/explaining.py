@@ -78,8 +78,10 @@ def _at(atoms: list[Piece], place: float) -> list[Piece]:
 
 
 def _within_reach(account: Account) -> np.ndarray:
-    lo, hi = bounds(account.chart.outputs[_PLACE])
-    return near(np.clip(account.rows.values, lo, hi), account.rows.values, account.slack)
+    y, (lo, hi) = account.rows.values, bounds(account.chart.outputs[_PLACE])
+    if lo <= y.min() and y.max() <= hi:
+        return np.ones(len(y), bool)
+    return near(np.clip(y, lo, hi), y, account.slack)
 
 
 def _on_countable_places(account: Account, atoms: list[Piece]) -> list[Explanation]:
@@ -118,7 +120,9 @@ def _on_any_place(account: Account, atoms: list[Piece]) -> list[Explanation]:
     rows, several = account.rows, len(split_moving(account.pieces)[1])
     free = account.dimensions > 0
     stranded = account.dimensions == UNCLAIMED
-    chosen = free & _within_reach(account) & (stranded if stranded.any() and not several else True)
+    chosen = free & _within_reach(account)
+    if stranded.any() and not several:
+        chosen &= near(rows.values, rows.values[np.argmax(stranded)], account.slack)
     found = []
     for candidates in tied_values(rows, chosen, free, account.slack):
         one_by_one = several or rows is not rows.data.distinct or not candidates.are_exact or stranded.any()

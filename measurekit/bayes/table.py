@@ -40,6 +40,7 @@ class Table:
     ) -> None:
         self.chosen, self.counts, self.omission = chosen, counts[chosen], omission
         self.columns: dict[Variable, Value] = {}
+        self._counts_once = bool(np.max(self.counts) == 1)
 
     def column(self, values: Value, name: str = "row") -> Variable:
         """A column, from values for all the rows of the data."""
@@ -69,9 +70,13 @@ class Table:
 
     def evaluate(self, values: list[Value]) -> list[np.ndarray]:
         """Expressions of the numeric columns alone, at every row."""
-        used = [each for each in self.columns if each in variables_of(*values)]
-        results = Program(values, used)(*[self.columns[each] for each in used])
-        return [np.broadcast_to(each, self.counts.shape) for each in results]
+        computed = [each for each in values if is_traced(each) and each not in self.columns]
+        used = [each for each in self.columns if each in variables_of(*computed)]
+        results = Program(computed, used)(*[self.columns[each] for each in used]) if computed else []
+        found = self.columns | dict(zip(computed, results, strict=True))
+        return [
+            np.broadcast_to(found[each] if is_traced(each) else each, self.counts.shape) for each in values
+        ]
 
     def is_data(self, value: Value) -> bool:
         return all(each in self.columns and not is_traced(self.columns[each]) for each in variables_of(value))
@@ -91,7 +96,7 @@ class Table:
 
     def total(self, values: np.ndarray) -> Value:
         """The sum of a statistic."""
-        terms = values * self.counts
+        terms = values if self._counts_once else values * self.counts
         whole = np.sum(terms)
         if self.omission is None:
             # Orthogonal statistics leave only rounding, which would hide that a sum of squares is positive.
@@ -108,7 +113,7 @@ class Table:
         lowest = np.argmin(values)
         if self.omission is None or not np.any(left_out := self.omission.rows == lowest):
             return values[lowest]
-        second = np.min(np.delete(values, lowest), initial=np.inf)
+        second = min(np.min(part, initial=np.inf) for part in (values[:lowest], values[lowest + 1 :]))
         return np.where(self.omission.index == np.argmax(left_out), second, values[lowest])
 
     def unless_omitted(self, vector: Value, instead: Value, rows: np.ndarray | slice = slice(None)) -> Value:

@@ -41,8 +41,10 @@ def _join(at: Expr, *values: np.ndarray) -> np.ndarray:
 
 def _take(at: Expr, table: np.ndarray, index: np.ndarray) -> np.ndarray:
     # An index out of range belongs to a branch that is not taken.
-    rows = np.clip(np.nan_to_num(index), 0, len(table) - 1).astype(np.intp)
-    return table[rows, 0] if table.shape[1] == 1 else table[rows, np.arange(table.shape[1])]
+    rows = np.asarray(index).astype(np.intp)
+    if table.shape[1] == 1:
+        return table[:, 0].take(rows, mode="clip")
+    return table[np.clip(rows, 0, len(table) - 1), np.arange(table.shape[1])]
 
 
 def _matmul(at: Expr, left: np.ndarray, right: np.ndarray) -> np.ndarray:
