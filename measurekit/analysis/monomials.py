@@ -34,9 +34,9 @@ def factor(node: Value, power: float = 1.0) -> Polynomial:
 
 
 def add(polynomials: Iterable[Polynomial]) -> Polynomial:
-    first, *others = *polynomials, {}
-    total = dict(first)
-    for each in others:
+    rest = iter(polynomials)
+    total = dict(next(rest, {}))
+    for each in rest:
         for monomial, coefficient in each.items():
             summed = total.get(monomial, 0.0) + coefficient
             if abs(summed) <= _CANCELLED * abs(coefficient) < math.inf:
@@ -158,7 +158,8 @@ def textbook(node: Expr) -> Value:
 
 
 def product(monomial: Iterable[tuple[Expr, float]], coefficient: Value = 1.0) -> Value:
-    above, below = [], []
+    above: list[Value] = []
+    below: list[Value] = []
     for node, power in monomial:
         (above if power > 0 else below).append(node if abs(power) == 1 else node ** abs(power))
     sign = coefficient if not is_traced(coefficient) and abs(coefficient) == 1 and above else None

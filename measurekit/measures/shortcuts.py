@@ -15,7 +15,7 @@ import numpy as np
 from measurekit.expr import as_value
 from measurekit.measures.arguments import quiet, read_level, read_size
 from measurekit.measures.probability import Probabilities, Seed
-from measurekit.numerics.blocks import blockwise, drawn_in_blocks
+from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
 from measurekit.numerics.lookup.lattice_tables import looked_up
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.pieces import sampling
@@ -62,7 +62,21 @@ class Shortcuts(Probabilities):
         is_array = isinstance(x, list) or hasattr(x, "__array__")
         if is_array and (self._direct() is not None or self._is_single_on_numbers):
             return self._on_array(query, x, general)
+        if (
+            is_array
+            and self.event_shape
+            and query not in _COSTS
+            and np.size(x) > BLOCK
+            and not self._is_traced
+        ):
+            return self._on_vectors(as_value(x, "x", copy=False), general)
         return general(x)
+
+    def _on_vectors(self, x: np.ndarray, general: Callable[[Any], Any]) -> Any:
+        if self.batch_shape or x.shape[1:] != self.event_shape:
+            return general(x)
+        # With the entries along the slow axis, sums over them run at the speed of elementwise work.
+        return by_rows(lambda rows: general(np.asfortranarray(rows)), x)
 
     def _on_array(self, query: str, x: Any, general: Callable[[Any], Any]) -> Any:
         is_level = query in ("quantile", "isf")

@@ -45,6 +45,18 @@ def blockwise(function: Elementwise, x: Any, out: np.ndarray | None = None) -> n
     return _fill(function, x, out)
 
 
+def by_rows(function: Elementwise, x: np.ndarray) -> np.ndarray:
+    """`function(x)`, where it gives one float for each entry along axis 0."""
+    starts = range(0, len(x), max(1, 2 * BLOCK * len(x) // x.size))
+    result = np.empty(len(x))
+
+    def work(start: int) -> None:
+        result[start : start + starts.step] = function(x[start : start + starts.step])
+
+    _share_out(work, starts)
+    return result
+
+
 def drawn_in_blocks(
     draw: Callable[[np.random.Generator, int], np.ndarray], rng: np.random.Generator, count: int
 ) -> np.ndarray:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.expr import Value, is_traced
+from measurekit.expr import Value, is_traced, stable
 from measurekit.numerics.quadrature.integral import log_window
 from measurekit.numerics.special.logspace import log_diff_exp, log_sum_exp
 from measurekit.sets.matching import EPSILON
 
 _LONGEST_DIRECT_SUM = 64
+_NARROW = 1e-5  # here the difference and the midpoint rule are both good to about 1e-11
 
 
 class Flat:
@@ -49,6 +50,15 @@ def _finite(end: Value) -> bool:
     return is_traced(end) or bool(np.any(np.isfinite(end)))
 
 
+def log_window_mass(whole: Any, part: Any, midpoint: Any) -> Any:
+    """The difference of two log tails or, where that would cancel, the midpoint rule's value."""
+    is_narrow = (whole - part < _NARROW) & np.isfinite(midpoint)
+    return np.where(is_narrow, midpoint, log_diff_exp(whole, part))
+
+
+_log_window = stable(log_window_mass)
+
+
 def log_between(
     law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], lo: Value, hi: Value, discrete: bool
 ) -> Value:
@@ -57,7 +67,8 @@ def log_between(
     from_below = lower[1] < upper[0]
     whole, part = np.where(from_below, lower[1], upper[0]), np.where(from_below, lower[0], upper[1])
     if is_traced(whole, part):
-        return np.where(part < whole, whole + np.log(-np.expm1(part - whole)), -np.inf)
+        midpoint = -np.inf if discrete else np.log(hi - lo) + law.log_density(lo / 2 + hi / 2, *parameters)
+        return np.where(part < whole if discrete else lo < hi, _log_window(whole, part, midpoint), -np.inf)
     difference = log_diff_exp(whole, part)
     size = np.maximum(1.0, np.abs(whole))
     narrow = (whole - part < np.minimum(1e-2 * size, 4.0)) & (lo < hi)

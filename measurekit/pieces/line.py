@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
+from measurekit.engines.region import log_integral
 from measurekit.errors import UndefinedError
-from measurekit.expr import Value, Variable, elements, is_traced, shape_of
+from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, by_member
@@ -116,6 +118,8 @@ class Line(Piece):
         gap = 1.0 if self.discrete else 0.0
         if self.law is laws.Flat:
             return _length(start, stop, gap)
+        if not self.has_tails and self.is_traced and not (self.discrete or getattr(self.law, "ranks", ())):
+            return Weight(1.0, self._traced_mass(start, stop), _QUADRATURE_ERROR)
         if not self.has_tails:
             logs = by_member(_engine_between, [self], start, stop)
             error = self.engine.error if self.is_plain and self.is_occupied else _QUADRATURE_ERROR
@@ -127,6 +131,16 @@ class Line(Piece):
             )
         x = start - gap if cut[0] else stop
         return Weight(1.0, laws.log_tail(self.law, self.parameters, ends, x, upper=cut[0]))
+
+    def _traced_mass(self, start: Value, stop: Value) -> Value:
+        """One vectorised quadrature for all the values of the parameters, where `by_member` would loop."""
+        u, values = self.variable(), (start, stop, *self.parameters)
+        slots = [Variable("parameter") if is_traced(each) or shape_of(each) else each for each in values]
+        window = [each for each in (slots[0] <= u, u <= slots[1]) if not decide(each)]
+        log = log_integral(self.law.log_density(u, *slots[2:]), [u], window)
+        return substitute(
+            log, {slot: each for slot, each in zip(slots, values, strict=True) if is_traced(slot)}
+        )
 
     def unweighted_total(self) -> Weight:
         # A law with no closed form at all is a user's, whose mass is checked rather than trusted.

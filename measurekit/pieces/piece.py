@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from measurekit.errors import UnsupportedError
+from measurekit.errors import MeasureError, UnsupportedError
 from measurekit.expr import Value, implicit, is_traced, shape_of, substitute
 from measurekit.pieces.weight import Weight
 from measurekit.sets import Set, Window
@@ -206,7 +206,14 @@ class _ByMember:
         groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
         flat, result = [arg.ravel() for arg in args], np.empty(which.size)
         for numbers, places in zip(members, groups, strict=False):
-            result[places] = self.query(self._member(list(numbers)), *[arg[places] for arg in flat])
+            try:
+                result[places] = self.query(self._member(list(numbers)), *[arg[places] for arg in flat])
+            except MeasureError:
+                # An engine scans absurd parameters too, and takes NaN there for overflow.
+                size = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+                if not (any(each.is_traced for each in self.pieces) and np.any(np.abs(np.log10(size)) > 6)):
+                    raise
+                result[places] = np.nan
         return result.reshape(shape)[()]
 
     def _member(self, numbers: list[Any]) -> Pieces:

@@ -128,3 +128,25 @@ def test_zero_inflated_counts_with_a_row_of_zero_exposure():
         )
 
     close(posterior(np.array([0, 1, 2]), [0, 0, 3]).mean(), posterior(np.array([1, 2]), [0, 3]).mean())
+
+
+@pytest.mark.parametrize("width", [2.0**-10, 2.0**-30, 2.0**-40])
+def test_a_very_narrow_row(width):
+    rows = mk.Between([0.5], [0.5 + width])
+    with mpmath.workdps(40):
+        want = mpmath.log(mpmath.ncdf(mpmath.mpf(0.5 + width) - 3) - mpmath.ncdf(-2.5))
+    close(mk.likelihood(lambda m: mk.Normal(m, 1), rows).log(m=3), float(want), 1e-11)
+    close(
+        mk.posterior(mk.Normal(0, 2), lambda m: mk.Normal(m, 1), rows).mean(), 0.8 * (0.5 + width / 2), 1e-7
+    )
+
+
+def test_a_model_whose_normaliser_needs_quadrature():
+    def skewed(t):
+        return mk.Normal(t, 1).with_density(special.ndtr).normalize()
+
+    def joint(t):
+        return stats.norm.pdf(t) * stats.norm.pdf([1, 2], t).prod() / special.ndtr(t / 2**0.5) ** 2
+
+    mass, first = (integrate.quad(lambda t, p=p: t**p * joint(t), -9, 9, epsabs=0)[0] for p in (0, 1))
+    close(mk.posterior(mk.Normal(0, 1), skewed, [1, 2]).mean(), first / mass, 1e-8)
