@@ -37,7 +37,14 @@ def read(path):
     if separator != ",":
         rows = [re.sub(r"(?<=\d),(?=\d)", ".", row) for row in rows]
     table = np.loadtxt([header, *rows], str, delimiter=separator, quotechar='"', comments=None)[1:]
-    return [table[:, names.index(name)].astype(float) for name in COLUMNS]
+    return [numbers(table[:, names.index(name)].tolist(), name) for name in COLUMNS]
+
+
+def numbers(cells, column):
+    try:
+        return np.array([float(cell) for cell in cells])
+    except ValueError as error:
+        raise ValueError(f"the column {column} holds more than numbers ({error})") from None
 
 
 def simulate(n=329_509):

@@ -102,9 +102,6 @@ class Piece:
     def weighted(self, weight: Weight) -> Self:
         return dataclasses.replace(self, weight=self.weight * weight)
 
-    def normalized(self) -> Self:
-        return self.weighted(Weight() / self.total)
-
     @functools.cached_property
     def leaves(self) -> list[tuple[Value, int]]:
         found: list[tuple[Value, int]] = []
