@@ -1,11 +1,13 @@
 """An expression of one variable as a function of arrays, with its removable gaps filled."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from measurekit.analysis.asymptotics import limit
+from measurekit.engines.overflow import widened
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.quadrature.panels import Floats
@@ -71,3 +73,21 @@ class Formula:
             return found
         near, far = self(beside(point, side) if math.isfinite(point) else np.copysign([1e150, 1e75], point))
         return float(np.copysign(np.inf, near - far) if abs(near - far) > 1 else near)
+
+
+class LogDensity(Formula):
+    """A formula that is worked again in logs wherever an overflow inside it gives -inf."""
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        values = super().__call__(x)
+        if (is_lost := values == -np.inf).any() and self._wide is not None:
+            again = self._wide.first(np.asarray(x)[is_lost])
+            values[is_lost] = np.where(again < np.inf, again, -np.inf)
+        return values
+
+    @cached_property
+    def _wide(self) -> Program | None:
+        if not any(node.op in (p.LOG, p.LOG1P) and node.args[0].args for node in walk(self.value)):
+            return None
+        wide = widened(self.value, high_power=1)
+        return None if wide is self.value else Program([wide], [self.variable])

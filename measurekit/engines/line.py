@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from measurekit.analysis.landmarks import landmarks
 from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
-from measurekit.engines.formula import Formula
+from measurekit.engines.formula import LogDensity
 from measurekit.engines.horizon import within_horizons
 from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
+from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Value, Variable
@@ -35,7 +36,7 @@ class LineDensity:
     ) -> None:
         self.lo, self.hi = (float(np.ceil(lo)), float(np.floor(hi))) if discrete else (float(lo), float(hi))
         self.variable, self.discrete = variable, discrete
-        self._formula = Formula(log_density, variable, self.hi)
+        self._formula = LogDensity(log_density, variable, self.hi)
         self._log_f = self._formula.filled if discrete else self._formula
         self._is_empty = self.lo > self.hi if discrete else self.lo >= self.hi
         self._is_short = discrete and self.hi - self.lo < _SHORT_LATTICE
@@ -68,6 +69,8 @@ class LineDensity:
 
     def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The log mass of (a, b), or of a..b inclusive on a lattice; inf where it touches a divergence."""
+        if self._sieve is not None:
+            return self._log_between_sieved(self._sieve, *np.broadcast_arrays(a, b))
         if not self._divergences:
             return self._profile.log_between(a, b)
         if self.discrete:
@@ -151,8 +154,17 @@ class LineDensity:
         return np.full(len(x), -np.inf)
 
     @cached_property
+    def _sieve(self) -> Sieve | None:
+        return self._sieve_of(self._formula.value)
+
+    def _sieve_of(self, log: Value) -> Sieve | None:
+        if self._is_short or self._is_empty:
+            return None
+        return sieve_of(log, self.variable, self.lo, self.hi, self.discrete, LineDensity)
+
+    @cached_property
     def _divergences(self) -> list[Divergence]:
-        if self._is_empty:
+        if self._is_empty or self._sieve is not None:
             return []
         return find_divergences(self._formula, self._log_f, self._edges, *self._probed, self.discrete)
 
@@ -160,11 +172,28 @@ class LineDensity:
     def _profile(self) -> Profile | LatticeProfile:
         if self._is_empty:
             return self._profile_on(self._log_f, self.lo, self.hi)
+        if (sieve := self._sieve) is not None:
+            profile: Profile | LatticeProfile = (
+                LatticeProfile(self._log_f, sieve.lo, sieve.hi, every_term=True)
+                if self.discrete
+                else Profile(self._log_f, sieve.lo, sieve.hi, np.union1d(self._edges[1:-1], sieve.marks))
+            )
+            sieve.trusted(profile.log_total)
+            return profile
         return self._profile_on(within_horizons(self._log_f, self._formula, self._edges), self.lo, self.hi)
 
     def _profile_on(self, log_f: Function, lo: float, hi: float) -> Profile | LatticeProfile:
         marks = () if self._is_empty else self._edges[1:-1]
         return (LatticeProfile if self.discrete else Profile)(log_f, lo, hi, marks)
+
+    def _log_between_sieved(self, sieve: Sieve, a: Floats, b: Floats) -> Floats:
+        """A window whose mass may lie mostly outside the sieve gets one of its own."""
+        a, b = np.maximum(a, self.lo), np.minimum(b, self.hi)
+        logs = np.array(self._profile.log_between(a, b))
+        for index in map(tuple, np.argwhere(sieve.doubts(logs) & ((a < sieve.lo) | (b > sieve.hi)))):
+            part = LineDensity(self._formula.value, self.variable, a[index], b[index], self.discrete)
+            logs[index] = part.log_total
+        return logs
 
     def _log_between_divergences(self, a: Floats, b: Floats) -> Floats:
         """Windows that lie between the same two divergences share a profile."""
@@ -192,6 +221,15 @@ class LineDensity:
         if self._is_empty:
             return 0.0, 0.0
         edges = np.union1d(self._edges, self._edges_of(weighted.log_product))
+        if (sieve := self._sieve_of(weighted.log_product)) is not None:
+            log_scale, value = (
+                _added(weighted, np.arange(sieve.lo, sieve.hi + 1))
+                if self.discrete
+                else integral(
+                    weighted.log_abs, weighted.sign, sieve.lo, sieve.hi, np.union1d(edges[1:-1], sieve.marks)
+                )[:2]
+            )
+            return sieve.trusted(log_scale), value
         x = np.union1d(self._probed[0], self._probes(edges))
         logs = weighted.log_abs(x)
         weighted.check_defined(x, logs)
@@ -199,8 +237,14 @@ class LineDensity:
         if divergences:
             return 0.0, weighted.infinity(divergences)
         if self._is_short and (logs < np.inf).all():
-            x, logs = x[logs > -np.inf], logs[logs > -np.inf]
-            top = float(logs.max(initial=-np.inf))
-            return top, float(weighted.sign(x) @ np.exp(logs - top))
+            return _added(weighted, x)
         log_abs = within_horizons(weighted.log_abs, weighted.formula, edges)
         return integral(log_abs, weighted.sign, self.lo, self.hi, edges[1:-1], self.discrete)[:2]
+
+
+def _added(weighted: Weighted, k: Floats) -> tuple[float, float]:
+    logs = weighted.log_abs(k)
+    weighted.check_defined(k, logs)
+    k, logs = k[logs > -np.inf], logs[logs > -np.inf]
+    top = float(logs.max(initial=-np.inf))
+    return top, float(np.sum(weighted.sign(k) * np.exp(logs - top)))

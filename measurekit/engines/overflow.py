@@ -29,13 +29,13 @@ def sign_of(value: Value, depth: int = 24) -> Value:
     return p.SIGN(value)
 
 
-def widened(value: Value) -> Value:
+def widened(value: Value, high_power: float = _HIGH_POWER) -> Value:
     """`value`, with sums and logarithms that `log_of` and `sign_of` can follow past the range of floats."""
     steep: set[Expr] = set()
 
     def rule(old: Expr, args: list[Value]) -> Value:
         is_high_power = old.op is p.POWER and (
-            isinstance(args[1], Expr) or np.any(np.abs(args[1]) > _HIGH_POWER)
+            isinstance(args[1], Expr) or np.any(np.abs(args[1]) > high_power)
         )
         if not (old.op in _STEEP or is_high_power or any(arg in steep for arg in old.args)):
             return None

@@ -10,6 +10,7 @@ import numpy as np
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
+from measurekit.engines.periodic import periodic_tests, refusal
 from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.summed import Integrand, continuous_among, is_index
@@ -72,6 +73,7 @@ class Region:
         self._check_proper("averages")
         fs = [lower(f) for f in fs]
         traced = [f for f in fs if isinstance(f, Expr)]
+        self._refuse_periodic(*traced)
         found = dict(zip(traced, self._engine.averages(traced), strict=True))
         found |= {f: self._by_sign(f) for f, value in found.items() if value is None}
         averages = [float(found[f] if isinstance(f, Expr) else f) for f in fs]  # type: ignore[arg-type]
@@ -105,9 +107,16 @@ class Region:
         # An index into tables has no smoothness for a line density to rely on.
         if len(self.variables) == 1 and not is_index(self.variables[0], self.log_density, *self.constraints):
             return LineRegion(self.log_density, self.variables[0], self.constraints)
+        self._refuse_periodic(self.log_density, *self.constraints)
         return SpaceRegion(
             Integrand(self.log_density, self.variables, self.constraints, hints=self.hints), self._accuracy
         )
+
+    def _refuse_periodic(self, *values: Value) -> None:
+        """Only a line can locate periodic tests, and only a short sum can do without."""
+        for test in periodic_tests(*values) if len(self.variables) > 1 else ():
+            if not all(each.integer and each.hi - each.lo < 4096 for each in test.variables):
+                raise refusal(test)
 
     def _check_proper(self, wanted: str) -> None:
         if self.log_total == -math.inf:

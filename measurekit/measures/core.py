@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from measurekit.charts import order
+from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
@@ -153,7 +154,11 @@ class MeasureCore:
         margin = 1e-9 * max([abs(end) for end in (lo, hi) if np.isfinite(end)], default=0.0) + 1e-300
         x = Variable(predicate.argument, (), lo - margin, hi + margin)
         try:
-            return set_where(predicate(x), x) if lo <= hi else None
+            condition = predicate(x)
+            # On a lattice, adding the terms is quicker than solving for each period.
+            is_counted = any(isinstance(each, Line) and each.discrete for each in self.pieces)
+            recurs = is_counted and periodic_tests(predicate(Variable(x.name, integer=True)))
+            return None if lo > hi or recurs else set_where(condition, x)
         except UntraceableError:
             if any(isinstance(each, Line) and not each.discrete for each in self.pieces):
                 raise

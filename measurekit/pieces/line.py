@@ -100,7 +100,15 @@ class Line(Piece):
     def law_density(self, u: Value) -> Value:
         """The law's log-density inside the window, with its limit where the formula gives NaN."""
         logs = self.law.log_density(u, *self.parameters)
-        if is_traced(logs) or not np.any(gap := np.isnan(logs) & ~np.isnan(u) & self.is_occupied):
+        if is_traced(logs):
+            return logs
+        # A user's formula may also reach -inf by overflowing inside.
+        is_lost = (
+            np.isnan(logs)
+            if laws.formula(self.law, "mean") or self.has_tails
+            else np.logical_not(logs > -np.inf)
+        )
+        if not np.any(gap := is_lost & ~np.isnan(u) & self.is_occupied):
             return logs
         return np.where(gap, by_member(_engine_density, [self], u), logs)
 
@@ -118,7 +126,7 @@ class Line(Piece):
         gap = 1.0 if self.discrete else 0.0
         if self.law is laws.Flat:
             return _length(start, stop, gap)
-        if not self.has_tails and self.is_traced and not (self.discrete or getattr(self.law, "ranks", ())):
+        if not self.has_tails and self.is_traced and not self.discrete and not any(r for _, r in self.leaves):
             return Weight(1.0, self._traced_mass(start, stop), _QUADRATURE_ERROR)
         if not self.has_tails:
             logs = by_member(_engine_between, [self], start, stop)

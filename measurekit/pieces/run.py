@@ -9,6 +9,7 @@ import numpy as np
 
 from measurekit.analysis.branches import where_true
 from measurekit.analysis.ranges import decide
+from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, is_traced, shape_of, variables_of
 from measurekit.pieces.atoms import Atoms
@@ -159,7 +160,7 @@ class Run(Line):
         positive = tilt > -np.inf
         if decide(positive):
             return [whole]
-        if not shape_of(tilt) and variables_of(tilt) == {u}:
+        if not shape_of(tilt) and variables_of(tilt) == {u} and not periodic_tests(tilt):
             try:
                 cuts, at, between = where_true(positive, u, u.lo, u.hi)
             except UnsupportedError:

@@ -11,6 +11,7 @@ from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
 from measurekit.analysis.monomials import constant_term
 from measurekit.analysis.ranges import decide
+from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
 from measurekit.pieces import law as laws
@@ -173,7 +174,11 @@ class Stretch(Line):
             if constant_term(value) != -np.inf:
                 ends = self.point(-np.inf if lo == u.lo else lo), self.point(np.inf if hi == u.hi else hi)
                 part = self.within(*self._oriented(*ends))
-                parts += [part._times(value, u)] if is_traced(value) else part._scaled(value)
+                parts += (
+                    [part._times(value, u, bool(periodic_tests(value)))]
+                    if is_traced(value)
+                    else part._scaled(value)
+                )
         return parts
 
     def _scaled(self, log: Value) -> list[Piece]:

@@ -34,7 +34,14 @@ class LatticeProfile:
     """
 
     def __init__(
-        self, log_f: Function, lo: float, hi: float, landmarks: ArrayLike = (), *, limit: float = ERROR_LIMIT
+        self,
+        log_f: Function,
+        lo: float,
+        hi: float,
+        landmarks: ArrayLike = (),
+        *,
+        limit: float = ERROR_LIMIT,
+        every_term: bool = False,
     ) -> None:
         self.lo, self.hi = float(np.ceil(lo)), float(np.floor(hi))
         self.log_total, self.error = -np.inf, 0.0
@@ -42,7 +49,7 @@ class LatticeProfile:
         self._smooth: Profile | None = None
         if self.lo <= self.hi:
             self._scan = scan(log_f, self.lo, self.hi, landmarks, integer=True)
-            self._tabulate(lay_out(log_f, self.lo, self.hi, self._scan), limit)
+            self._tabulate(lay_out(log_f, self.lo, self.hi, self._scan, every_term), limit)
 
     def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The log mass of the whole numbers from a to b inclusive, relatively accurate however small."""

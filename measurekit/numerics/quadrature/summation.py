@@ -36,16 +36,16 @@ def whole_numbers(starts: Floats, counts: Floats) -> Floats:
     return np.repeat(starts, sizes) + (np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes))
 
 
-def lay_out(log_f: Function, lo: float, hi: float, seen: Scan) -> Layout:
+def lay_out(log_f: Function, lo: float, hi: float, seen: Scan, every_term: bool = False) -> Layout:
     """List every term that matters if they are few enough, and else those near the knots."""
+    if every_term or hi - lo < _MARGIN:
+        return _listed(log_f, np.array([lo]), np.array([hi]), lo, hi)
     x, y = np.concatenate([[lo], seen.x, [hi]]), np.concatenate([[-np.inf], seen.log_f, [-np.inf]])
     heights = np.maximum(y[1:], y[:-1])
     top = y[y < np.inf].max()
     log_floor = top - DEPTH - 64 * EPSILON * abs(top)
     matters = (heights + np.log(np.clip(np.diff(x), 1, 1e308)) >= log_floor) & (heights > -np.inf)
     lefts, rights = x[:-1][matters], x[1:][matters]
-    if hi - lo < _MARGIN:
-        return _listed(log_f, np.array([lo]), np.array([hi]), lo, hi)
     if lefts.size and rights[-1] - lefts[0] < _MOST_TERMS:
         first, last = np.maximum(lefts[:1] - _PADDING, lo), np.minimum(rights[-1:] + _PADDING, hi)
         return _listed(log_f, first, last, lo, hi)

@@ -80,7 +80,8 @@ def _log_far_cdf(a: Values, x: Values) -> Values:
     x = np.maximum(x, 0.0)
     gap = a - x + 1
     result = log_gamma_kernel(a, x) - np.log(continued_fraction(a / (a + 1) * gap, term))
-    return fill(result, (x <= 0) | (a == np.inf), -np.inf)
+    # Near the largest floats the kernel itself overflows, to a tail that is nothing.
+    return fill(result, (x <= 0) | (a > 1e300) & (x < a / 2), -np.inf)
 
 
 def _log_far_sf(a: Values, x: Values) -> Values:

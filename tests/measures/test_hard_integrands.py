@@ -1,0 +1,57 @@
+"""Integrands that a scan alone would get wrong."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import measurekit as mk
+from tests.compare import close
+
+NORMAL = mk.Normal(0, 1)
+
+
+def test_a_residue_class_of_a_wide_lattice():
+    close(mk.Geometric(1e-4).prob(lambda k: k % 365 == 0), 1e-4 / -np.expm1(365 * np.log1p(-1e-4)))
+    close(mk.Poisson(1e6).prob(lambda k: k % 2 == 0), 0.5)
+    close(mk.DiscreteUniform(1, 10**6).expect(lambda k: k % 1000 == 7), 0.001)
+
+
+def test_a_law_on_the_even_numbers_keeps_its_tails():
+    even, k = mk.Poisson(3).given(lambda k: k % 2 == 0), np.arange(402, 600, 2)
+    close([even.mean(), even.cdf(1000)], [3 * np.tanh(3), 1])
+    close(even.logsf(400), special.logsumexp(stats.poisson.logpmf(k, 3)) - np.log(np.exp(-3) * np.cosh(3)))
+
+
+def test_narrow_periodic_windows():
+    centres, half = np.pi / 2 + 2 * np.pi * np.arange(-3, 3), np.arccos(1 - 1e-6)
+    want = np.sum(special.ndtr(centres + half) - special.ndtr(centres - half))
+    close(
+        [NORMAL.prob(lambda x: np.sin(x) > 1 - 1e-6), NORMAL.expect(lambda x: np.sin(x) > 1 - 1e-6)],
+        want,
+        1e-8,
+    )
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda: mk.Uniform(0, 1e5).prob(lambda x: x % 1 < 0.001),
+        lambda: mk.Counting(mk.Naturals).with_density(lambda k: (k % 1000 == 7) / (k + 1) ** 2).mass(),
+        lambda: mk.Joint(x=NORMAL, y=NORMAL).prob(lambda x, y: np.sin(x * y) > 1 - 1e-8),
+    ],
+)
+def test_too_many_periods_are_refused(ask):
+    with pytest.raises(mk.UnsupportedError, match="switches too often"):
+        ask()
+
+
+@pytest.mark.parametrize(("b", "x"), [(200, 100.0), (3, 1e200)])
+def test_a_formula_that_overflows_inside(b, x):
+    law = mk.Lebesgue(mk.Positive).with_log_density(
+        lambda x: np.log(b) + (b - 1) * np.log(x) - 2 * np.log(1 + x**b)
+    )
+    close([law.logpdf(x), law.logsf(x)], [np.log(b) - (b + 1) * np.log(x), -b * np.log(x)])
+
+
+def test_a_count_near_the_largest_float():
+    assert (mk.Poisson(1e3).cdf(1e308), mk.Poisson(1e9).sf(1e308)) == (1, 0)
