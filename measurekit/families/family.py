@@ -64,8 +64,6 @@ class Family(Measure):
     """The arguments that are always spelt by name."""
     replacements: ClassVar[tuple[str, ...]] = ()
     """The arguments that may be given in place of another."""
-    cheap: ClassVar[tuple[str, ...]] = ()
-    """Those of "cdf", "sf" and "quantile" whose formula beats a table. Such a quantile holds up to 1."""
     example: ClassVar[tuple[float, ...]] = ()
     """Ordinary parameters, which stand in for those members of a batch that are point masses."""
     to_parameters: ClassVar[Any] = staticmethod(lambda **given: tuple(given.values()))

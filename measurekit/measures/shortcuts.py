@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from measurekit.charts.vectors import Block
 from measurekit.expr import as_value
 from measurekit.measures.arguments import quiet, read_level, read_size
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
-from measurekit.numerics.lookup.lattice_tables import looked_up
+from measurekit.numerics.lookup.lattice_tables import looked_up, looked_up_whole
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.pieces import sampling
 from measurekit.pieces.atoms import Atoms
@@ -24,6 +25,7 @@ from measurekit.pieces.bulk import Bulk, bulk_of
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.quantiles import span
+from measurekit.pieces.streamlined import streamlined
 
 if TYPE_CHECKING:
     from measurekit.measures.measure import Measure
@@ -80,6 +82,10 @@ class Shortcuts(Probabilities):
 
     def _on_array(self, query: str, x: Any, general: Callable[[Any], Any]) -> Any:
         is_level = query in ("quantile", "isf")
+        if type(x) is np.ndarray and x.dtype.kind == "i" and x.size >= _LARGE and not is_level:
+            found = looked_up_whole(lambda k: self._on_array(query, k, general), x)
+            if found is not None:
+                return found
         x = read_level(x, "p") if is_level else as_value(x, "x", copy=False)
         if not isinstance(x, np.ndarray) or not x.size:
             return general(x)
@@ -92,7 +98,9 @@ class Shortcuts(Probabilities):
                 return exact(x) if self._bulk is None else self._bulk.quantile(x, query == "isf", general)
             if self._is_on_whole_numbers:
                 return looked_up(exact, x, floor=query in _COSTS)
-        if query not in _COSTS or direct is not None and query in direct.cheap:
+        if direct is not None and (quick := streamlined(direct, query, x, exact)) is not None:
+            return quick
+        if query not in _COSTS:
             return blockwise(exact, x)
         if is_level:
             return tabulated(exact, x, 0.0, 1.0, _COSTS[query] * (1 if direct else 5))
@@ -136,13 +144,23 @@ class Shortcuts(Probabilities):
         """Independent draws, of shape `size + batch_shape + event_shape`. Whole-number laws give integers."""
         shape = read_size(size)
         count = math.prod(shape)
-        if count < 16 * _LARGE or not self._is_single_on_numbers:
+        if count < 16 * _LARGE or not (self._is_single_on_numbers or self._is_family_of_vectors):
             return super().sample(size, rng)
         law, generator = self._law, np.random.default_rng(rng)
-        if all(piece.dimension == 0 for piece in law) and (bulk := self._bulk) is not None:
+        if (
+            not self.event_shape
+            and all(each.dimension == 0 for each in law)
+            and (bulk := self._bulk) is not None
+        ):
             return bulk.draw(generator, count, self._delivered(bulk.points)).reshape(shape)
-        draws = drawn_in_blocks(lambda rng, n: sampling.draw(law, rng, (n,)), generator, count)
-        return self._delivered(draws).reshape(shape)
+        draws = drawn_in_blocks(
+            lambda rng, n: sampling.draw(law, rng, (n,)), generator, count, self.event_shape
+        )
+        return self._delivered(draws).reshape(shape + self.event_shape)
+
+    @property
+    def _is_family_of_vectors(self) -> bool:
+        return len(self.pieces) == 1 and isinstance(self.pieces[0], Block) and self.pieces[0].is_plain
 
     @functools.cached_property
     def _is_on_whole_numbers(self) -> bool:

@@ -1,6 +1,7 @@
 """Elementwise work on large arrays, in blocks that fit the cache and on several cores."""
 
 import contextvars
+import math
 import os
 import threading
 from collections import deque
@@ -15,9 +16,9 @@ Elementwise: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 # A few temporaries of this length stay in the cache, and a ufunc on one outlasts a handover of the GIL.
 # It does not vary with the number of cores, so neither do the results.
-BLOCK = 1 << 15
+BLOCK = 1 << 16
 
-_BLOCKS_PER_THREAD = 4
+_BLOCKS_PER_THREAD = 2
 _MOST_THREADS = 4
 
 # True inside a threaded call, where the cores are taken already.
@@ -45,32 +46,37 @@ def blockwise(function: Elementwise, x: Any, out: np.ndarray | None = None) -> n
     return _fill(function, x, out)
 
 
+def in_blocks(write: Callable[[slice, np.ndarray], Any], count: int, step: int = BLOCK) -> np.ndarray:
+    """`count` floats, of which `write(block, out)` puts each block's into `out`."""
+    result = np.empty(count)
+    _share_out(
+        lambda start: write(slice(start, start + step), result[start : start + step]), range(0, count, step)
+    )
+    return result
+
+
 def by_rows(function: Elementwise, x: np.ndarray) -> np.ndarray:
     """`function(x)`, where it gives one float for each entry along axis 0."""
-    starts = range(0, len(x), max(1, 2 * BLOCK * len(x) // x.size))
-    result = np.empty(len(x))
-
-    def work(start: int) -> None:
-        result[start : start + starts.step] = function(x[start : start + starts.step])
-
-    _share_out(work, starts)
-    return result
+    step = max(1, 2 * BLOCK * len(x) // x.size)
+    return in_blocks(lambda block, out: np.copyto(out, function(x[block])), len(x), step)
 
 
 def drawn_in_blocks(
-    draw: Callable[[np.random.Generator, int], np.ndarray], rng: np.random.Generator, count: int
+    draw: Callable[[np.random.Generator, int], np.ndarray],
+    rng: np.random.Generator,
+    count: int,
+    shape: tuple[int, ...] = (),
 ) -> np.ndarray:
-    """`count` floats from `draw`. Each block has a generator of its own, seeded from `rng`."""
-    starts = range(0, count, 2 * BLOCK)
-    seeds = rng.integers(1 << 63, size=(len(starts), 2))
-    result = np.empty(count)
+    """`count` draws of a shape, as floats. Each block has a generator of its own, seeded from `rng`."""
+    size = math.prod(shape)
+    step = size * max(1, BLOCK // size)
+    seeds = rng.integers(1 << 63, size=(count * size // step + 1, 2))
 
-    def work(start: int) -> None:
-        block = result[start : start + starts.step]
-        block[:] = draw(np.random.Generator(np.random.SFC64(seeds[start // starts.step])), len(block))
+    def write(block: slice, out: np.ndarray) -> None:
+        generator = np.random.Generator(np.random.SFC64(seeds[block.start // step]))
+        out.reshape(-1, *shape)[:] = draw(generator, len(out) // size)
 
-    _share_out(work, starts)
-    return result
+    return in_blocks(write, count * size, step).reshape(count, *shape)
 
 
 def _fill(function: Elementwise, x: np.ndarray, out: np.ndarray | None) -> np.ndarray:

@@ -31,19 +31,16 @@ def _from_nearer_tail(near: Any, far: Any, p: Any, parameters: tuple[Any, ...]) 
     return x
 
 
-def _quantile(law: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
-    if "quantile" in getattr(law, "cheap", ()):
-        return law.exact_quantile(p, *parameters)
-    return _from_nearer_tail(law.exact_quantile, law.exact_isf, p, parameters)
-
-
 # Each query, with the formula that it needs the law to have.
 _ROUTES: dict[str, tuple[str, Callable[..., Any]]] = {
     "logpdf": ("log_density", lambda law, x, parameters: law.log_density(x, *parameters)),
     "pdf": ("log_density", lambda law, x, parameters: np.exp(law.log_density(x, *parameters))),
     "cdf": ("exact_logcdf", _cdf),
     "sf": ("exact_logsf", _sf),
-    "quantile": ("exact_quantile", _quantile),
+    "quantile": (
+        "exact_quantile",
+        lambda law, p, given: _from_nearer_tail(law.exact_quantile, law.exact_isf, p, given),
+    ),
     "isf": (
         "exact_isf",
         lambda law, p, given: _from_nearer_tail(law.exact_isf, law.exact_quantile, p, given),
@@ -59,10 +56,6 @@ class Direct(NamedTuple):
     lo: float
     hi: float
     discrete: bool
-
-    @property
-    def cheap(self) -> tuple[str, ...]:
-        return getattr(self.law, "cheap", ())
 
     def _route(self, query: str) -> tuple[Callable[..., Any], float, float] | None:
         """The formula for a query, and the open range of the arguments for which it holds."""

@@ -8,7 +8,7 @@ import measurekit as mk
 from tests.benchmarks.families import SCALAR
 from tests.compare import close
 
-SIZE = 120_000
+SIZE = 210_000
 LAWS = {name: case[0]() for name, case in SCALAR.items()} | {
     "huge Poisson": mk.Poisson(1e7),
     "Categorical": mk.Categorical([0.7, 0, 0.1, 0.2]),
@@ -18,7 +18,7 @@ LAWS = {name: case[0]() for name, case in SCALAR.items()} | {
     "truncated": mk.Gamma(2, rate=1).given(mk.Interval(1, 4)),
     "by quadrature": mk.Lebesgue().with_log_density(lambda x: -(x**4)).normalize(),
 }
-CHECKED = np.r_[:9, 9:SIZE:997]
+CHECKED = np.r_[:9, 9:SIZE:1997]
 
 
 def general(law):
@@ -77,3 +77,24 @@ def test_every_float_for_a_shared_atom_has_all_its_mass(other):
     law = 0.5 * other + 0.5 * mk.Poisson(30).scale(0.1)
     draws = law.sample(500, rng=0)
     close(law.pdf(draws[np.abs(draws - 3) < 0.01]), 0.5 * other.pdf(3) + 0.5 * stats.poisson.pmf(30, 30))
+
+
+@pytest.mark.parametrize(
+    "law", [mk.Poisson(7.5), mk.DiscreteUniform(-5, 90).scale(2), mk.Normal(3, 2)], ids=repr
+)
+def test_integers_are_looked_up(law):
+    k = np.random.default_rng(0).integers(-9, 120, (3, 5000), dtype=np.int8)
+    close([law.logpdf(k), law.cdf(k)], [general(law).logpdf(k), general(law).cdf(k)], 1e-12)
+
+
+@pytest.mark.parametrize("law", [mk.Normal(1e9, 1e-3), mk.Gamma(1e7, rate=3), mk.Beta(2e6, 3e6)], ids=repr)
+def test_a_textbook_form_that_cancels_is_not_used(law):
+    x = law.sample(SIZE, rng=0)
+    close(law.logpdf(x)[CHECKED], general(law).logpdf(x[CHECKED]), 1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("law", [mk.Dirichlet([1, 2, 3]), mk.Multinomial(9, [0.2, 0.3, 0.5])], ids=repr)
+def test_many_vectors(law):
+    x = law.sample(SIZE, rng=0)
+    assert np.all(np.abs(x.mean(axis=0) - law.mean()) < 5 * law.std() / SIZE**0.5)
+    close(law.logpdf(x)[CHECKED], law.logpdf(x[CHECKED]), 1e-13)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.errors import InvalidParameterError
-from measurekit.numerics.blocks import Elementwise, blockwise
+from measurekit.numerics.blocks import Elementwise, blockwise, in_blocks
 from measurekit.numerics.lookup.table_queries import SURVEYED, completed, survey
 
 # Below this many queries, the fixed cost of a table is not repaid.
@@ -47,6 +47,20 @@ def looked_up(function: Elementwise, k: Any, floor: bool = False) -> np.ndarray:
         return values
 
     return completed(table, function, k)
+
+
+def looked_up_whole(function: Elementwise, k: np.ndarray) -> np.ndarray | None:
+    """`function(k)` for an array of integers, or None if their range is too wide for a table."""
+    first, last, flat = int(k.min()), int(k.max()), k.reshape(-1)
+    if last - first > k.size // _QUERIES_PER_ENTRY or max(-first, last) > _LARGEST_WHOLE:
+        return None
+    first = 0 if 0 <= first < SURVEYED else first
+    entries = function(np.arange(first, last + 1.0))
+
+    def write(block: slice, out: np.ndarray) -> None:
+        entries.take(flat[block].astype(np.intp) - first if first else flat[block], mode="clip", out=out)
+
+    return in_blocks(write, k.size).reshape(k.shape)
 
 
 def _window(k: np.ndarray, floor: bool) -> tuple[float, float] | None:

@@ -50,7 +50,7 @@ def log_ratio(top: Values, bottom: Values) -> Values:
 def log_logistic_density(z: Values) -> Values:
     """log(e^z / (1 + e^z)^2)."""
     fall = -abs(z)
-    return fall - 2 * np.log1p(np.exp(fall))
+    return fall - 2 * np.log(1 + np.exp(fall))
 
 
 def cauchy_cdf(z: Values) -> Values:
