@@ -221,7 +221,7 @@ def average(chart: Chart, value: Value) -> float:
         if not is_traced(inner):
             return float(inner)
         for region, free in solved(chart)[1]:
-            if inner.variables <= free.outputs.keys() and len(free.variables) > 1:
+            if inner.variables <= free.outputs.keys() and free.continuous:
                 return region.average([substitute(inner, free.outputs)])[0]
         if inner is not value:
             return average(reduced(chart).chart, inner)

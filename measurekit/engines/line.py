@@ -11,6 +11,7 @@ from measurekit.engines.divergences import Divergence, find_divergences, first_p
 from measurekit.engines.formula import LogDensity
 from measurekit.engines.horizon import within_horizons
 from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
+from measurekit.engines.near_ends import halves
 from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
@@ -23,6 +24,8 @@ from measurekit.numerics.quadrature.profile import Profile, over_windows
 _SHORT_LATTICE = 4096
 # A log mass this far below its profile's total has lost digits to it.
 _DWARFED = 1e3
+# A landmark this far out marks only where the formula overflows.
+_OVERFLOW = 1e305
 
 
 class LineDensity:
@@ -89,7 +92,12 @@ class LineDensity:
             self._check_finite("averages")
             if self.log_total == -math.inf:
                 raise UndefinedError("The mass is 0, so there are no averages. Check the density's support.")
-        log_scale, value = self._integrate(Weighted(f, self._formula, self.hi, self.discrete))
+        try:
+            log_scale, value = self._integrate(Weighted(f, self._formula, self.hi, self.discrete))
+        except NotConvergedError:
+            if (found := self._integrate_by_halves(f)) is None:
+                raise
+            log_scale, value = found
         if not value or math.isinf(value):
             return value
         log_scale -= self.log_total if divide else 0.0
@@ -115,7 +123,9 @@ class LineDensity:
 
     def _edges_of(self, value: Value) -> Floats:
         marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi)
-        return np.concatenate([[self.lo], marks[(marks > self.lo) & (marks < self.hi)], [self.hi]])
+        return np.concatenate(
+            [[self.lo], marks[(marks > self.lo) & (marks < self.hi) & (np.abs(marks) < _OVERFLOW)], [self.hi]]
+        )
 
     def _probes(self, edges: Floats) -> Floats:
         return np.arange(self.lo, self.hi + 1) if self._is_short else probes(edges, self.discrete)
@@ -215,6 +225,19 @@ class LineDensity:
             if half.size:
                 logs[half] = self._log_between_afresh(a[half], b[half])
         return logs
+
+    def _integrate_by_halves(self, f: Value) -> tuple[float, float] | None:
+        """None where rounding still gets in: it then loses mass, or makes a finite integral infinite."""
+        if self.discrete or math.isinf(self.lo) and math.isinf(self.hi):
+            return None
+        parts, log_mass = [], -math.inf
+        for log, value, t in halves(self._formula.value, f, self.variable, self.lo, self.hi):
+            half = LineDensity(log, t, t.lo, t.hi)
+            parts.append(half._integrate(Weighted(value, half._formula, t.hi, False)))
+            log_mass = np.logaddexp(log_mass, half.log_total)
+        top = max(log_scale for log_scale, _ in parts)
+        total = sum(value * math.exp(log_scale - top) for log_scale, value in parts)
+        return (top, total) if math.isfinite(total) and abs(log_mass - self.log_total) < 1e-8 else None
 
     def _integrate(self, weighted: Weighted) -> tuple[float, float]:
         """The integral, as a log scale and a multiple of it."""

@@ -55,3 +55,13 @@ def test_a_formula_that_overflows_inside(b, x):
 
 def test_a_count_near_the_largest_float():
     assert (mk.Poisson(1e3).cdf(1e308), mk.Poisson(1e9).sf(1e308)) == (1, 0)
+
+
+def test_a_pole_times_a_logarithm():
+    close(mk.Beta(2, 0.2).expect(lambda x: np.log1p(-x)), special.digamma(0.2) - special.digamma(2.2))
+    close(mk.Gamma(1e-3, rate=1).expect(np.log), special.digamma(1e-3))
+
+
+def test_a_moment_of_a_law_with_a_pole_at_its_top():
+    want = (1 - 2 * special.gamma(2.1) + special.gamma(3.2)) / 1.21
+    close(mk.GeneralizedExtremeValue(-1.1).expect(np.square), want, 1e-8)
