@@ -110,6 +110,16 @@ class Stretch(Line):
         ]
 
     def between(self, window: Window) -> Weight:
+        is_whole = self.frame is WHOLE_NUMBERS and self.has_tails and self.is_plain and not any(self.cut)
+        for upper, x, beyond in ((False, window.hi, window.lo), (True, window.lo, window.hi)):
+            if (
+                is_whole
+                and type(beyond) is float
+                and beyond == (np.inf if upper else -np.inf)
+                and not is_traced(x)
+            ):
+                log = laws.log_tail(self.law, self.parameters, self.ends, np.clip(x, *self.ends), upper)
+                return Weight(self.weight.factor, self.weight.exponent + log, self.weight.error)
         part = self.within(window.lo, window.hi)
         if part.cut == self.cut == (False, False):
             return self.total * Weight(np.ones(np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))))

@@ -122,7 +122,7 @@ def compared(work, ours, peers, goal, scale=1, check=True):
     if check:
         want = peers[0]()
         np.testing.assert_allclose(np.ravel(ours())[: np.size(want)], np.ravel(want), rtol=1e-7, atol=1e-12)
-    mine, *theirs = best(ours, *peers, budget=0.1, least=2)
+    mine, *theirs = best(ours, *peers, budget=0.1, least=3, slow=0.4)
     return Row(work, mine, "SciPy", scale * min(theirs), goal)
 
 

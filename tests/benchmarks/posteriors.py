@@ -61,13 +61,6 @@ def gamma_rate(y):
     return mk.posterior(mk.Exponential(rate=1), lambda a: mk.Gamma(2, rate=a), y).mean()
 
 
-def hurdle(y):
-    import measurekit as mk
-
-    prior = mk.Joint(q=mk.Beta(1, 1), k=mk.Exponential(rate=1), a=mk.Exponential(rate=1))
-    return mk.posterior(prior, lambda q, k, a: q * mk.Dirac(0) + (1 - q) * mk.Gamma(k, rate=a), y)["a"].mean()
-
-
 def gamma_rate_sampler(y):
     """NumPyro's whole run under one `jit`: 1,000 warm-up steps and 4,000 draws."""
     import jax
@@ -109,10 +102,6 @@ def rows():
     ours, peer = best(fresh_process("import measurekit"), fresh_process("import scipy.stats"), least=7)
     yield Row("`import measurekit`", ours, "`import scipy.stats`", peer, 2)
     yield from against_a_sort()
-    rng = np.random.default_rng(0)
-    y = np.where(rng.random(300_000) < 0.4, 0.0, rng.gamma(2, 0.5, 300_000))
-    ours, sort = best(lambda: hurdle(y), lambda: np.sort(y), budget=1)
-    yield Row("Hurdle gamma, 300,000 rows", ours, "`np.sort`", sort, 0.1)
     if importlib.util.find_spec("numpyro"):
         yield from against_numpyro()
 

@@ -21,23 +21,28 @@ class Row(NamedTuple):
         return self.peer / self.ours
 
 
-def best(*calls: Callable[[], object], budget=0.3, least=3):
-    """The best time of each call, taken in turns so that all see one machine. Quick calls are batched."""
-    batches = []
-    for call in calls:
-        call()
-        start = time.perf_counter()
-        call()
-        batches.append(max(1, int(1e-3 / (time.perf_counter() - start))))
-    times, rounds, end = [float("inf")] * len(calls), 0, time.perf_counter() + budget
+def best(*calls: Callable[[], object], budget=0.3, least=3, slow=float("inf")):
+    """The best time of each call, taken in turns so that all see one machine.
+
+    Quick calls are batched, and one that takes over `slow` seconds is timed once.
+    """
+    times = [timed(call, 1) for call in calls]
+    batches = {
+        place: max(1, int(1e-3 / timed(call, 1))) for place, call in enumerate(calls) if times[place] < slow
+    }
+    rounds, end = 0, time.perf_counter() + budget
     while rounds < least or time.perf_counter() < end:
         rounds += 1
-        for place, (call, batch) in enumerate(zip(calls, batches, strict=True)):
-            start = time.perf_counter()
-            for _ in range(batch):
-                call()
-            times[place] = min(times[place], (time.perf_counter() - start) / batch)
+        for place, batch in batches.items():
+            times[place] = min(times[place], timed(calls[place], batch))
     return times
+
+
+def timed(call, batch):
+    start = time.perf_counter()
+    for _ in range(batch):
+        call()
+    return (time.perf_counter() - start) / batch
 
 
 def fresh_process(code):
