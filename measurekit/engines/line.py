@@ -26,6 +26,8 @@ _SHORT_LATTICE = 4096
 _DWARFED = 1e3
 # A landmark this far out marks only where the formula overflows.
 _OVERFLOW = 1e305
+# A share this far below 1, in logs, is less than any normal float.
+_UNDERFLOW = 709.0
 
 
 class LineDensity:
@@ -252,7 +254,8 @@ class LineDensity:
                     weighted.log_abs, weighted.sign, sieve.lo, sieve.hi, np.union1d(edges[1:-1], sieve.marks)
                 )[:2]
             )
-            return sieve.trusted(log_scale), value
+            is_nothing = not value and sieve.log_outside < min(self.log_total, 0.0) - _UNDERFLOW
+            return (0.0, 0.0) if is_nothing else (sieve.trusted(log_scale), value)
         x = np.union1d(self._probed[0], self._probes(edges))
         logs = weighted.log_abs(x)
         weighted.check_defined(x, logs)

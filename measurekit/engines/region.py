@@ -10,7 +10,7 @@ import numpy as np
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
-from measurekit.engines.periodic import periodic_tests, refusal
+from measurekit.engines.periodic import periodic_tests, recurs, refusal
 from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.summed import Integrand, continuous_among, is_index
@@ -115,7 +115,7 @@ class Region:
     def _refuse_periodic(self, *values: Value) -> None:
         """Only a line can locate periodic tests, and only a short sum can do without."""
         for test in periodic_tests(*values) if len(self.variables) > 1 else ():
-            if not all(each.integer and each.hi - each.lo < 4096 for each in test.variables):
+            if recurs(test) and not all(each.integer and each.hi - each.lo < 4096 for each in test.variables):
                 raise refusal(test)
 
     def _check_proper(self, wanted: str) -> None:
