@@ -19,7 +19,8 @@ from measurekit.expr import (
 from measurekit.expr import primitives as p
 from measurekit.expr.structure import REDUCE, TAKE
 
-_SWITCHES = (p.WHERE, p.MAXIMUM, p.MINIMUM, p.ABS, p.SIGN, p.FLOOR, p.RINT, p.INDICATOR, TAKE)
+_STAIRS = (p.FLOOR, p.RINT, p.REMAINDER, p.FMOD, p.FLOOR_DIVIDE, TAKE)
+_SWITCHES = (p.WHERE, p.MAXIMUM, p.MINIMUM, p.ABS, p.SIGN, p.INDICATOR, *_STAIRS)
 _COMPARISONS = (p.EQUAL, p.LESS, p.LESS_EQUAL)
 
 

@@ -71,7 +71,7 @@ class Direct(NamedTuple):
         found = self._route(query)
         if found is None or not found[1] < x < found[2] or self.discrete and x % 1:
             return None
-        value = float(found[0](self.law, float(x), self.parameters))
+        value = float(found[0](self.law, np.float64(x), self.parameters))
         return value if math.isfinite(value) else None
 
     def on_arrays(self, query: str, general: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:

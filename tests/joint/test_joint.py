@@ -108,3 +108,7 @@ def test_a_mean_that_a_heavy_scale_destroys():
     with pytest.raises(mk.UndefinedError):
         mk.Joint(t=mk.HalfCauchy(1), m=lambda t: mk.Normal(0, t))["m"].mean()
     assert mk.Joint(t=mk.HalfCauchy(1), m=lambda t: mk.Normal(0, t)).expect(lambda m: np.abs(m)) == np.inf
+
+
+def test_a_sawtooth_is_not_taken_for_a_line():
+    close(mk.Joint(x=UNIT, y=UNIT).expect(lambda x, y: (x + y) % 1), 0.5, 1e-8)

@@ -98,3 +98,15 @@ def test_many_vectors(law):
     x = law.sample(SIZE, rng=0)
     assert np.all(np.abs(x.mean(axis=0) - law.mean()) < 5 * law.std() / SIZE**0.5)
     close(law.logpdf(x)[CHECKED], law.logpdf(x[CHECKED]), 1e-13)
+
+
+def test_one_point_at_which_a_users_formula_overflows():
+    class LogLogistic(mk.Family):
+        domains = {"b": mk.Positive}
+        reference = mk.Lebesgue(mk.Positive)
+
+        @staticmethod
+        def log_density(x, b):
+            return np.log(b) + (b - 1) * np.log(x) - 2 * np.log(1 + x**b)
+
+    close(LogLogistic(3).logpdf(1e200), np.log(3) - 4 * np.log(1e200))
