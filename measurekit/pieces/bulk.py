@@ -44,9 +44,8 @@ class Bulk(NamedTuple):
         edges = np.stack([first + margin, last - margin], axis=1)[wide].ravel()
         answers = np.full(edges.size + 1, np.nan)
         answers[1::2] = self.points[order][wide]
-        x = answers.take(step_quantile(np.maximum.accumulate(edges), level))
-        if np.isnan(x.sum()):
-            rest = np.isnan(x)
+        x = step_quantile(np.maximum.accumulate(edges), level, answers)
+        if (rest := np.isnan(x)).any():
             is_spread = any(piece.dimension for piece in self.pieces)
             x[rest] = (
                 tabulated(general, level[rest], 0.0, 1.0, _COST)

@@ -70,4 +70,4 @@ class HalfCauchy(Scaled):
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, scale: Value) -> Any:
-        return np.abs(rng.standard_cauchy(size)) * scale
+        return np.tan(math.pi / 2 * rng.random(size)) * scale

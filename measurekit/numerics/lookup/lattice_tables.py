@@ -78,19 +78,31 @@ def _window(k: np.ndarray, floor: bool) -> tuple[float, float] | None:
     return (whole[best], whole[best + held[best] - 1]) if held[best] >= SURVEYED // 2 else None
 
 
-def step_quantile(cumulative: np.ndarray, p: Any) -> np.ndarray:
+def step_quantile(cumulative: np.ndarray, p: Any, values: np.ndarray | None = None) -> np.ndarray:
     """The least index with `cumulative[index] >= p`, or the length where there is none (NaN included).
 
     `cumulative` never decreases. The route is fast for `p` in [0, 1], and right for any.
+    With `values`, the answer is their entry at that index.
     """
     p = np.asarray(p, dtype=float)
     cumulative = np.asarray(cumulative, dtype=float)
     if p.size < _FEWEST_QUERIES or not 0 < cumulative.size <= p.size:
-        return np.searchsorted(cumulative, p)
+        places = np.searchsorted(cumulative, p)
+        return places if values is None else values[places]
     wanted = min(_BUCKETS_PER_STEP * cumulative.size, p.size // _QUERIES_PER_ENTRY, _MOST_BUCKETS)
     # A power of two, so that scaling by it rounds nothing.
     buckets = 1 << (wanted - 1).bit_length()
     guide = _guide(cumulative, buckets)
+
+    if values is not None:
+        # NaN sends a level to the search, which also settles those whose value is NaN.
+        direct = np.where(guide < 0, np.nan, values.take(guide, mode="clip"))
+
+        def table(block: np.ndarray) -> np.ndarray:
+            scaled = block * buckets
+            return direct.take(scaled.astype(np.intp), mode="clip", out=scaled)
+
+        return completed(table, lambda rest: values[np.searchsorted(cumulative, rest)], p)
 
     def indices(block: np.ndarray) -> np.ndarray:
         flat = block.reshape(-1)
@@ -135,9 +147,9 @@ def draw_indices(
         return step_quantile(cumulative, 1 - rng.random(size))
     # Four draws share a random word. Only those whose bucket holds a step need more digits.
     buckets = rng.integers(1 << 64, size=(count + 3) // 4, dtype=np.uint64).view(np.uint16)[:count]
-    guide = _guide(cumulative, _DRAW_BUCKETS)
-    found = blockwise(lambda block: guide.take(block, mode="clip"), buckets)
-    unsettled = np.flatnonzero(found < 0)
+    guide = _guide(cumulative, _DRAW_BUCKETS).astype(np.int16)
+    short = blockwise(lambda block: guide.take(block, mode="clip"), buckets)
+    found, unsettled = short.astype(np.intp), np.flatnonzero(short < 0)
     levels = (buckets[unsettled] + (1 - rng.random(unsettled.size))) / _DRAW_BUCKETS
     found[unsettled] = _search_from(~found[unsettled], cumulative, levels)
     return found.reshape(shape)
