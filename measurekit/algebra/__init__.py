@@ -1,0 +1,1 @@
+"""Arithmetic on independent random variables, for whole measures."""

@@ -1,0 +1,1 @@
+"""Sums, products and ratios of independent numbers, on pieces."""

@@ -1,0 +1,1 @@
+"""Minima, maxima and order statistics of independent numbers, on pieces."""
