@@ -69,7 +69,7 @@ class Windows(NamedTuple):
         """With its atoms taken to be on any end that they equal within the data's precision."""
         if isinstance(piece, Atoms) and not is_traced(piece.points):
             return replace(piece, errors=piece.errors + ULPS * self.precision * np.abs(piece.points))
-        if isinstance(piece, Run) and not is_traced(*piece.frame):
+        if isinstance(piece, Run) and isinstance(piece.frame, Lattice) and not is_traced(*piece.frame):
             errors = [
                 error + ULPS * self.precision * np.abs(x)
                 for x, error in zip(piece.frame[:2], piece.frame[2:], strict=True)

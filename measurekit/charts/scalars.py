@@ -24,6 +24,11 @@ def scalar_charts(pieces: Pieces, name: str, key: Any) -> list[Chart]:
     for piece in pieces:
         if isinstance(piece, Atoms):
             charts += _of_atoms(piece, name, key)
+        elif isinstance(piece, Stretch) and piece.is_bent and not piece.is_traced:
+            # The law's own coordinate keeps the digits that a curve may squeeze out of the floats.
+            own = replace(piece, frame=WHOLE_NUMBERS, lo=piece.start, hi=piece.stop, end_errors=(0.0, 0.0))
+            chart = _of_line(own, name, key)
+            charts.append(chart.with_outputs({key: piece.point(chart.variables[0])}))
         elif isinstance(piece, Stretch):
             chart = _of_line(piece, name, key)
             passes_on = (

@@ -28,7 +28,8 @@ def stacked(members: list[Pieces], shape: Shape, like: Measure, text: str) -> Me
 
 def _make(piece: Piece) -> Any:
     if isinstance(piece, Line):
-        return type(piece), id(piece.law), piece.cut, piece.has_gaps, piece.frame is WHOLE_NUMBERS
+        placing = piece.frame if piece.is_bent else piece.frame is WHOLE_NUMBERS
+        return type(piece), id(piece.law), piece.cut, piece.has_gaps, placing
     if isinstance(piece, Atoms):
         return (Atoms, piece.count) if piece.points.dtype != object else tuple(piece.points)
     raise UnsupportedError("This needs one law of a vector at a time. Index the batch, as in m[0].")

@@ -108,7 +108,7 @@ def _exact_kl(first: Pieces, second: Pieces) -> Value:
 
 
 def _share_frame(first: Piece, second: Piece) -> bool:
-    if not (isinstance(first, Line) and isinstance(second, Line)):
+    if not (isinstance(first, Line) and isinstance(second, Line)) or first.is_bent or second.is_bent:
         return False
     return bool(np.all((first.frame.origin == second.frame.origin) & (first.frame.step == second.frame.step)))
 

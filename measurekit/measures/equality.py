@@ -52,6 +52,8 @@ def _same_fields(a: Piece, b: Piece) -> bool:
         return a is b
     if type(a) is not type(b) or a.law is not b.law or len(a.leaves) != len(b.leaves):
         return False
+    if isinstance(a, Line) and isinstance(b, Line) and (a.is_bent or b.is_bent) and a.frame is not b.frame:
+        return False
     same_place = not (isinstance(a, Block) and isinstance(b, Block)) or a.surface == b.surface
     return same_place and all(close(x, y) for (x, _), (y, _) in zip(a.leaves, b.leaves, strict=True))
 

@@ -231,6 +231,20 @@ class Measure(Shortcuts):
         return self._moved(0.0, as_value(c, "c"), "scale")
 
     @quiet
+    def map(self, f: Callable[..., Any]) -> Measure:
+        """The law of f(X), for any traced function. Its flat pieces become atoms."""
+        from measurekit.measures.mapping import mapped
+
+        return mapped(self, UserFunction(f))
+
+    @quiet
+    def censor(self, lower: Any = None, upper: Any = None) -> Measure:
+        """The law of X clipped to the bounds, which gather the mass beyond them as atoms."""
+        from measurekit.measures.mapping import censored
+
+        return censored(self, lower, upper)
+
+    @quiet
     def iid(self, n: int) -> Measure:
         """The law of a vector of `n` independent copies."""
         (count,) = read_size([n])

@@ -7,6 +7,7 @@ from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.projection import law_of
 from measurekit.charts.vectors import Block, Product
 from measurekit.expr import Value, Variable
+from measurekit.maps.naming import image_family
 from measurekit.measures.bases import Dirac, Discrete, base_of
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import MASS_TOLERANCE
@@ -47,7 +48,9 @@ def is_flat(pieces: Pieces) -> bool:
     return all(
         is_flat(each.members)
         if isinstance(each, Product)
-        else isinstance(each, Atoms) or getattr(each, "law", None) is laws.Flat
+        else isinstance(each, Atoms)
+        or getattr(each, "law", None) is laws.Flat
+        and not getattr(each, "is_bent", False)
         for each in pieces
     )
 
@@ -86,7 +89,9 @@ def own_family(piece: Line | Block, in_place: bool = True) -> Measure | None:
         return None
     if isinstance(piece, Block) or not in_place:
         return family
-    origin, step = piece.frame[:2]
+    if piece.is_bent:
+        return image_family(piece)
+    origin, step = piece.frame.origin, piece.frame.step
     if np.all((origin == 0) & (step == 1)):
         return family
     moved = piece.formula("affine")

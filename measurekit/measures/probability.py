@@ -227,8 +227,14 @@ class Probabilities(MeasureCore):
 
 
 def _is_whole(piece: Piece) -> bool:
+    if isinstance(piece, Line) and piece.is_bent:
+        return False
     numbers = (
-        piece.frame[:2] if isinstance(piece, Line) else [piece.points] if isinstance(piece, Atoms) else []
+        [piece.frame.origin, piece.frame.step]
+        if isinstance(piece, Line)
+        else [piece.points]
+        if isinstance(piece, Atoms)
+        else []
     )
     members = getattr(piece, "members", None)
     if members is not None:
@@ -240,6 +246,7 @@ def _is_whole(piece: Piece) -> bool:
 def _raw_moment(piece: Piece, power: Value) -> Value:
     if (
         isinstance(piece, Line)
+        and not piece.is_bent
         and not is_traced(power, piece.frame.origin)
         and not np.any(piece.frame.origin)
     ):

@@ -74,7 +74,7 @@ class Formula:
     def _program(self) -> Program:
         return Program([self.body], [self.variable, *self.slots])
 
-    def log_density(self, x: Value, *parameters: Value) -> Value:
+    def at(self, x: Value, *parameters: Value) -> Value:
         values = x, *parameters
         if not is_traced(*values):
             return self._program.first(*values)
@@ -83,3 +83,5 @@ class Formula:
         ):
             return implicit("formula", self._program.first, *values)
         return substitute(self.body, dict(zip((self.variable, *self.slots), values, strict=True)))
+
+    log_density = at

@@ -1,6 +1,7 @@
 """Entropy, relative entropy and total variation of sums of plain pieces on the line, or of atoms anywhere."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from measurekit.expr import Value, is_traced
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
 from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.run import Run
 from measurekit.pieces.variation import variation
+from measurekit.sets import WHOLE_NUMBERS
 
 # Added to an integrand and taken off again, so that quadrature never chases mere rounding.
 _FLOOR = 1e-14
@@ -40,6 +43,8 @@ def entropy(pieces: Pieces) -> float:
 def _layer_entropy(pieces: Pieces) -> float:
     if len(pieces) == 1 and (exact := exact_entropy(pieces[0])) is not None:
         return float(pieces[0].total.value * (exact - pieces[0].total.log))
+    if len(pieces) == 1 and isinstance(run := pieces[0], Run):
+        pieces = [replace(run, frame=WHOLE_NUMBERS)]
     _, _, (logs,), segments = overlay(pieces)
     logs = logs[logs > -np.inf]
     value = -float(np.sum(np.exp(logs) * logs))

@@ -1,4 +1,4 @@
-"""What densities and lattices share: a law, cut to a window and moved by an affine map."""
+"""What densities and lattices share: a law, cut to a window and put on the line by a frame."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from measurekit.engines.region import log_integral
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
 from measurekit.pieces import law as laws
+from measurekit.pieces.curve import Curve
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, by_member
 from measurekit.pieces.requirements import require_in_range
@@ -38,7 +39,7 @@ class Line(Piece):
     ends: tuple[Value, Value]
     start: Value
     stop: Value
-    frame: Lattice = WHOLE_NUMBERS
+    frame: Lattice | Curve = WHOLE_NUMBERS
     cut: tuple[bool, bool] = (False, False)
     """Whether `start` and `stop` may lie inside `ends`."""
     has_gaps: bool = False
@@ -59,9 +60,7 @@ class Line(Piece):
             ends=(function(self.ends[0], 0), function(self.ends[1], 0)),
             start=function(self.start, 0),
             stop=function(self.stop, 0),
-            frame=self.frame
-            if self.frame is WHOLE_NUMBERS
-            else Lattice(*[function(x, 0) for x in self.frame]),
+            frame=self.frame.each(function),
         )
 
     def narrowed(self, start: Value, stop: Value) -> Self:
@@ -78,9 +77,14 @@ class Line(Piece):
             return True
         return self.start <= self.stop if self.discrete else self.start < self.stop
 
+    @property
+    def is_bent(self) -> bool:
+        return isinstance(self.frame, Curve)
+
     def formula(self, name: str) -> Any:
-        """The law's own formula, with its parameters filled in, if it applies: only while nothing is cut."""
-        found = None if any(self.cut) else laws.formula(self.law, name)
+        """The law's own formula, with its parameters filled in, while nothing is cut or bent."""
+        applies = not any(self.cut) and (name == "sample" or not self.is_bent)
+        found = laws.formula(self.law, name) if applies else None
         return found and (lambda *args: found(*args, *self.parameters))
 
     def variable(self, name: str = "x") -> Variable:
@@ -92,9 +96,10 @@ class Line(Piece):
     def point(self, u: Value) -> Value:
         return self.frame.point(u)[0]
 
-    def moved_frame(self, shift: Value, scale: Value) -> Lattice:
+    def moved_frame(self, shift: Value, scale: Value) -> Lattice | Curve:
         frame = self.frame.moved(shift, scale)
-        require_in_range(frame.origin, np.log(np.abs(frame.step)))
+        if isinstance(frame, Lattice):
+            require_in_range(frame.origin, np.log(np.abs(frame.step)))
         return frame
 
     def law_density(self, u: Value) -> Value:
@@ -152,7 +157,7 @@ class Line(Piece):
 
     def unweighted_total(self) -> Weight:
         # A law with no closed form at all is a user's, whose mass is checked rather than trusted.
-        if not any(self.cut) and (self.has_tails or self.formula("mean")):
+        if not any(self.cut) and (self.has_tails or laws.formula(self.law, "mean")):
             return ONE
         return self.law_mass(self.start, self.stop, self.cut)
 
@@ -168,11 +173,15 @@ class Line(Piece):
         return by_member(functools.partial(_engine_integral, integrand), [self], *parameters)
 
     def mean(self) -> Value:
+        if self.is_bent:
+            return by_member(_bent_mean, [self])
         if exact := self.formula("mean"):
             return self.point(exact())
         return self.point(by_member(_engine_mean, [self]))
 
     def variance(self) -> Value:
+        if self.is_bent:
+            return by_member(_bent_variance, [self])
         exact = self.formula("var")
         variance = exact() if exact else by_member(_engine_variance, [self])
         return self.frame.step * (self.frame.step * variance)
@@ -264,6 +273,23 @@ def _engine_mean(pieces: Pieces) -> float:
     except UndefinedError:
         line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
         return np.nan
+
+
+def _bent_mean(pieces: Pieces) -> float:
+    line = _line(pieces)
+    if not _has_mass(line) or line.total.is_zero:
+        return np.nan
+    try:
+        return line.engine.average(line.point(line.engine.variable))
+    except UndefinedError:
+        return np.nan
+
+
+def _bent_variance(pieces: Pieces) -> float:
+    mean, line = _bent_mean(pieces), _line(pieces)
+    if not np.isfinite(mean):
+        return abs(mean)
+    return line.engine.average((line.point(line.engine.variable) - mean) ** 2)
 
 
 def _from_start(line: Line) -> Line | None:

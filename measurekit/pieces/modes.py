@@ -58,7 +58,7 @@ def _candidates(piece: Any, pieces: Pieces) -> np.ndarray:
     if piece.count <= MOST_BY_VALUE:
         return piece.point(piece.start + np.arange(piece.count))
     k = piece.variable()
-    lattices = [each for each in pieces if isinstance(each, Run) and each.frame.covers(piece.frame)]
+    lattices = [each for each in pieces if isinstance(each, Run) and each.lattice.covers(piece.lattice)]
     log = -np.inf
     for each in lattices:
         first, stride = each.frame.nearest(piece.frame.origin)[0], np.rint(piece.frame.step / each.frame.step)

@@ -77,7 +77,7 @@ def overlay(*sums: Pieces) -> Overlay:
         for piece in pieces
         if isinstance(piece, Atoms)
     ]
-    lattices, crossings = separate(list(dict.fromkeys(run.frame for side in runs for run in side)))
+    lattices, crossings = separate(list(dict.fromkeys(run.lattice for side in runs for run in side)))
     listed = list(consolidated(listed + Atoms.of(crossings[:, 0], ONE, crossings[:, 1])))
     segments = _intervals([[piece for piece in pieces if isinstance(piece, Stretch)] for pieces in sums])
     short: list[Piece] = []
@@ -108,7 +108,7 @@ def _intervals(sums: list[list[Stretch]]) -> list[Segment]:
         if not any(sides):
             continue
         # Measured from the origin nearest an end, a pole there keeps its digits.
-        origins = [float(piece.frame.origin) for side in sides for piece in side]
+        origins = [0.0 if piece.is_bent else float(piece.frame.origin) for side in sides for piece in side]
         origin = min(origins, key=lambda each: min(abs(each - lo), abs(each - hi)))
         moved = tuple([piece.within(lo, hi).seen_from(origin) for piece in side] for side in sides)
         start = max(float(piece.lo) for side in moved for piece in side)
@@ -129,7 +129,7 @@ def _distinct_ends(stretches: list[Stretch]) -> list[float]:
 
 def _on_lattice(lattice: Lattice, sums: list[list[Run]], listed: Pieces) -> tuple[list[Segment], np.ndarray]:
     """The long segments of a lattice that avoid the listed atoms, and the indices of all its other points."""
-    sides = [[run.indexed_by(lattice) for run in runs if run.frame.covers(lattice)] for runs in sums]
+    sides = [[run.indexed_by(lattice) for run in runs if run.lattice.covers(lattice)] for runs in sums]
     cuts = [np.array([run.lo, run.hi + 1]) for side in sides for run in side]
     taken = np.empty(0)
     for atoms in listed:

@@ -74,7 +74,7 @@ def _solve(balance: Balance, target: np.ndarray) -> Any:
     relative = np.minimum(4 * EPSILON * (level / balance.mass) * (1 - np.log(level)), 0.25)
     least, most = sign * target - relative, sign * target + relative
     run = pieces[0]
-    if len(pieces) == 1 and isinstance(run, Run) and np.all(run.frame.step > 0):
+    if len(pieces) == 1 and isinstance(run, Run) and np.all(run.frame.rises):
         guess = (
             run.locate(*(log1mexp(target), target)[:: 1 if from_above else -1]) if not run.has_tails else None
         )

@@ -13,6 +13,7 @@ from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, is_traced, shape_of, variables_of
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.curve import Curve, Scattered, uneven
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.law import Flat
 from measurekit.pieces.line import Line
@@ -49,12 +50,22 @@ class Run(Line):
     def hi(self) -> Value:
         return np.maximum(self.point(self.start), self.point(self.stop))
 
+    @property
+    def lattice(self) -> Lattice:
+        """The frame, for work that needs evenly spaced points."""
+        if isinstance(self.frame, Curve):
+            raise uneven()
+        return self.frame
+
     def carrier(self) -> Set:
         if self.has_gaps:
             raise UnsupportedError(
                 "The points at which this density vanishes could not be found. "
                 "Give them to restrict as a set."
             )
+        if isinstance(self.frame, Curve):
+            is_short = self.count <= MOST_BY_VALUE
+            return self.listed()[0].carrier() if is_short else Scattered(self.frame, self.start, self.stop)
         ends = (self.start, self.stop) if self.frame.step > 0 else (self.stop, self.start)
         errors = [self.frame.point(k)[1] for k in ends]
         return set_of(Cells.of_window(Window(self.lo, self.hi), errors, on=self.frame))
@@ -100,7 +111,10 @@ class Run(Line):
         return Atoms.of(points, Weight(1.0, by_atom.log_mass(k), self.weight.error), errors)
 
     def restricted(self, region: Set) -> list[Piece]:
-        if region.cells is not None and not any(is_traced(part) or shape_of(part) for part in self.frame):
+        if isinstance(self.frame, Curve):
+            if isinstance(region, Scattered) and region.curve is self.frame:
+                return self._occupied([self.narrowed(region.start, region.stop)])
+        elif region.cells is not None and not any(is_traced(part) or shape_of(part) for part in self.frame):
             return self._runs(region.cells.runs(self.frame), self.frame)
         return self._occupied([self.narrowed(*self.frame.indices(*window)) for window in region.windows()])
 
@@ -141,7 +155,9 @@ class Run(Line):
             law, parameters = Formula.of(law.log_density(first + stride * j, *parameters), j)
         return replace(
             Run.of(law, parameters, ends[0][()], ends[1][()], self.weight),
-            frame=self.frame.every(stride, first),
+            frame=Curve.of(Lattice(first, float(stride)), self.frame)
+            if self.is_bent
+            else self.lattice.every(stride, first),
             has_gaps=self.has_gaps,
         )
 

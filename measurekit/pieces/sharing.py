@@ -1,6 +1,7 @@
 """Make the pieces of a sum agree on the atoms that they share but for rounding."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -30,8 +31,8 @@ def sharing_atoms(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
     return tuple(shared)
 
 
-def _is_fixed(frame: Lattice) -> bool:
-    return not any(is_traced(part) or np.ndim(part) for part in frame)
+def _is_fixed(frame: object) -> TypeGuard[Lattice]:
+    return isinstance(frame, Lattice) and not any(is_traced(part) or np.ndim(part) for part in frame)
 
 
 def _onto(atoms: Atoms, frame: Lattice) -> Atoms:

@@ -7,17 +7,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
-from measurekit.analysis.monomials import constant_term
+from measurekit.analysis.monomials import constant_term, tidy
 from measurekit.analysis.ranges import decide
+from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
+from measurekit.expr import Value, Variable, expand_stable, is_traced, shape_of, show, variables_of
 from measurekit.pieces import law as laws
+from measurekit.pieces.curve import Curve
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
-from measurekit.pieces.piece import LeafMap, Piece
+from measurekit.pieces.piece import LeafMap, Piece, Pieces, by_member
 from measurekit.pieces.recognition import recognise
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
@@ -64,7 +67,16 @@ class Stretch(Line):
             if self.frame is not WHOLE_NUMBERS:
                 first, last = self._oriented(self.start, self.stop)
                 u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))
-        return self.law_density(u) + (self.weight.log - np.log(np.abs(self.frame.step)))
+        log = self.law_density(u) + (self.weight.log - self.frame.log_slope_at(x))
+        if not self.is_bent or is_traced(log):
+            return log
+        # At an end of a curve the law's density and the slope may vanish together.
+        is_open = ~np.isfinite(log) & (self.lo <= x) & (x <= self.hi) & np.isfinite(x) & self.is_occupied
+        if not np.any(is_open):
+            return log
+        return np.where(
+            is_open, by_member(_limit_from_inside, [self], np.where(is_open, x, np.nan), log), log
+        )
 
     def sides(self, x: Value) -> tuple[Value, Value]:
         """Whether the piece holds the points just left of `x`, and just right of it."""
@@ -80,7 +92,7 @@ class Stretch(Line):
         return np.where(held, 1.0, np.inf), np.where(held, self.log_density(x), -np.inf)
 
     def _oriented(self, first: Value, last: Value) -> tuple[Value, Value]:
-        return _swapped_unless(self.frame.step > 0, first, last)
+        return _swapped_unless(self.frame.rises, first, last)
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
@@ -92,7 +104,7 @@ class Stretch(Line):
             idle = outside(end, own)
             idle = same(end, own) or decide(idle) is True if is_traced(idle) else idle
             cuts.append(np.where(idle, beyond, end)[()])
-        start, stop = self._oriented(*[self.frame.position(cut) for cut in self._shutting(*cuts)])
+        start, stop = self._oriented(*[self.frame.reach(cut) for cut in self._shutting(*cuts)])
         errors = [
             e if is_traced(c) else np.where(np.isinf(c), e, 0.0)[()]
             for c, e in zip(cuts, self.end_errors, strict=True)
@@ -105,9 +117,8 @@ class Stretch(Line):
         if self.frame is WHOLE_NUMBERS or is_traced(lo, hi, self.lo, self.hi):
             return lo, hi
         below, above = self.end_errors
-        return np.where(lo >= self.hi - above, np.inf, lo)[()], np.where(hi <= self.lo + below, -np.inf, hi)[
-            ()
-        ]
+        lo, hi = np.where(lo >= self.hi - above, np.inf, lo), np.where(hi <= self.lo + below, -np.inf, hi)
+        return lo[()], hi[()]
 
     def between(self, window: Window) -> Weight:
         is_whole = self.frame is WHOLE_NUMBERS and self.has_tails and self.is_plain and not any(self.cut)
@@ -138,7 +149,7 @@ class Stretch(Line):
 
     def _resolved(self) -> Stretch:
         """As a law of the point itself, where the window lies so near 0 that u has too few digits for it."""
-        if self.frame is WHOLE_NUMBERS or is_traced(self.lo, self.hi, self.frame.origin):
+        if self.frame is WHOLE_NUMBERS or self.is_bent or is_traced(self.lo, self.hi, self.frame.origin):
             return self
         extent = np.maximum(np.abs(self.lo), np.abs(self.hi))
         if not np.any((extent < 1e-4 * np.abs(self.frame.origin)) & (self.lo < self.hi)):
@@ -166,6 +177,10 @@ class Stretch(Line):
         """A plain piece as a measure of the distance from `origin`."""
         if not origin:
             return self
+        if self.is_bent:
+            return replace(
+                self, frame=self.frame.moved(-origin, 1.0), lo=self.lo - origin, hi=self.hi - origin
+            )
         frame = Lattice(self.frame.origin - origin, self.frame.step)
         lo, hi = sorted(frame.point(u)[0] for u in (self.start, self.stop))
         return replace(self, frame=frame, lo=lo, hi=hi, end_errors=(0.0, 0.0))
@@ -202,13 +217,15 @@ class Stretch(Line):
     def _times(self, tilt: Value, u: Variable, may_vanish: bool = False) -> Stretch:
         log_density = self.law.log_density(u, *self.parameters) + tilt
         on_u = Stretch.of_density(log_density, u, self.start, self.stop)
-        frame = (
-            on_u.frame
-            if self.frame is WHOLE_NUMBERS
-            else on_u.frame.moved(self.frame.origin, self.frame.step)
-        )
+        frame = on_u.frame if self.frame is WHOLE_NUMBERS else Curve.of(on_u.frame, self.frame)
         placed = replace(on_u, frame=frame, lo=self.lo, hi=self.hi, end_errors=self.end_errors)
         return replace(placed, weight=on_u.weight * self.weight, has_gaps=self.has_gaps or may_vanish)
+
+    def mode(self) -> Value:
+        if not self.is_bent:
+            return super().mode()
+        x = Variable("x", lo=float(self.lo), hi=float(self.hi))
+        return LineDensity(self.log_density(x), x, x.lo, x.hi).mode()[0]
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         if self.law is laws.Flat:
@@ -240,6 +257,31 @@ class Stretch(Line):
 
     def quantile(self, log_below: Value, log_above: Value) -> Value:
         return np.clip(self.point(self.locate(*self._oriented(log_below, log_above))), self.lo, self.hi)
+
+
+def _limit_from_inside(pieces: Pieces, x: Any, logs: Any) -> Any:
+    """For a bent piece, the log-density's limit at each `x`. Where none is found, an infinite log stands."""
+    (piece,) = pieces
+    assert isinstance(piece, Stretch)
+    x, found = np.asarray(x), np.array(np.broadcast_to(logs, np.shape(x)))
+    t = Variable("x", lo=float(piece.lo), hi=float(piece.hi))
+    formula = piece.log_density(t)
+    for end, side in ((t.lo, 1), (t.hi, -1)):
+        if np.any(x == end) and (value := limit(tidy(expand_stable(formula)), t, end, side)) is not None:
+            found[x == end] = value
+    if np.any(lost := np.isnan(found) & ~np.isnan(x)):
+        found[lost] = _nearby(piece, x[lost])
+    return found
+
+
+def _nearby(piece: Stretch, x: np.ndarray) -> np.ndarray:
+    """A log-density that overflows, from how it runs a little further inside."""
+    centre = piece.quantile(-np.log(2), -np.log(2))
+    centre = centre if np.isfinite(centre) else np.clip(0.0, piece.lo, piece.hi)
+    near = x + np.array([[1e-9], [1e-11]]) * (centre - x)
+    u = np.clip(piece.frame.position(near), piece.start, piece.stop)
+    further, nearer = piece.law_density(u) + piece.weight.log - piece.frame.log_slope_at(near)
+    return np.where(np.abs(nearer - further) < 1e-4, nearer, np.where(nearer > further, np.inf, -np.inf))
 
 
 def _swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:

@@ -53,6 +53,8 @@ def _unshared(first: list[Piece], second: list[Piece]) -> tuple[Pieces, Pieces]:
 def _differ_in_weight_alone(own: Piece, other: Piece) -> bool:
     if not (isinstance(own, Line) and isinstance(other, type(own)) and own.law is other.law):
         return False
+    if (own.is_bent or other.is_bent) and own.frame is not other.frame:
+        return False
     leaves = [[leaf for leaf, _ in replace(piece, weight=ONE).leaves] for piece in (own, other)]
     return len(leaves[0]) == len(leaves[1]) and all(map(np.array_equal, *leaves))
 
@@ -132,8 +134,8 @@ class _Gap:
         return second - first
 
     def _by_partial_moments(self, changes: np.ndarray, difference: float) -> float:
-        frame = self.runs[0].frame
-        is_one_lattice = all(run.frame.covers(frame) and frame.covers(run.frame) for run in self.runs)
+        frame = self.runs[0].lattice
+        is_one_lattice = all(run.lattice.covers(frame) and frame.covers(run.lattice) for run in self.runs)
         if self.stretches or not is_one_lattice or np.isnan(difference):
             raise UnsupportedError(
                 f"The cdfs cross among more than {_MOST_STEPS:,} steps. "

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,22 +36,23 @@ class Lattice(NamedTuple):
     def position(self, x: Value) -> Value:
         return x if self is WHOLE_NUMBERS else (x - self.origin) / self.step
 
+    reach = position
+
+    @property
+    def rises(self) -> Value:
+        return self.step > 0
+
+    def log_slope_at(self, x: Value) -> Value:
+        return np.log(np.abs(self.step))
+
+    def each(self, function: Callable[[Value, int], Value]) -> Lattice:
+        return self if self is WHOLE_NUMBERS else Lattice(*[function(part, 0) for part in self])
+
     def nearest(self, x: Value, slack: Value = 0.0) -> tuple[Value, Value]:
-        """The index of the point nearest `x`, and whether `x` is that point."""
-        k = np.rint(self.position(x))
-        location, error = self.point(k)
-        return k, matches(x, location, error + slack)
+        return nearest_index(self, x, slack)
 
     def indices(self, lo: Value, hi: Value, lo_closed: Value, hi_closed: Value) -> tuple[Value, Value]:
-        """The least and greatest index of the points in a window. The first is greater if there are none."""
-        rising = self.step > 0
-        ends = []
-        for end, closed, direction in ((lo, lo_closed, 1.0), (hi, hi_closed, -1.0)):
-            k, on = self.nearest(end)
-            inward = np.where(rising, direction, -direction)
-            passed = -inward * np.floor(-inward * self.position(end))
-            ends.append(np.where(on, np.where(closed, k, k + inward), passed))
-        return np.where(rising, ends[0], ends[1]), np.where(rising, ends[1], ends[0])
+        return indices_within(self, lo, hi, lo_closed, hi_closed)
 
     def moved(self, shift: Value, scale: Value) -> Lattice:
         origin, origin_error = move(self.origin, self.origin_error, shift, scale)
@@ -78,6 +80,26 @@ class Lattice(NamedTuple):
 
 
 WHOLE_NUMBERS = Lattice()
+
+
+def nearest_index(frame: Any, x: Value, slack: Value = 0.0) -> tuple[Value, Value]:
+    """The index of the frame's point nearest `x`, and whether `x` is that point."""
+    k = np.rint(frame.reach(x))
+    location, error = frame.point(k)
+    return k, matches(x, location, error + slack)
+
+
+def indices_within(
+    frame: Any, lo: Value, hi: Value, lo_closed: Value, hi_closed: Value
+) -> tuple[Value, Value]:
+    """The least and greatest index of the points in a window. The first is greater if there are none."""
+    rising, ends = frame.rises, []
+    for end, closed, direction in ((lo, lo_closed, 1.0), (hi, hi_closed, -1.0)):
+        k, on = frame.nearest(end)
+        inward = np.where(rising, direction, -direction)
+        passed = -inward * np.floor(-inward * frame.reach(end))
+        ends.append(np.where(on, np.where(closed, k, k + inward), passed))
+    return np.where(rising, ends[0], ends[1]), np.where(rising, ends[1], ends[0])
 
 
 def _ratio(a: Lattice, b: Lattice) -> Fraction | None:

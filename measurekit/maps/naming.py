@@ -1,0 +1,115 @@
+"""Give the image of a piece its family's formulas, where it is a named law."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.branches import Monotone
+from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute, walk
+from measurekit.maps.bends import bend_of
+from measurekit.maps.steps import Step, range_of
+from measurekit.pieces.curve import Bend, Curve
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.recognition import recognise
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.weight import ONE, total_of
+from measurekit.sets import WHOLE_NUMBERS, Lattice
+
+IMAGES: dict[Any, tuple[Any, Primitive]] = {}
+"""Filled by the families: those that are a rising primitive of another family, with the same parameters."""
+
+_MOST_NAMED = 4
+
+
+def as_image(piece: Stretch) -> Stretch:
+    """Such a family as its source on a curve, which the next step may then undo exactly."""
+    if piece.law not in IMAGES or any(piece.cut):
+        return piece
+    (source, op), t = IMAGES[piece.law], Variable("x")
+    bend = bend_of(Step(op(t), t, {}), Monotone(t.lo, t.hi, op(t), 1))
+    frame = Curve.of(bend, piece.frame)
+    return replace(piece, law=source, ends=(t.lo, t.hi), start=t.lo, stop=t.hi, frame=frame)
+
+
+def image_family(piece: Line) -> Any:
+    """The family of `IMAGES` that a whole piece on a curve is, or None."""
+    assert isinstance(piece.frame, Curve)
+    *before, bend = piece.frame.stages
+    if not isinstance(bend, Bend) or not isinstance(frame := Curve.of(*before), Lattice):
+        return None
+    for family, (source, op) in IMAGES.items():
+        if piece.law is source and bend.forward.body is op(bend.forward.variable):
+            return family.from_parameters(*source.exact_affine(*frame[:2], *piece.parameters).parameters)
+    return None
+
+
+def named(pieces: list[Piece]) -> list[Piece]:
+    """With whole named laws in place of bent densities, and equal ones joined."""
+    if len(pieces) > _MOST_NAMED:
+        return pieces
+    kept: list[Piece] = []
+    for piece in pieces:
+        found = _recognised(piece) if isinstance(piece, Stretch) and piece.is_bent else None
+        twins = [place for place, other in enumerate(kept) if found and _are_alike(found, other)]
+        if found and twins:
+            kept[twins[0]] = replace(found, weight=total_of([found.weight, kept[twins[0]].weight]))
+        else:
+            kept.append(found or piece)
+    return kept
+
+
+def _are_alike(piece: Stretch, other: Piece) -> bool:
+    if not isinstance(other, Stretch) or other.law is not piece.law or other.is_bent or any(other.cut):
+        return False
+    pairs = zip((*piece.parameters, *piece.frame), (*other.parameters, *other.frame), strict=True)
+    return all(a is b if is_traced(a, b) else np.allclose(a, b, rtol=1e-15, atol=0) for a, b in pairs)
+
+
+def _recognised(piece: Stretch) -> Stretch | None:
+    assert isinstance(piece.frame, Curve)
+    bends = [stage for stage in piece.frame.stages if isinstance(stage, Bend)]
+    is_closed = not any(node.op.name == "root" for bend in bends for node in walk(bend.backward.body))
+    if piece.has_gaps or not (is_closed and hasattr(piece.law, "from_parameters")):
+        return None
+    filling: dict[Variable, Value] = {}
+
+    def slot(leaf: Value, rank: int) -> Value:
+        if not shape_of(leaf):
+            return leaf
+        lo, hi = range_of(leaf)
+        if lo == hi:
+            return lo
+        filling[variable := Variable("parameter", (), lo, hi)] = leaf
+        return variable
+
+    one = replace(piece, weight=ONE).each(slot)
+    x = Variable("x", (), range_of(one.lo)[0], range_of(one.hi)[1])
+    if not x.lo < x.hi or is_traced(one.lo, one.hi):
+        return None
+    found = recognise(one.log_density(x), x, one.lo, one.hi)
+    if found is None or any(found.cut):
+        return None
+    found = replace(found, weight=ONE).each(lambda leaf, _: substitute(leaf, filling))
+    return replace(found, weight=piece.total) if found.is_traced or _agree(found, piece) else None
+
+
+def _agree(found: Stretch, piece: Stretch) -> bool:
+    """Textbook forms can overflow or cancel, so the named law must put its median in the right place."""
+    half = -np.log(2)
+    own = piece.quantile(half, half)
+    return bool(np.all(np.abs(found.quantile(half, half) - own) <= 1e-11 * np.abs(own) + 1e-15))
+
+
+def rebased(piece: Stretch) -> Stretch:
+    """A law that was moved next to 0, as its moved family, which has all the digits of the floats there."""
+    frame = piece.frame
+    if isinstance(frame, Curve) or frame is WHOLE_NUMBERS or piece.is_traced or not np.any(frame.origin):
+        return piece
+    affine = getattr(piece.law, "exact_affine", None)
+    moved = affine and affine(frame.origin, frame.step, *piece.parameters)
+    if moved is None or len(moved.pieces) != 1 or not isinstance(whole := moved.pieces[0], Stretch):
+        return piece
+    part = whole.within(piece.lo, piece.hi) if any(piece.cut) else whole
+    return replace(part, weight=piece.weight, end_errors=piece.end_errors)

@@ -1,0 +1,206 @@
+"""A strictly monotone map from a law's own coordinate to the line, where a piece is not merely moved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, is_traced, substitute
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.piece import LeafMap
+from measurekit.sets import WHOLE_NUMBERS, Lattice, Set
+from measurekit.sets.lattice import indices_within, nearest_index
+from measurekit.sets.matching import EPSILON, LARGEST_WHOLE, move
+
+
+@dataclass(frozen=True, eq=False)
+class Bend:
+    """`forward` on the stretch from `first` to `last`, where it has the limits `limits`."""
+
+    forward: Formula
+    backward: Formula
+    log_slope: Formula
+    """Of `forward`, as a function of its result."""
+    parameters: tuple[Value, ...]
+    first: float
+    last: float
+    limits: tuple[Value, Value]
+    direction: int
+
+    def each(self, function: LeafMap) -> Bend:
+        parameters = tuple(function(each, 0) for each in self.parameters)
+        limits = function(self.limits[0], 0), function(self.limits[1], 0)
+        return replace(self, parameters=parameters, limits=limits)
+
+    def end(self, t: Value) -> Value:
+        """The image of a point that may lie on an end of the stretch, or past it."""
+        value = self.forward.at(t, *self.parameters)
+        for passed, edge, limit in zip(
+            (np.less_equal, np.greater_equal), (self.first, self.last), self.limits, strict=True
+        ):
+            if not is_traced(t) or np.isfinite(edge):
+                value = np.where(passed(t, edge), limit, value)[()]
+        return value
+
+    def point(self, t: Value, error: Value) -> tuple[Value, Value]:
+        if is_traced(t):
+            return self.forward.at(t, *self.parameters), 0.0
+        value = self.end(t)
+        if is_traced(value):
+            return value, 0.0
+        is_exact = (np.floor(value) == value) & (np.abs(value) <= LARGEST_WHOLE)
+        bound = np.where(is_exact, 0.0, 4 * EPSILON * np.abs(value))
+        if np.any(error):
+            bound = bound + np.fmax(*[np.abs(self.end(t + side) - value) for side in (-error, error)])
+        return value, np.where(bound < np.inf, bound, 0.0)[()]
+
+    def position(self, x: Value) -> Value:
+        return self.backward.at(x, *self.parameters)
+
+    def reach(self, x: Value) -> Value:
+        """`position`, and an infinity on the side that `x` lies on where it is never reached."""
+        if not is_traced(x) and np.all(np.isinf(x)):
+            return self.direction * x
+        t = self.position(self._attained(x))
+        t = t if is_traced(t) else np.clip(t, self.first, self.last)
+        for side, edge, limit in zip((-1, 1), (self.first, self.last), self.limits, strict=True):
+            if not is_traced(limit) and np.all(np.isinf(limit)):
+                t = t if is_traced(x) else np.where(x == limit, side * np.inf, t)
+            else:
+                beyond = x > limit if side == self.direction else x < limit
+                t = np.where(beyond, side * np.inf, np.where(x == limit, edge, t))
+        return t[()]
+
+    def _attained(self, x: Value) -> Value:
+        """With NaN for the points that it never reaches, on which a search would spend most."""
+        if is_traced(x, *self.limits):
+            return x
+        low, high = self.limits[:: self.direction]
+        return np.where((low < x) & (x < high), x, np.nan)[()]
+
+    def is_undone_by(self, value: Value, t: Value) -> bool:
+        """Whether the function `value` of `t` is spelt as the inverse."""
+        return not self.parameters and substitute(self.backward.body, {self.backward.variable: t}) is value
+
+
+Stage = Lattice | Bend
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Affine maps and bends, one after another. It stands in for a `Lattice` as the frame of a piece."""
+
+    stages: tuple[Stage, ...]
+
+    @staticmethod
+    def of(*frames: Stage | Curve) -> Lattice | Curve:
+        """The frames in turn, with neighbouring affine ones joined."""
+        stages: list[Stage] = []
+        for frame in frames:
+            for stage in frame.stages if isinstance(frame, Curve) else [frame]:
+                if isinstance(stage, Lattice) and stages and isinstance(before := stages[-1], Lattice):
+                    stage = before.moved(stage.origin, stage.step)
+                    stages.pop()
+                if not _is_identity(stage):
+                    stages.append(stage)
+        if len(stages) == 1 and isinstance(stages[0], Lattice):
+            return stages[0]
+        return Curve(tuple(stages)) if stages else WHOLE_NUMBERS
+
+    def each(self, function: LeafMap) -> Curve:
+        return Curve(tuple(stage.each(function) for stage in self.stages))
+
+    def __iter__(self) -> Iterator[Value]:
+        """Its numeric fields."""
+        for stage in self.stages:
+            yield from stage if isinstance(stage, Lattice) else (*stage.parameters, *stage.limits)
+
+    @property
+    def rises(self) -> Value:
+        sign: Value = 1.0
+        for stage in self.stages:
+            sign = sign * (np.sign(stage.step) if isinstance(stage, Lattice) else stage.direction)
+        return sign > 0
+
+    def point(self, u: Value) -> tuple[Value, Value]:
+        error: Value = 0.0
+        for stage in self.stages:
+            u, error = _advanced(stage, u, error)
+        return u, error
+
+    def position(self, x: Value) -> Value:
+        if not is_traced(x):
+            return self.reach(x)
+        for stage in reversed(self.stages):
+            x = stage.position(x)
+        return x
+
+    def reach(self, x: Value) -> Value:
+        for stage in reversed(self.stages):
+            x = stage.reach(x)
+        return x
+
+    def log_slope_at(self, x: Value) -> Value:
+        """log|dx/du| at the point `x`. It may be NaN on an end."""
+        total: Value = 0.0
+        for stage in reversed(self.stages):
+            if isinstance(stage, Lattice):
+                total, x = total + stage.log_slope_at(x), stage.position(x)
+            else:
+                total = total + stage.log_slope.at(stage._attained(x), *stage.parameters)
+                x = stage.position(x) if is_traced(x) else np.clip(stage.reach(x), stage.first, stage.last)
+        return total
+
+    def nearest(self, x: Value, slack: Value = 0.0) -> tuple[Value, Value]:
+        return nearest_index(self, x, slack)
+
+    def indices(self, lo: Value, hi: Value, lo_closed: Value, hi_closed: Value) -> tuple[Value, Value]:
+        return indices_within(self, lo, hi, lo_closed, hi_closed)
+
+    def moved(self, shift: Value, scale: Value) -> Lattice | Curve:
+        return Curve.of(self, WHOLE_NUMBERS.moved(shift, scale))
+
+    @property
+    def origin(self) -> Value:
+        raise uneven()
+
+    step = origin
+
+
+def uneven() -> UnsupportedError:
+    return UnsupportedError(
+        "This needs evenly spaced atoms, and a map has spread these unevenly. Restrict the measure to a "
+        "bounded set before the map."
+    )
+
+
+def _is_identity(stage: Stage) -> bool:
+    if isinstance(stage, Bend) or is_traced(*stage) or any(map(np.ndim, stage)):
+        return False
+    return bool(stage.origin == 0 and stage.step == 1)
+
+
+def _advanced(stage: Stage, t: Value, error: Value) -> tuple[Value, Value]:
+    if isinstance(stage, Bend):
+        return stage.point(t, error)
+    return move(t, error, stage.origin, stage.step)
+
+
+class Scattered(Set):
+    """The points of a curve at the whole numbers from `start` to `stop`."""
+
+    def __init__(self, curve: Curve, start: float, stop: float) -> None:
+        self.curve, self.start, self.stop = curve, start, stop
+
+    def holds(self, x: Value, error: Value = 0.0) -> Value:
+        k, on = self.curve.nearest(x, error)
+        return on & (self.start <= k) & (k <= self.stop)
+
+    def __repr__(self) -> str:
+        first = np.clip(0.0, self.start, self.stop)
+        k = np.clip(first + np.arange(3.0) * (1 if first < self.stop else -1), self.start, self.stop)
+        return f"<the points {', '.join(f'{x:g}' for x in self.curve.point(k)[0])}, ...>"
