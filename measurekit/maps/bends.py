@@ -117,10 +117,10 @@ def bend_of(step: Step, cell: Monotone) -> Bend:
     y = Variable("y", (), float(bounds(low)[0]), float(bounds(high)[1]))
     root = _closed_inverse(value, t, y, cell.direction)
     if root is None or (slope := derivative(root, y)) is None:
-        slope = derivative(expand_stable(value), t)
-        rising = Program([cell.direction * value, cell.direction * slope], [t, *slots])
+        own_slope: Value = derivative(expand_stable(value), t)
+        rising = Program([cell.direction * value, cell.direction * own_slope], [t, *slots])
         root = implicit("root", _Search(rising, t.lo, t.hi), cell.direction * y, *slots)
-        log_slope = log_of(substitute(slope, {t: root}))
+        log_slope = log_of(substitute(own_slope, {t: root}))
     else:
         log_slope = -log_of(slope)
     return Bend(

@@ -14,7 +14,7 @@ from measurekit.pieces.curve import Bend, Curve
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
-from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.stretch import Stretch, swapped_unless
 from measurekit.pieces.weight import ONE
 from measurekit.sets import Window
 
@@ -62,8 +62,8 @@ def bent(piece: Stretch | Run, bend: Bend) -> Stretch | Run:
             raise UnsupportedError("This map takes the measure beyond the range of floats. Work in logs.")
         # A density keeps one float of room, so that it stays in every window that holds it.
         is_top = hi >= bend.limits[:: bend.direction][1]
-        lo = np.where(squeezed & is_top & (hi != 0), np.nextafter(hi, -np.inf), lo)[()]
-        hi = np.where(squeezed & (lo >= hi), np.nextafter(lo, np.inf), hi)[()]
+        lo = np.where(squeezed & is_top & (hi != 0), np.nextafter(hi, -np.inf), lo) + 0.0
+        hi = np.where(squeezed & (lo >= hi), np.nextafter(lo, np.inf), hi) + 0.0
     return replace(piece, frame=frame, lo=lo, hi=hi, end_errors=(below, above))
 
 
@@ -77,10 +77,6 @@ def unbent(piece: Stretch | Run, step: Step) -> Stretch | Run | None:
     frame = Curve.of(*before)
     if isinstance(piece, Run):
         return replace(piece, frame=frame)
-    ends = frame.point(piece.start), frame.point(piece.stop)
-    lo, hi, below, above = (
-        np.where(frame.rises, ends[side][field], ends[1 - side][field])[()]
-        for field in (0, 1)
-        for side in (0, 1)
-    )
-    return replace(piece, frame=frame, lo=lo, hi=hi, end_errors=(below, above))
+    (lo, below), (hi, above) = frame.point(piece.start), frame.point(piece.stop)
+    (lo, hi), errors = swapped_unless(frame.rises, lo, hi), swapped_unless(frame.rises, below, above)
+    return replace(piece, frame=frame, lo=lo, hi=hi, end_errors=(0.0, 0.0) if is_traced(*errors) else errors)

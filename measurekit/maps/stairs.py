@@ -13,7 +13,6 @@ from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets import Window
 
-
 _FAR = 1e5
 
 

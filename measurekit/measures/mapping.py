@@ -121,7 +121,5 @@ def censored(measure: Measure, lower: Any, upper: Any) -> Measure:
     ]
     if len(products) < len(measure.pieces):
         return measure._mapped_through_charts(UserFunction(lambda x: np.clip(x, lo, hi)), text)
-    pieces = [
-        replace(each, members=consolidated(image(each.members, clipped, x))) for each in products
-    ]
+    pieces = [replace(each, members=consolidated(image(each.members, clipped, x))) for each in products]
     return measure._like(pieces, text)

@@ -237,6 +237,9 @@ class Measure(Shortcuts):
 
         return mapped(self, UserFunction(f))
 
+    def _mapped_through_charts(self, function: UserFunction, text: str) -> Measure:
+        raise UnsupportedError("map needs a law on numbers, and a function that gives one number.")
+
     @quiet
     def censor(self, lower: Any = None, upper: Any = None) -> Measure:
         """The law of X clipped to the bounds, which gather the mass beyond them as atoms."""

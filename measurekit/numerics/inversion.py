@@ -9,7 +9,9 @@ from measurekit.numerics.roots import first_reaching
 
 _STEPS = 7
 _SETTLED = 1e-9  # Newton's next step after one this small is below rounding
-_OFFSETS = np.concatenate([np.geomspace(1e-30, 1e-3, 82), np.geomspace(1e-3, 1e3, 200), np.geomspace(1e3, 1e30, 82)])
+_OFFSETS = np.concatenate(
+    [np.geomspace(1e-30, 1e-3, 82), np.geomspace(1e-3, 1e3, 200), np.geomspace(1e3, 1e30, 82)]
+)
 
 
 class Inverse:
@@ -17,7 +19,7 @@ class Inverse:
 
     def __init__(self, with_slope: Callable[[np.ndarray], Any], lo: float, hi: float) -> None:
         self.with_slope, self.lo, self.hi = with_slope, lo, hi
-        even = np.linspace(lo, hi, 129) if np.isfinite(hi - lo) else []
+        even = np.linspace(lo, hi, 129) if np.isfinite(hi - lo) else np.empty(0)
         t = np.unique(np.concatenate([even, lo + _OFFSETS, hi - _OFFSETS, _OFFSETS, -_OFFSETS]))
         t = t[(lo <= t) & (t <= hi) & np.isfinite(t)]
         values = with_slope(t)[0]

@@ -92,7 +92,7 @@ class Stretch(Line):
         return np.where(held, 1.0, np.inf), np.where(held, self.log_density(x), -np.inf)
 
     def _oriented(self, first: Value, last: Value) -> tuple[Value, Value]:
-        return _swapped_unless(self.frame.rises, first, last)
+        return swapped_unless(self.frame.rises, first, last)
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
@@ -169,8 +169,8 @@ class Stretch(Line):
             lo = np.where(rising, -np.inf, np.inf)[()]
         if not is_traced(self.hi) and np.all(self.hi == np.inf):
             hi = np.where(rising, np.inf, -np.inf)[()]
-        errors = (0.0, 0.0) if is_traced(rising) else _swapped_unless(rising, below, above)
-        lo, hi = _swapped_unless(rising, lo, hi)
+        errors = (0.0, 0.0) if is_traced(rising) else swapped_unless(rising, below, above)
+        lo, hi = swapped_unless(rising, lo, hi)
         return [replace(self, frame=self.moved_frame(shift, scale), lo=lo, hi=hi, end_errors=errors)]
 
     def seen_from(self, origin: float) -> Stretch:
@@ -284,7 +284,7 @@ def _nearby(piece: Stretch, x: np.ndarray) -> np.ndarray:
     return np.where(np.abs(nearer - further) < 1e-4, nearer, np.where(nearer > further, np.inf, -np.inf))
 
 
-def _swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:
+def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:
     if kept is True:
         return first, last
     ordered: list[Value] = [np.where(kept, first, last), np.where(kept, last, first)]

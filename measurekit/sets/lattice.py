@@ -36,7 +36,8 @@ class Lattice(NamedTuple):
     def position(self, x: Value) -> Value:
         return x if self is WHOLE_NUMBERS else (x - self.origin) / self.step
 
-    reach = position
+    def reach(self, x: Value) -> Value:
+        return self.position(x)
 
     @property
     def rises(self) -> Value:
