@@ -125,7 +125,7 @@ def _null_places(pieces: Pieces) -> list[tuple[Value, bool]]:
         if isinstance(piece, Atoms):
             found.append((piece.points, True))
         elif isinstance(piece, Run):
-            found += [(piece.frame.origin, True), (piece.frame.origin + piece.frame.step, True)]
+            found += [(piece.point(k), True) for k in max(piece.variable().lo, 0.0) + np.arange(2.0)]
         elif isinstance(piece, Product):
             found += _null_places(piece.members)
         elif not isinstance(piece, Stretch) and (piece.dimension or 0) < np.prod(piece.event_shape):

@@ -41,8 +41,8 @@ class LineDensity:
     ) -> None:
         self.lo, self.hi = (float(np.ceil(lo)), float(np.floor(hi))) if discrete else (float(lo), float(hi))
         self.variable, self.discrete = variable, discrete
-        self._formula = LogDensity(log_density, variable, self.hi)
-        self._log_f = self._formula.filled if discrete else self._formula
+        self.formula = LogDensity(log_density, variable, self.hi)
+        self._log_f = self.formula.filled if discrete else self.formula
         self._is_empty = self.lo > self.hi if discrete else self.lo >= self.hi
         self._is_short = discrete and self.hi - self.lo < _SHORT_LATTICE
 
@@ -50,7 +50,7 @@ class LineDensity:
         """The log-density, -inf outside [lo, hi]. Where the formula gives NaN at a lone point, its limit."""
         x = np.asarray(x, dtype=float)
         is_outside = (x < self.lo) | (x > self.hi)
-        logs = self._formula.filled(np.where(is_outside, np.nan, x) if is_outside.any() else x)
+        logs = self.formula.filled(np.where(is_outside, np.nan, x) if is_outside.any() else x)
         logs[is_outside] = -np.inf
         is_gap = np.isnan(logs) & ~np.isnan(x)
         if is_gap.any():
@@ -95,7 +95,7 @@ class LineDensity:
             if self.log_total == -math.inf:
                 raise UndefinedError("The mass is 0, so there are no averages. Check the density's support.")
         try:
-            log_scale, value = self._integrate(Weighted(f, self._formula, self.hi, self.discrete))
+            log_scale, value = self._integrate(Weighted(f, self.formula, self.hi, self.discrete))
         except NotConvergedError:
             if (found := self._integrate_by_halves(f)) is None:
                 raise
@@ -116,12 +116,12 @@ class LineDensity:
         x, logs = self._probed
         if self._is_short:
             return least_highest(x, logs)
-        return (lattice_mode if self.discrete else line_mode)(self._formula, self._edges)
+        return (lattice_mode if self.discrete else line_mode)(self.formula, self._edges)
 
     @cached_property
     def _edges(self) -> Floats:
         """The ends and the landmarks, sorted."""
-        return self._edges_of(self._formula.value)
+        return self._edges_of(self.formula.value)
 
     def _edges_of(self, value: Value) -> Floats:
         marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi)
@@ -141,7 +141,7 @@ class LineDensity:
         return x, logs
 
     def _check_defined(self, gaps: Floats) -> None:
-        point = first_proven(self._formula, gaps)
+        point = first_proven(self.formula, gaps)
         if point is not None:
             raise UndefinedError(
                 f"The density is undefined (NaN) at {point:g}. "
@@ -158,7 +158,7 @@ class LineDensity:
     def _beyond_floats(self, x: Floats) -> Floats:
         """The log-density where its formula overflows: -inf in a tail that has died away."""
         self._check_defined(x[np.isfinite(x)])
-        is_dead = self._formula.filled(np.copysign(np.inf, x)) == -np.inf
+        is_dead = self.formula.filled(np.copysign(np.inf, x)) == -np.inf
         if not is_dead.all():
             raise NotConvergedError(
                 f"The density's formula overflows at {x[~is_dead][0]:g}. Write it in logarithms."
@@ -167,7 +167,7 @@ class LineDensity:
 
     @cached_property
     def _sieve(self) -> Sieve | None:
-        return self._sieve_of(self._formula.value)
+        return self._sieve_of(self.formula.value)
 
     def _sieve_of(self, log: Value) -> Sieve | None:
         if self._is_short or self._is_empty:
@@ -178,7 +178,7 @@ class LineDensity:
     def _divergences(self) -> list[Divergence]:
         if self._is_empty or self._sieve is not None:
             return []
-        return find_divergences(self._formula, self._log_f, self._edges, *self._probed, self.discrete)
+        return find_divergences(self.formula, self._log_f, self._edges, *self._probed, self.discrete)
 
     @cached_property
     def _profile(self) -> Profile | LatticeProfile:
@@ -192,7 +192,7 @@ class LineDensity:
             )
             sieve.trusted(profile.log_total)
             return profile
-        return self._profile_on(within_horizons(self._log_f, self._formula, self._edges), self.lo, self.hi)
+        return self._profile_on(within_horizons(self._log_f, self.formula, self._edges), self.lo, self.hi)
 
     def _profile_on(self, log_f: Function, lo: float, hi: float) -> Profile | LatticeProfile:
         marks = () if self._is_empty else self._edges[1:-1]
@@ -203,7 +203,7 @@ class LineDensity:
         a, b = np.maximum(a, self.lo), np.minimum(b, self.hi)
         logs = np.array(self._profile.log_between(a, b))
         for index in map(tuple, np.argwhere(sieve.doubts(logs) & ((a < sieve.lo) | (b > sieve.hi)))):
-            part = LineDensity(self._formula.value, self.variable, a[index], b[index], self.discrete)
+            part = LineDensity(self.formula.value, self.variable, a[index], b[index], self.discrete)
             logs[index] = part.log_total
         return logs
 
@@ -233,9 +233,9 @@ class LineDensity:
         if self.discrete or math.isinf(self.lo) and math.isinf(self.hi):
             return None
         parts, log_mass = [], -math.inf
-        for log, value, t in halves(self._formula.value, f, self.variable, self.lo, self.hi):
+        for log, value, t in halves(self.formula.value, f, self.variable, self.lo, self.hi):
             half = LineDensity(log, t, t.lo, t.hi)
-            parts.append(half._integrate(Weighted(value, half._formula, t.hi, False)))
+            parts.append(half._integrate(Weighted(value, half.formula, t.hi, False)))
             log_mass = np.logaddexp(log_mass, half.log_total)
         top = max(log_scale for log_scale, _ in parts)
         total = sum(value * math.exp(log_scale - top) for log_scale, value in parts)

@@ -57,7 +57,7 @@ def _forward(step: Step, points: Value, errors: Value) -> tuple[Value, Value]:
     if is_traced(points, *parameters):
         moved = Formula(t, slots, step.value).at(points, *parameters)
         return moved + np.zeros(shape_of(points)), 0.0
-    done: dict[Any, tuple[Any, Any]] = {t: (points, errors)}
+    done: dict[Any, tuple[Any, Any]] = {t: (points, np.maximum(errors, _decimal_error(points)))}
     done |= {slot: (value, _decimal_error(value)) for slot, value in zip(slots, parameters, strict=True)}
     root = lift(step.value)
     for node in topological([root], lambda node: node.op.elementwise):

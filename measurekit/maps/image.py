@@ -21,9 +21,9 @@ from measurekit.maps.steps import Step, range_of
 from measurekit.maps.wrapping import period_of, wrapped
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Pieces
-from measurekit.pieces.quantiles import quantile
+from measurekit.pieces.quantiles import LEAST_SHARE, bulk_of_run, quantile
 from measurekit.pieces.requirements import require
-from measurekit.pieces.run import MOST_LISTED, Run
+from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import MOST_BY_VALUE
 from measurekit.sets import Window
@@ -31,7 +31,6 @@ from measurekit.sets import Window
 MOST_BRANCHES = 2000
 _FEW_PERIODS = 4
 _LONGEST_PLAIN_LIST = 100_000
-_LEAST_SHARE = 1e-300
 
 # Each in terms of the distance from 1, for which floats have more digits than for the point.
 _FROM_ONE = {
@@ -114,7 +113,18 @@ def _folded(piece: Stretch | Run, step: Step) -> Stretch | Run | None:
     t = step.variable
     period = None if step.slots else period_of(step.value, t)
     is_long = period and (piece.discrete or t.hi - t.lo > _FEW_PERIODS * period)
-    return wrapped(piece, period) if period and is_long else None
+    if not (period and is_long):
+        return None
+    if isinstance(piece, Stretch) and not piece.is_traced and np.all(piece.total.log < np.inf):
+        # The periods next to a narrow law outweigh all others, at every point.
+        lo, hi = _bulk_ends(piece)
+        if hi - lo < (_FEW_PERIODS - 2.5) * period:
+            return piece.within(lo - period, hi + period)
+    return wrapped(piece, period)
+
+
+def _bulk_ends(piece: Stretch) -> tuple[float, float]:
+    return np.min(quantile([piece], LEAST_SHARE)), np.max(quantile([piece], LEAST_SHARE, upper=True))
 
 
 def _from_both_ends(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | None:
@@ -193,10 +203,9 @@ def _bulk(piece: Stretch | Run) -> Pieces | None:
     """The piece without tails of a mass that no float holds, or None if it has none such."""
     if piece.is_traced or not np.all(piece.total.log < np.inf):
         return None
-    lo, hi = np.min(quantile([piece], _LEAST_SHARE)), np.max(quantile([piece], _LEAST_SHARE, upper=True))
-    if not np.isfinite(hi - lo) or np.all(np.isfinite(piece.hi - piece.lo)) and isinstance(piece, Stretch):
+    if isinstance(piece, Run):
+        return bulk_of_run(piece)
+    lo, hi = _bulk_ends(piece)
+    if not np.isfinite(hi - lo) or np.all(np.isfinite(piece.hi - piece.lo)):
         return None
-    parts = inside(piece, Window(lo, hi))
-    if isinstance(piece, Stretch):
-        return [replace(part, has_gaps=True) for part in parts]
-    return parts[0].listed() if _is_short(parts[0], MOST_LISTED) else None
+    return [replace(part, has_gaps=True) for part in inside(piece, Window(lo, hi))]

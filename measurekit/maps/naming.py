@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.analysis.branches import Monotone
-from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute, walk
+from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute
 from measurekit.maps.bends import bend_of
 from measurekit.maps.steps import Step, range_of
 from measurekit.pieces.curve import Bend, Curve
@@ -69,9 +69,7 @@ def _are_alike(piece: Stretch, other: Piece) -> bool:
 
 def _recognised(piece: Stretch) -> Stretch | None:
     assert isinstance(piece.frame, Curve)
-    bends = [stage for stage in piece.frame.stages if isinstance(stage, Bend)]
-    is_closed = not any(node.op.name == "root" for bend in bends for node in walk(bend.backward.body))
-    if piece.has_gaps or not (is_closed and hasattr(piece.law, "from_parameters")):
+    if piece.has_gaps or not (piece.frame.has_formulas and hasattr(piece.law, "from_parameters")):
         return None
     filling: dict[Variable, Value] = {}
 

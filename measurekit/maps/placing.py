@@ -62,8 +62,8 @@ def bent(piece: Stretch | Run, bend: Bend) -> Stretch | Run:
             raise UnsupportedError("This map takes the measure beyond the range of floats. Work in logs.")
         # A density keeps one float of room, so that it stays in every window that holds it.
         is_top = hi >= bend.limits[:: bend.direction][1]
-        lo = np.where(squeezed & is_top & (hi != 0), np.nextafter(hi, -np.inf), lo) + 0.0
-        hi = np.where(squeezed & (lo >= hi), np.nextafter(lo, np.inf), hi) + 0.0
+        room: Any = np.where(squeezed & is_top & (hi != 0), np.nextafter(hi, -np.inf), lo)
+        lo, hi = room[()], np.maximum(hi, np.where(squeezed, np.nextafter(room, np.inf), hi))
     return replace(piece, frame=frame, lo=lo, hi=hi, end_errors=(below, above))
 
 

@@ -8,14 +8,15 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from measurekit.analysis.branches import where_true
-from measurekit.analysis.kernel import surely
-from measurekit.analysis.solve import affine_in
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Expr, Value, Variable, as_value, is_traced, lower
 from measurekit.expr import primitives as p
+from measurekit.maps.sides import preimage
+from measurekit.maps.steps import Step
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import require
-from measurekit.sets import Cells, Interval, Points, Set, set_of
+from measurekit.sets import Cells, Points, Set, Window, set_of
+from measurekit.sets.windowed import Windowed
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -24,6 +25,12 @@ _SET_OPERATIONS: dict[Any, Callable[..., Set]] = {
     p.AND: operator.and_,
     p.OR: operator.or_,
     p.NOT: operator.invert,
+}
+
+_SIDES = {
+    p.LESS: Window(-np.inf, 0.0, True, False),
+    p.LESS_EQUAL: Window(-np.inf, 0.0),
+    p.EQUAL: Window(0.0, 0.0),
 }
 
 
@@ -110,17 +117,15 @@ def set_where(condition: Value, x: Variable) -> Set | None:
         if len(parts) < len(condition.args):
             return None
         return _SET_OPERATIONS[condition.op](*parts)
-    return _half_line(condition, x)
+    return _compared(condition, x)
 
 
-def _half_line(condition: Expr, x: Variable) -> Set | None:
-    left, right = map(lower, condition.args)
-    line = affine_in(right - left, x)
-    if line is None:
+def _compared(condition: Expr, x: Variable) -> Set | None:
+    """The set of a comparison with batched or traced parts."""
+    if condition.op not in _SIDES:
         return None
-    edge, is_strict = -line[0] / line[1], condition.op is p.LESS
-    if condition.op is p.EQUAL:
-        return Interval(edge, edge) if surely(np.abs(line[1]) > 0) else None
-    if surely(line[1] > 0):
-        return Interval(edge, np.inf, "neither" if is_strict else "left")
-    return Interval(-np.inf, edge, "neither" if is_strict else "right") if surely(line[1] < 0) else None
+    left, right = map(lower, condition.args)
+    try:
+        return Windowed(preimage(Step.of(left - right, x), _SIDES[condition.op]))
+    except UnsupportedError:
+        return None

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, is_traced, substitute
+from measurekit.expr import Value, is_traced, substitute, walk
+from measurekit.expr.node import PRIMITIVES
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import LeafMap
 from measurekit.sets import WHOLE_NUMBERS, Lattice, Set
@@ -117,6 +119,12 @@ class Curve:
         """Its numeric fields."""
         for stage in self.stages:
             yield from stage if isinstance(stage, Lattice) else (*stage.parameters, *stage.limits)
+
+    @functools.cached_property
+    def has_formulas(self) -> bool:
+        """Whether every bend has a closed inverse."""
+        inverses = [stage.backward.body for stage in self.stages if isinstance(stage, Bend)]
+        return all(PRIMITIVES.get(node.op.name) is node.op for node in walk(*inverses))
 
     @property
     def rises(self) -> Value:

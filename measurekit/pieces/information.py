@@ -1,17 +1,16 @@
 """Entropy, relative entropy and total variation of sums of plain pieces on the line, or of atoms anywhere."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from measurekit.expr import Value, is_traced
+from measurekit.pieces.curve import uneven
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.run import Run
 from measurekit.pieces.variation import variation
-from measurekit.sets import WHOLE_NUMBERS
 
 # Added to an integrand and taken off again, so that quadrature never chases mere rounding.
 _FLOOR = 1e-14
@@ -43,8 +42,6 @@ def entropy(pieces: Pieces) -> float:
 def _layer_entropy(pieces: Pieces) -> float:
     if len(pieces) == 1 and (exact := exact_entropy(pieces[0])) is not None:
         return float(pieces[0].total.value * (exact - pieces[0].total.log))
-    if len(pieces) == 1 and isinstance(run := pieces[0], Run):
-        pieces = [replace(run, frame=WHOLE_NUMBERS)]
     _, _, (logs,), segments = overlay(pieces)
     logs = logs[logs > -np.inf]
     value = -float(np.sum(np.exp(logs) * logs))
@@ -57,6 +54,8 @@ def _layer_entropy(pieces: Pieces) -> float:
 def relative_entropy(first: Pieces, second: Pieces) -> float:
     parts = overlay(as_probability(first), as_probability(second))
     if _escapes(parts):
+        if any(isinstance(each, Run) and each.is_bent for each in second):
+            raise uneven()
         return np.inf
     own, other = parts.logs
     terms = np.where(own > -np.inf, np.exp(_log_divergence(own, other, 0.0)), np.exp(other))

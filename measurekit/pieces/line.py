@@ -11,12 +11,12 @@ import numpy as np
 from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import log_integral
-from measurekit.errors import UndefinedError
 from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
+from measurekit.pieces import by_quadrature
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve
 from measurekit.pieces.formula import Formula
-from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, by_member
+from measurekit.pieces.piece import LeafMap, Piece, Shape, by_member
 from measurekit.pieces.requirements import require_in_range
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
@@ -115,7 +115,7 @@ class Line(Piece):
         )
         if not np.any(gap := is_lost & ~np.isnan(u) & self.is_occupied):
             return logs
-        return np.where(gap, by_member(_engine_density, [self], u), logs)
+        return np.where(gap, by_member(by_quadrature.density, [self], u), logs)
 
     @functools.cached_property
     def engine(self) -> LineDensity:
@@ -134,7 +134,7 @@ class Line(Piece):
         if not self.has_tails and self.is_traced and not self.discrete and not any(r for _, r in self.leaves):
             return Weight(1.0, self._traced_mass(start, stop), _QUADRATURE_ERROR)
         if not self.has_tails:
-            logs = by_member(_engine_between, [self], start, stop)
+            logs = by_member(by_quadrature.between, [self], start, stop)
             error = self.engine.error if self.is_plain and self.is_occupied else _QUADRATURE_ERROR
             return Weight(1.0, logs, max(error, EPSILON))
         ends = self.ends[0] - gap, self.ends[1]
@@ -170,20 +170,20 @@ class Line(Piece):
 
     def _integral(self, value: Value, u: Variable) -> Value:
         integrand, parameters = Formula.of(value, u)
-        return by_member(functools.partial(_engine_integral, integrand), [self], *parameters)
+        return by_member(functools.partial(by_quadrature.integral, integrand), [self], *parameters)
 
     def mean(self) -> Value:
         if self.is_bent:
-            return by_member(_bent_mean, [self])
+            return by_member(by_quadrature.bent_mean, [self])
         if exact := self.formula("mean"):
             return self.point(exact())
-        return self.point(by_member(_engine_mean, [self]))
+        return self.point(by_member(by_quadrature.mean_of, [self]))
 
     def variance(self) -> Value:
         if self.is_bent:
-            return by_member(_bent_variance, [self])
+            return by_member(by_quadrature.bent_variance, [self])
         exact = self.formula("var")
-        variance = exact() if exact else by_member(_engine_variance, [self])
+        variance = exact() if exact else by_member(by_quadrature.variance_of, [self])
         return self.frame.step * (self.frame.step * variance)
 
     def mode(self) -> Value:
@@ -194,6 +194,9 @@ class Line(Piece):
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
         if exact := self.formula("sample"):
             return self.point(exact(rng, size))
+        return self.draw_by_quantile(rng, size)
+
+    def draw_by_quantile(self, rng: np.random.Generator, size: Shape) -> Any:
         from measurekit.pieces.quantiles import quantile
 
         p = rng.random(size) + EPSILON / 4  # neither 0 nor 1
@@ -203,7 +206,7 @@ class Line(Piece):
         """The u with these shares of the mass on its sides, or NaN where no quick route is accurate."""
         if self.has_tails or self.law is laws.Flat:
             return np.full(np.broadcast_shapes(np.shape(log_below), self.batch_shape), np.nan)
-        return by_member(_engine_locate, [self], log_below, log_above)
+        return by_member(by_quadrature.locate, [self], log_below, log_above)
 
 
 def _length(start: Value, stop: Value, gap: float) -> Weight:
@@ -215,102 +218,3 @@ def _length(start: Value, stop: Value, gap: float) -> Weight:
 
 def _possibly(condition: Value) -> bool:
     return is_traced(condition) or bool(np.any(condition))
-
-
-def _engine_density(pieces: Pieces, u: Any) -> Any:
-    return _line(pieces).engine.log_density(u) if _line(pieces).is_occupied else -np.inf
-
-
-def _line(pieces: Pieces) -> Line:
-    assert isinstance(pieces[0], Line)
-    return pieces[0]
-
-
-def _engine_between(pieces: Pieces, start: Any, stop: Any) -> Any:
-    line = _line(pieces)
-    occupied = start <= stop if line.discrete else start < stop
-    if not (line.is_occupied and np.any(occupied)):
-        return np.full(np.shape(occupied), -np.inf)[()]
-    start, stop = np.where(occupied, start, line.start), np.where(occupied, stop, line.stop)
-    return np.where(occupied, line.engine.log_between(start, stop), -np.inf)[()]
-
-
-def _has_mass(line: Line) -> bool:
-    return bool(line.is_occupied) and not line.weight.is_zero
-
-
-def _engine_locate(pieces: Pieces, log_below: Any, log_above: Any) -> Any:
-    if not _line(pieces).is_occupied:
-        return np.nan
-    engine = _line(pieces).engine
-    return engine.locate(log_below + engine.log_total, log_above + engine.log_total)
-
-
-def _engine_integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
-    line = _line(pieces)
-    if not _has_mass(line) or line.total.is_zero:
-        return 0.0
-    finite = bool(line.total.log < np.inf)
-    scale = (line.total if finite else line.weight).value
-
-    def one(*values: float) -> float:
-        average = line.engine.average(integrand.log_density(line.engine.variable, *values), divide=finite)
-        return average if np.isinf(average) else float(scale * average)
-
-    return np.vectorize(one, otypes=[float])(*parameters)[()] if parameters else one()
-
-
-def _engine_mean(pieces: Pieces) -> float:
-    line = _line(pieces)
-    if not _has_mass(line):
-        return np.nan
-    if line.law is laws.Flat:
-        return float(line.start / 2 + line.stop / 2)
-    try:
-        # From the nearer end, the quadrature's error is a share of the spread and not of the distance.
-        anchor = float(np.clip(0.0, line.start, line.stop))
-        return anchor + line.engine.average(line.engine.variable - anchor)
-    except UndefinedError:
-        line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
-        return np.nan
-
-
-def _bent_mean(pieces: Pieces) -> float:
-    line = _line(pieces)
-    if not _has_mass(line) or line.total.is_zero:
-        return np.nan
-    try:
-        return line.engine.average(line.point(line.engine.variable))
-    except UndefinedError:
-        return np.nan
-
-
-def _bent_variance(pieces: Pieces) -> float:
-    mean, line = _bent_mean(pieces), _line(pieces)
-    if not np.isfinite(mean):
-        return abs(mean)
-    return line.engine.average((line.point(line.engine.variable) - mean) ** 2)
-
-
-def _from_start(line: Line) -> Line | None:
-    """The law of the distance from its start, if a window holds too few floats to integrate over."""
-    width = line.stop - line.start
-    is_inside = line.ends[0] < line.start - 1e3 * width and line.stop + 1e3 * width < line.ends[1]
-    if line.discrete or not (is_inside and 0 < width < 1e-6 * abs(line.start)):
-        return None
-    distance = Variable("x", lo=0.0, hi=float(width))
-    law, parameters = Formula.of(line.law.log_density(line.start + distance, *line.parameters), distance)
-    return replace(line, law=law, parameters=parameters, ends=(0.0, width), start=0.0, stop=width)
-
-
-def _engine_variance(pieces: Pieces) -> float:
-    if (narrow := _from_start(_line(pieces))) is not None:
-        return _engine_variance([narrow])
-    mean = _engine_mean(pieces)
-    if not np.isfinite(mean):
-        return abs(mean)
-    engine = _line(pieces).engine
-    # The rounded mean of a narrow window far from 0 is off by a fair share of its width.
-    spread = engine.average((engine.variable - mean) ** 2)
-    is_narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
-    return spread - engine.average(engine.variable - mean) ** 2 if is_narrow else spread

@@ -57,8 +57,14 @@ def _candidates(piece: Any, pieces: Pieces) -> np.ndarray:
         return piece.points
     if piece.count <= MOST_BY_VALUE:
         return piece.point(piece.start + np.arange(piece.count))
+    if piece.is_bent:
+        return np.array([piece.mode()])
     k = piece.variable()
-    lattices = [each for each in pieces if isinstance(each, Run) and each.lattice.covers(piece.lattice)]
+    lattices = [
+        each
+        for each in pieces
+        if isinstance(each, Run) and not each.is_bent and each.lattice.covers(piece.lattice)
+    ]
     log = -np.inf
     for each in lattices:
         first, stride = each.frame.nearest(piece.frame.origin)[0], np.rint(piece.frame.step / each.frame.step)

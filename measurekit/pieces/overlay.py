@@ -15,6 +15,7 @@ from measurekit.pieces import density
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.quantiles import bulk_of_run
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import MOST_BY_VALUE
@@ -69,6 +70,7 @@ def as_probability(pieces: Pieces) -> list[Piece]:
 
 def overlay(*sums: Pieces) -> Overlay:
     """For sums of atoms, lattices and densities on the line, or of atoms alone anywhere."""
+    sums = tuple(consolidated([part for piece in pieces for part in _evened(piece)]) for pieces in sums)
     atomic = [[piece for piece in pieces if not isinstance(piece, Stretch)] for pieces in sums]
     runs = [[piece for piece in pieces if isinstance(piece, Run)] for pieces in sums]
     listed: list[Piece] = [
@@ -90,6 +92,11 @@ def overlay(*sums: Pieces) -> Overlay:
         logs = np.array([_log_masses(pieces, atoms) for pieces in atomic])
         return Overlay(atoms.points, atoms.errors, logs, segments)
     return Overlay(np.empty(0), np.empty(0), np.empty((len(sums), 0)), segments)
+
+
+def _evened(piece: Piece) -> list[Piece]:
+    """Unevenly spaced atoms as a list, without tails of a mass that no float holds."""
+    return bulk_of_run(piece) if isinstance(piece, Run) and piece.is_bent else [piece]
 
 
 def _log_masses(pieces: Pieces, places: Atoms) -> np.ndarray:

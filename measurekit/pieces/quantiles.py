@@ -1,6 +1,7 @@
 """Quantiles of a sum of pieces on the line, over gaps and steps."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from measurekit.pieces.cumulative import share
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
-from measurekit.sets import Window
+from measurekit.sets import WHOLE_NUMBERS, Window
 from measurekit.sets.matching import EPSILON
 
 # Tails below this share of the level lose too many digits when they are added to it.
 _FAINT = 1e-4
+LEAST_SHARE = 1e-300
 
 
 def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
@@ -42,6 +44,13 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
             balance = Balance(_members(pieces, open_), mass, level[open_], from_above)
             x[open_] = _solve(balance, target[open_])
     return x[()]
+
+
+def bulk_of_run(run: Run) -> list[Piece]:
+    """Its atoms, without tails of less than `LEAST_SHARE` of its mass."""
+    own = replace(run, frame=WHOLE_NUMBERS)
+    first, last = np.min(quantile([own], LEAST_SHARE)), np.max(quantile([own], LEAST_SHARE, upper=True))
+    return run.narrowed(first, last).listed()
 
 
 def span(pieces: Pieces) -> tuple[Value, Value]:

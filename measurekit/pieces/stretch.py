@@ -7,21 +7,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
-from measurekit.analysis.monomials import constant_term, tidy
+from measurekit.analysis.monomials import constant_term
 from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, expand_stable, is_traced, shape_of, show, variables_of
+from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
-from measurekit.pieces.piece import LeafMap, Piece, Pieces, by_member
+from measurekit.pieces.piece import LeafMap, Piece, Shape
 from measurekit.pieces.recognition import recognise
+from measurekit.pieces.squeezed import is_squeezed, mended_density, mended_mass
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import WHOLE_NUMBERS, Cells, Lattice, Set, Window, set_of
@@ -68,15 +68,7 @@ class Stretch(Line):
                 first, last = self._oriented(self.start, self.stop)
                 u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))
         log = self.law_density(u) + (self.weight.log - self.frame.log_slope_at(x))
-        if not self.is_bent or is_traced(log):
-            return log
-        # At an end of a curve the law's density and the slope may vanish together.
-        is_open = ~np.isfinite(log) & (self.lo <= x) & (x <= self.hi) & np.isfinite(x) & self.is_occupied
-        if not np.any(is_open):
-            return log
-        return np.where(
-            is_open, by_member(_limit_from_inside, [self], np.where(is_open, x, np.nan), log), log
-        )
+        return mended_density(self, x, u, log) if self.is_bent and not is_traced(log) else log
 
     def sides(self, x: Value) -> tuple[Value, Value]:
         """Whether the piece holds the points just left of `x`, and just right of it."""
@@ -133,9 +125,17 @@ class Stretch(Line):
                 return Weight(self.weight.factor, self.weight.exponent + log, self.weight.error)
         part = self.within(window.lo, window.hi)
         if part.cut == self.cut == (False, False):
-            return self.total * Weight(np.ones(np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))))
+            shape = np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))
+            return self._mended(window, self.total * Weight(np.ones(shape)))
         mass = self.law_mass(part.start, part.stop, part.cut)
-        return (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
+        mass = (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
+        return self._mended(window, mass)
+
+    def _mended(self, window: Window, mass: Weight) -> Weight:
+        if not self.is_bent or (mended := mended_mass(self, window.lo, window.hi)) is None:
+            return mass
+        chosen, logs = mended
+        return Weight(np.where(chosen, 1.0, mass.factor), np.where(chosen, logs, mass.exponent), mass.error)
 
     def restricted(self, region: Set) -> list[Piece]:
         if region.cells is None:
@@ -256,32 +256,23 @@ class Stretch(Line):
         return np.where(accurate, np.clip(u, self.start, self.stop), np.nan)
 
     def quantile(self, log_below: Value, log_above: Value) -> Value:
-        return np.clip(self.point(self.locate(*self._oriented(log_below, log_above))), self.lo, self.hi)
+        u = self.locate(*self._oriented(log_below, log_above))
+        return np.clip(
+            self.point(np.where(is_squeezed(self, u), np.nan, u) if self.is_bent else u), self.lo, self.hi
+        )
 
+    def draw(self, rng: np.random.Generator, size: Shape) -> Any:
+        if self.is_bent and self.frame.has_formulas and self._underflows:  # type: ignore[union-attr]
+            return self.draw_by_quantile(rng, size)
+        return super().draw(rng, size)
 
-def _limit_from_inside(pieces: Pieces, x: Any, logs: Any) -> Any:
-    """For a bent piece, the log-density's limit at each `x`. Where none is found, an infinite log stands."""
-    (piece,) = pieces
-    assert isinstance(piece, Stretch)
-    x, found = np.asarray(x), np.array(np.broadcast_to(logs, np.shape(x)))
-    t = Variable("x", lo=float(piece.lo), hi=float(piece.hi))
-    formula = piece.log_density(t)
-    for end, side in ((t.lo, 1), (t.hi, -1)):
-        if np.any(x == end) and (value := limit(tidy(expand_stable(formula)), t, end, side)) is not None:
-            found[x == end] = value
-    if np.any(lost := np.isnan(found) & ~np.isnan(x)):
-        found[lost] = _nearby(piece, x[lost])
-    return found
-
-
-def _nearby(piece: Stretch, x: np.ndarray) -> np.ndarray:
-    """A log-density that overflows, from how it runs a little further inside."""
-    centre = piece.quantile(-np.log(2), -np.log(2))
-    centre = centre if np.isfinite(centre) else np.clip(0.0, piece.lo, piece.hi)
-    near = x + np.array([[1e-9], [1e-11]]) * (centre - x)
-    u = np.clip(piece.frame.position(near), piece.start, piece.stop)
-    further, nearer = piece.law_density(u) + piece.weight.log - piece.frame.log_slope_at(near)
-    return np.where(np.abs(nearer - further) < 1e-4, nearer, np.where(nearer > further, np.inf, -np.inf))
+    @property
+    def _underflows(self) -> bool:
+        """Whether draws of u could round to an end that lies at infinity."""
+        if not np.any(np.isinf(self.hi - self.lo)):
+            return False
+        tails = [self.locate(*shares) for shares in ((-30.0, 0.0), (0.0, -30.0))]
+        return any(np.any((u == end) | (np.abs(u) < 1e-290)) for u, end in zip(tails, self.ends, strict=True))
 
 
 def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:

@@ -1,0 +1,125 @@
+"""Queries on one plain density or lattice that has no formula for them, in the form that `by_member` calls."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
+from measurekit.expr import Value, Variable
+from measurekit.pieces import law as laws
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.piece import Pieces
+
+if TYPE_CHECKING:
+    from measurekit.pieces.line import Line
+
+
+def density(pieces: Pieces, u: Any) -> Any:
+    return _line(pieces).engine.log_density(u) if _line(pieces).is_occupied else -np.inf
+
+
+def _line(pieces: Pieces) -> Line:
+    return cast("Line", pieces[0])
+
+
+def between(pieces: Pieces, start: Any, stop: Any) -> Any:
+    line = _line(pieces)
+    occupied = start <= stop if line.discrete else start < stop
+    if not (line.is_occupied and np.any(occupied)):
+        return np.full(np.shape(occupied), -np.inf)[()]
+    start, stop = np.where(occupied, start, line.start), np.where(occupied, stop, line.stop)
+    return np.where(occupied, line.engine.log_between(start, stop), -np.inf)[()]
+
+
+def _has_mass(line: Line) -> bool:
+    return bool(line.is_occupied) and not line.weight.is_zero
+
+
+def locate(pieces: Pieces, log_below: Any, log_above: Any) -> Any:
+    if not _line(pieces).is_occupied:
+        return np.nan
+    engine = _line(pieces).engine
+    return engine.locate(log_below + engine.log_total, log_above + engine.log_total)
+
+
+def integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
+    line = _line(pieces)
+    if not _has_mass(line) or line.total.is_zero:
+        return 0.0
+    finite = bool(line.total.log < np.inf)
+    scale = (line.total if finite else line.weight).value
+
+    def one(*values: float) -> float:
+        average = _average(line, integrand.at(line.engine.variable, *values), finite)
+        return average if np.isinf(average) else float(scale * average)
+
+    return np.vectorize(one, otypes=[float])(*parameters)[()] if parameters else one()
+
+
+def _average(line: Line, value: Value, divide: bool = True) -> float:
+    try:
+        return line.engine.average(value, divide)
+    except (NotConvergedError, UnsupportedError):
+        # A bounded part whose mass no float holds adds nothing, however steep it is.
+        if line.total.value > 0 or np.isinf(line.stop - line.start):
+            raise
+        return 0.0
+
+
+def mean_of(pieces: Pieces) -> float:
+    line = _line(pieces)
+    if not _has_mass(line):
+        return np.nan
+    if line.law is laws.Flat:
+        return float(line.start / 2 + line.stop / 2)
+    try:
+        # From the nearer end, the quadrature's error is a share of the spread and not of the distance.
+        anchor = float(np.clip(0.0, line.start, line.stop))
+        return anchor + line.engine.average(line.engine.variable - anchor)
+    except UndefinedError:
+        line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
+        return np.nan
+
+
+def bent_mean(pieces: Pieces) -> float:
+    line = _line(pieces)
+    if not _has_mass(line) or line.total.is_zero:
+        return np.nan
+    try:
+        return _average(line, line.point(line.engine.variable))
+    except UndefinedError:
+        return np.nan
+
+
+def bent_variance(pieces: Pieces) -> float:
+    mean, line = bent_mean(pieces), _line(pieces)
+    if not np.isfinite(mean):
+        return abs(mean)
+    return _average(line, (line.point(line.engine.variable) - mean) ** 2)
+
+
+def _from_start(line: Line) -> Line | None:
+    """The law of the distance from its start, if a window holds too few floats to integrate over."""
+    width = line.stop - line.start
+    is_inside = line.ends[0] < line.start - 1e3 * width and line.stop + 1e3 * width < line.ends[1]
+    if line.discrete or not (is_inside and 0 < width < 1e-6 * abs(line.start)):
+        return None
+    distance = Variable("x", lo=0.0, hi=float(width))
+    law, parameters = Formula.of(line.law.log_density(line.start + distance, *line.parameters), distance)
+    return replace(line, law=law, parameters=parameters, ends=(0.0, width), start=0.0, stop=width)
+
+
+def variance_of(pieces: Pieces) -> float:
+    if (narrow := _from_start(_line(pieces))) is not None:
+        return variance_of([narrow])
+    mean = mean_of(pieces)
+    if not np.isfinite(mean):
+        return abs(mean)
+    engine = _line(pieces).engine
+    # The rounded mean of a narrow window far from 0 is off by a fair share of its width.
+    spread = engine.average((engine.variable - mean) ** 2)
+    is_narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
+    return spread - engine.average(engine.variable - mean) ** 2 if is_narrow else spread

@@ -1,0 +1,99 @@
+"""A density on a curve, where the curve squeezes points so near an end that u cannot tell them apart.
+
+The log of a gamma variable is the plainest case: below -745 its inverse underflows. There the density is
+spelt in the point itself, with logs and exponentials cancelled on paper, and masses are its integrals.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.asymptotics import limit
+from measurekit.analysis.monomials import expression, polynomial, textbook
+from measurekit.engines.line import LineDensity
+from measurekit.expr import Value, Variable, is_traced
+from measurekit.pieces.piece import Pieces, by_member
+
+_LEAST = 1e-290
+_BLURRED = 1e-5
+
+
+def is_squeezed(piece: Any, u: Value) -> Any:
+    """Whether `u` has lost digits that its point, near 0 or far out, still has."""
+    found: Any = np.False_
+    if not piece.frame.has_formulas:
+        return found
+    for end, rising_end, falling_end in ((piece.start, piece.lo, piece.hi), (piece.stop, piece.hi, piece.lo)):
+        place = np.where(piece.frame.rises, rising_end, falling_end)
+        is_near = (u == end) | (np.abs(u - end) < np.maximum(_BLURRED * np.abs(end), _LEAST)) & np.isfinite(
+            end
+        )
+        found = found | is_near & ((place == 0) | np.isinf(place))
+    return found
+
+
+def _is_inside(piece: Any, x: Value) -> Any:
+    return (piece.lo < x) & (x < piece.hi)
+
+
+def _is_lost(piece: Any, x: Value) -> Any:
+    return _is_inside(piece, x) & is_squeezed(piece, np.clip(piece.frame.reach(x), piece.start, piece.stop))
+
+
+def mended_density(piece: Any, x: Value, u: Value, log: Value) -> Value:
+    """`log`, but for squeezed points, and for ends at which the law's density and the slope may cancel."""
+    is_end = ((x == piece.lo) | (x == piece.hi)) & np.isfinite(x)
+    is_open = (is_end | _is_inside(piece, x) & (is_squeezed(piece, u) | np.isnan(log))) & piece.is_occupied
+    if not np.any(is_open):
+        return log
+    return np.where(
+        is_open, by_member(_density, [piece], np.where(is_open, x, np.nan)) + piece.weight.log, log
+    )
+
+
+def mended_mass(piece: Any, lo: Value, hi: Value) -> tuple[Any, Any] | None:
+    """Which windows have a squeezed end, and their log masses. None if there are none."""
+    if piece.is_traced or is_traced(lo, hi):
+        return None
+    is_open = (_is_lost(piece, lo) | _is_lost(piece, hi)) & (piece.unweighted_total().log < np.inf)
+    if not np.any(is_open):
+        return None
+    return is_open, by_member(_mass, [piece], np.where(is_open, lo, np.nan), hi) + piece.weight.log
+
+
+def _engine(pieces: Pieces) -> LineDensity:
+    piece: Any = pieces[0]
+    if "_in_points" not in piece.__dict__:
+        x = Variable("x", lo=float(piece.lo), hi=float(piece.hi))
+        log = piece.law.log_density(piece.frame.position(x), *piece.parameters) - piece.frame.log_slope_at(x)
+        piece.__dict__["_in_points"] = LineDensity(expression(polynomial(log, textbook)), x, x.lo, x.hi)
+    return piece.__dict__["_in_points"]
+
+
+def _mass(pieces: Pieces, lo: Any, hi: Any) -> Any:
+    return np.nan if np.all(np.isnan(lo)) else _engine(pieces).log_between(lo, hi)
+
+
+def _density(pieces: Pieces, x: Any) -> Any:
+    x = np.asarray(x)
+    if np.all(np.isnan(x)):
+        return x
+    engine = _engine(pieces)
+    found = np.array(np.broadcast_to(engine.formula(x), x.shape))
+    for end, side in ((engine.lo, 1), (engine.hi, -1)):
+        if (
+            np.any(x == end)
+            and (value := limit(engine.formula.value, engine.variable, end, side)) is not None
+        ):
+            found[x == end] = value
+    if np.any(lost := np.isnan(found) & ~np.isnan(x)):
+        found[lost] = _nearby(pieces[0], engine, x[lost])
+    return found
+
+
+def _nearby(piece: Any, engine: LineDensity, x: np.ndarray) -> np.ndarray:
+    """From how the log-density runs a little further inside."""
+    centre = piece.quantile(-np.log(2), -np.log(2))
+    centre = centre if np.isfinite(centre) else np.clip(0.0, piece.lo, piece.hi)
+    further, nearer = (engine.formula(x + share * (centre - x)) for share in (1e-9, 1e-11))
+    return np.where(np.abs(nearer - further) < 1e-4, nearer, np.where(nearer > further, np.inf, -np.inf))
