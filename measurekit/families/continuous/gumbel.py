@@ -67,3 +67,7 @@ class Gumbel(LocationScale):
     @staticmethod
     def standard_sample(rng: np.random.Generator, size: Any) -> Any:
         return -np.log(rng.standard_exponential(size))
+
+    @classmethod
+    def exact_maximum(cls, n: Value, loc: Value, scale: Value) -> Any:
+        return cls.from_parameters(loc + scale * np.log(n), scale)

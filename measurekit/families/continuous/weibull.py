@@ -68,3 +68,7 @@ class Weibull(ShapeAndScale):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return np.power(rng.standard_exponential(size), 1 / shape) * scale
+
+    @classmethod
+    def exact_minimum(cls, n: Value, shape: Value, scale: Value) -> Family:
+        return cls.from_parameters(shape, scale * n ** (-1 / shape))
