@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import divergence, mass, total_mass
+from measurekit.engines.simulation.draws import LEAST_ESS, Effort
 from measurekit.errors import ImpossibleDataError, ImproperPosteriorError, InvalidDataError, UndefinedError
 from measurekit.expr import as_value
 from measurekit.joint.checking import check_requirements
@@ -169,8 +171,18 @@ def posterior(
     """
     signature = models.signature_for(prior, model, covariates)
     names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
-    cases = [Case(chart) for chart in models.prior_charts(prior, names)]
+    effort = _read_effort(ess, rng)
+    cases = [Case(replace(chart, effort=effort)) for chart in models.prior_charts(prior, names)]
     return _solve(Problem(prior, names, cases, (), read_atol(atol)).with_batch(signature, data))
+
+
+def _read_effort(ess: Any, rng: Seed) -> Effort:
+    ess = as_value(ess, "ess")
+    require(
+        np.ndim(ess) == 0 and 1 <= ess < np.inf, ess, "ess must be one finite number, 1 or more, but is {}."
+    )
+    seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+    return Effort(max(math.ceil(ess), LEAST_ESS), seed)
 
 
 def read_atol(atol: Any) -> float | None:

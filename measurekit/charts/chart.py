@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit.engines.simulation.draws import Effort
 from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.weight import ONE, Weight
@@ -68,6 +69,8 @@ class Chart:
     """Groups of variables that add up to 1. The measure is Lebesgue on all but one of each group."""
     edges: tuple[Value, ...] = ()
     """Conditions that fail only on null sets, where a neighbouring chart gives the density."""
+    effort: Effort | None = None
+    """How any simulation of it is run, where that was asked for."""
 
     @property
     def log_density(self) -> Value:
@@ -91,6 +94,7 @@ class Chart:
             self.weight * other.weight,
             self.simplices + other.simplices,
             self.edges + other.edges,
+            self.effort or other.effort,
         )
 
     def weighted(self, weight: Weight) -> Chart:
@@ -116,6 +120,7 @@ class Chart:
             self.weight.each(lambda part: substitute(part, replacements)),
             tuple(tuple(replacements.get(each, each) for each in group) for group in self.simplices),
             tuple(substitute(each, replacements) for each in self.edges),
+            self.effort,
         )
 
     def refreshed(self) -> Chart:

@@ -18,6 +18,7 @@ from measurekit.charts.elimination import reduced
 from measurekit.charts.evaluation import is_label, local_parts, sheets_of
 from measurekit.charts.marginals import average, grid_of, log_marginal, parts_with, with_mass
 from measurekit.charts.settling import settled
+from measurekit.charts.weighted_draws import descendants
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, elements, is_traced, log_of, shape_of, variables_of
 from measurekit.expr import primitives as p
@@ -105,14 +106,11 @@ class Charted(Piece):
         grid, weight = grid_of(self.chart, self.chart.own(point))
         return with_mass(Atoms.of(solution.evaluate([point], grid)[0], weight, rank=rank), self.total)
 
-    def _called(self, function: UserFunction) -> list[tuple[Chart, Value]]:
+    def values_of(self, function: UserFunction) -> list[tuple[Chart, Value]]:
         if not self.is_named:
             return called(self.chart, [POINT], function)
         names = function.names_among(list(self.chart.outputs))
         return called(self.chart, names, lambda *values: function(**dict(zip(names, values, strict=True))))
-
-    def _from(self, charts: list[Chart]) -> list[Piece]:
-        return [piece for chart in charts for piece in Charted.of(chart, self.is_named, self.weight)]
 
     def restricted(self, region: Set) -> list[Piece]:
         if self.is_named:
@@ -120,16 +118,22 @@ class Charted(Piece):
         return self.tilted(UserFunction(region.holds, log_of_indicator))
 
     def tilted(self, log_factor: UserFunction) -> list[Piece]:
-        return self._from([_tilted(chart, log) for chart, log in self._called(log_factor)])
+        return [
+            Charted(self.weight, part, self.is_named)
+            for chart, log in self.values_of(log_factor)
+            for part in descendants(chart, _tilted(chart, log), log)
+        ]
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
         if self.is_named:
             raise TypeError("A Joint cannot be shifted or scaled as a whole. Add a derived quantity to it.")
-        return self._from([self.chart.with_outputs({POINT: shift + scale * self.chart.outputs[POINT]})])
+        return [
+            replace(self, chart=self.chart.with_outputs({POINT: shift + scale * self.chart.outputs[POINT]}))
+        ]
 
     def integrate(self, function: UserFunction) -> Value:
         total: Value = 0.0
-        for chart, value in self._called(function):
+        for chart, value in self.values_of(function):
             if not (mass := solution.mass(chart)).is_zero:
                 entries = [_integral(chart, mass, self.weight, each) for each in elements(value)]
                 total = total + np.reshape(entries, shape_of(value))

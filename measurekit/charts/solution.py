@@ -11,12 +11,17 @@ from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.elimination import Reduction, known_law, reduced
 from measurekit.charts.settling import count_of, settled
 from measurekit.engines.region import Region
+from measurekit.engines.simulation.engine import Simulation
+from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.weight import ONE, Weight, total_of
+from measurekit.pieces.weight import ONE, SimulationError, Weight, total_of
 from measurekit.sets.matching import EPSILON
 
+MOST_BY_QUADRATURE = 3
 _QUICK_PROBES = 16
+
+Engine = Region | Simulation
 
 
 def components(chart: Chart) -> tuple[Weight, list[Chart]]:
@@ -32,6 +37,7 @@ def components(chart: Chart) -> tuple[Weight, list[Chart]]:
             tuple(factor for factor, link in zip(chart.factors, links, strict=True) if link & group),
             tuple(each for each in chart.constraints if each.variables & group),
             simplices=tuple(each for each in chart.simplices if each[0] in group),
+            effort=chart.effort,
         )
         for group in dict.fromkeys(group_of.values())
     ]
@@ -44,13 +50,19 @@ def components(chart: Chart) -> tuple[Weight, list[Chart]]:
     return weight, parts
 
 
-def region_of(part: Chart) -> tuple[Region, Chart]:
+def dimension_of(part: Chart) -> int:
+    return len(part.continuous) - len(part.simplices)
+
+
+def region_of(part: Chart) -> tuple[Engine, Chart]:
     """The engine for one independent part, and the part with all its variables free."""
     free = part.with_outputs({each: each for each in part.variables}).freed(g[0] for g in part.simplices)
+    if dimension_of(free) > MOST_BY_QUADRATURE:
+        return Simulation(free.log_density, free.variables, free.constraints, part.effort), free
     return Region(free.log_density, free.variables, free.constraints), free
 
 
-def solved(chart: Chart) -> tuple[Weight, list[tuple[Region, Chart]]]:
+def solved(chart: Chart) -> tuple[Weight, list[tuple[Engine, Chart]]]:
     """What elimination leaves: a constant, and an engine for each independent part."""
     if "solved" not in chart.memory:
         constant, parts = components(reduced(chart).chart)
@@ -58,13 +70,33 @@ def solved(chart: Chart) -> tuple[Weight, list[tuple[Region, Chart]]]:
     return chart.memory["solved"]
 
 
-def region_mass(region: Region, part: Chart) -> Weight:
+def origin_of(chart: Chart) -> Any:
+    """The `Origin` whose draws a chart reuses, if either it or its parent has to be simulated."""
+    origin = chart.memory.get("origin")
+    if origin is None or not (_is_simulated(origin.parent) or _has_simulation(chart)):
+        return None
+    return origin if origin.is_useful else None
+
+
+def _has_simulation(chart: Chart) -> bool:
+    return any(isinstance(region, Simulation) for region, _ in solved(chart)[1])
+
+
+def _is_simulated(chart: Chart) -> bool:
+    return bool(origin_of(chart)) or _has_simulation(chart)
+
+
+def region_mass(region: Engine, part: Chart) -> Weight:
+    if isinstance(region, Simulation):
+        return Weight(1.0, region.log_total, SimulationError(region.error))
     is_sum = all(count_of(each) < np.inf for each in part.variables)
     finite = np.isfinite(region.log_total)
     return Weight(1.0, region.log_total, max(region.error, EPSILON) if finite and not is_sum else 0.0)
 
 
 def mass(chart: Chart) -> Weight:
+    if "mass" not in chart.memory and (origin := origin_of(chart)):
+        chart.memory["mass"] = origin.mass()
     if "mass" not in chart.memory:
         total, regions = solved(chart)
         for region, part in regions:
@@ -145,10 +177,21 @@ def total_mass(charts: list[Chart]) -> Weight:
 
 def draw_variables(chart: Chart, rng: np.random.Generator, count: int) -> dict[Variable, np.ndarray]:
     """What the engine is left with first, then each eliminated variable given those."""
-    draws: dict[Variable, np.ndarray] = {}
+    if origin := origin_of(chart):
+        return origin.sample(chart, rng, count)
+    draws: Points = {}
     for region, part in solved(chart)[1]:
-        variables: list[Any] = list(part.outputs)
-        draws |= zip(variables, evaluate(list(part.outputs.values()), region.sample(count, rng)), strict=True)
+        draws |= outputs_at(part, region.sample(count, rng))
+    return with_eliminated(chart, draws, rng, count)
+
+
+def outputs_at(part: Chart, at: Points) -> Points:
+    """All the variables of a part, from the free ones."""
+    variables: list[Any] = list(part.outputs)
+    return dict(zip(variables, evaluate(list(part.outputs.values()), at), strict=True))
+
+
+def with_eliminated(chart: Chart, draws: Points, rng: np.random.Generator, count: int) -> Points:
     for conditional in reversed(reduced(chart).conditionals):
         law = conditional.law.each(functools.partial(_at_draws, draws))
         value = law.draw(rng, (count,))

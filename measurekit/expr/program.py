@@ -53,7 +53,7 @@ class Program:
         results: list[np.ndarray] = []
         for start in range(0, max(count, 1), self._block):
             block = slice(start, start + self._block)
-            parts = self._run([column[..., block] if column.shape[-1] > 1 else column for column in columns])
+            parts = self.run([column[..., block] if column.shape[-1] > 1 else column for column in columns])
             if not results:
                 results = [
                     np.empty((*output.shape, count), np.result_type(part))
@@ -70,7 +70,8 @@ class Program:
         """The first output alone."""
         return self(*values)[0]
 
-    def _run(self, columns: list[np.ndarray]) -> list[Any]:
+    def run(self, columns: list[np.ndarray]) -> list[Any]:
+        """One block, with the points along the last axis of each input and output."""
         slots = self._start.copy()
         for place, column in zip(self._input_slots, columns, strict=True):
             slots[place] = column

@@ -19,7 +19,7 @@ from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.quantiles import span
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
-from measurekit.pieces.weight import Weight
+from measurekit.pieces.weight import SimulationError, Weight
 from measurekit.sets import Set
 from measurekit.sets.point_lists import as_labels, is_labels
 
@@ -205,7 +205,9 @@ class MeasureCore:
 
     @property
     def method(self) -> str:
-        """`"closed form"` or `"quadrature"`."""
+        """`"closed form"`, `"quadrature"` or `"monte carlo"`."""
+        if isinstance(self.error, SimulationError):
+            return "monte carlo"
         return "quadrature" if self.error else "closed form"
 
     def _finite_atoms(self) -> list[Atoms]:

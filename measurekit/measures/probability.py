@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from measurekit.charts import order
+from measurekit.charts.standard_errors import standard_error
+from measurekit.engines.simulation.record import MonteCarloWarning, recording
 from measurekit.errors import NotNormalizedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, as_value, is_traced
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
@@ -33,7 +36,8 @@ Seed = int | np.random.Generator | None
 
 def require_unit_mass(total: Weight, message: str) -> None:
     mass = total.value
-    require(np.abs(mass - 1) <= MASS_TOLERANCE + 10 * total.error, mass, message, NotNormalizedError)
+    slack = (3 if total.is_simulated else 10) * total.error
+    require(np.abs(mass - 1) <= MASS_TOLERANCE + slack, mass, message, NotNormalizedError)
 
 
 class Probabilities(MeasureCore):
@@ -56,6 +60,7 @@ class Probabilities(MeasureCore):
         """The probability of a set, or that a predicate holds."""
         self._law  # noqa: B018
         weight, shape = self._mass_of(S)
+        self._label(weight.is_simulated)
         return answer(np.minimum((weight / self._total).value, 1.0), shape)
 
     @quiet
@@ -185,7 +190,19 @@ class Probabilities(MeasureCore):
     def expect(self, f: Callable[..., Any]) -> Any:
         """The expectation of `f`."""
         self._law  # noqa: B018
-        return answer(self.integrate(f) / self._total.value)
+        with recording() as simulated:
+            integral = self.integrate(f)
+        self._label(bool(simulated))
+        return answer(integral / self._total.value)
+
+    def _label(self, was_simulated: bool) -> None:
+        if was_simulated and not self._total.is_simulated:
+            warnings.warn(
+                f"This answer is simulated, although the measure's method is {self.method!r}: it ties more "
+                "than three continuous variables together. mcse(f) gives its standard error.",
+                MonteCarloWarning,
+                stacklevel=4,
+            )
 
     @quiet
     def moment(self, k: Any) -> Any:
@@ -207,9 +224,10 @@ class Probabilities(MeasureCore):
         found = [modes.mode(member) for member in self._members(self.batch_shape)]
         return np.reshape(found, self.batch_shape + self.event_shape) if self.batch_shape else found[0]
 
-    def mcse(self, f: Callable[..., Any]) -> float:
-        """The Monte Carlo standard error of `expect(f)`: 0, since no answer here is simulated."""
-        return 0.0
+    @quiet
+    def mcse(self, f: Callable[..., Any]) -> Any:
+        """The Monte Carlo standard error of `expect(f)`, or of `prob(f)`: 0 unless that is simulated."""
+        return answer(standard_error(self._law, UserFunction(f)))
 
     @quiet
     def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:

@@ -13,16 +13,38 @@ from measurekit.expr import Value, is_traced, log_of
 _LARGEST_FACTOR = 1e150
 
 
+class SimulationError(float):
+    """An error estimate that came from simulation. Sums and multiples of it say so too."""
+
+    def __add__(self, other: float) -> SimulationError:
+        return SimulationError(float(self) + float(other))
+
+    def __mul__(self, other: float) -> SimulationError:
+        return SimulationError(float(self) * float(other))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def largest_error(errors: Iterable[float]) -> float:
+    errors = list(errors)
+    is_simulated = any(isinstance(each, SimulationError) for each in errors)
+    return SimulationError(max(errors)) if is_simulated else max(errors)
+
+
 @dataclass(frozen=True, eq=False)
 class Weight:
     """The non-negative number `factor * exp(exponent)`, or a batch of them.
 
-    `error` estimates its relative error, and is 0 unless quadrature went into it.
+    `error` estimates its relative error, and is 0 unless quadrature or simulation went into it.
     """
 
     factor: Value = 1.0
     exponent: Value = 0.0
     error: float = 0.0
+
+    @property
+    def is_simulated(self) -> bool:
+        return isinstance(self.error, SimulationError)
 
     @property
     def log(self) -> Value:
@@ -75,11 +97,15 @@ class Weight:
         exponent = a.exponent + b.exponent
         if not is_traced(exponent) and np.any(exponent != exponent):
             exponent = np.where(a._vanishes | b._vanishes, -np.inf, exponent)
-        return Weight(a.factor * b.factor, exponent, a.error + b.error)
+        return Weight(
+            a.factor * b.factor, exponent, b.error + a.error if b.is_simulated else a.error + b.error
+        )
 
     def __truediv__(self, other: Weight) -> Weight:
         a, b = self._tame(), other._tame()
-        return Weight(np.divide(a.factor, b.factor), a.exponent - b.exponent, max(a.error, b.error))
+        return Weight(
+            np.divide(a.factor, b.factor), a.exponent - b.exponent, largest_error([a.error, b.error])
+        )
 
     def reduce(self, axis: int = -1) -> Weight:
         """The sum along an axis."""
@@ -116,4 +142,4 @@ def total_of(weights: Iterable[Weight]) -> Weight:
         return parts[0] if parts else ZERO
     columns = np.broadcast_arrays(*[each.factor for each in parts], *[each.exponent for each in parts])
     total = Weight(np.stack(columns[: len(parts)]), np.stack(columns[len(parts) :])).reduce(axis=0)
-    return Weight(total.factor, total.exponent, max(each.error for each in parts))
+    return Weight(total.factor, total.exponent, largest_error(each.error for each in parts))

@@ -1,0 +1,146 @@
+"""The law and the average of one number that a chart puts out, by simulation."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from measurekit.analysis.ranges import bounds
+from measurekit.charts import solution
+from measurekit.charts.chart import Chart
+from measurekit.charts.comparisons import has_switches
+from measurekit.charts.elimination import reduced
+from measurekit.charts.weighted_draws import draws_of
+from measurekit.engines.simulation import record
+from measurekit.engines.simulation.draws import Draws
+from measurekit.engines.simulation.engine import estimate, tails_of
+from measurekit.expr import Value, elements, shape_of, variables_of
+from measurekit.numerics.smooth_cdf import SmoothCdf
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.smoothed import Smoothed
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import SimulationError, Weight
+
+
+def needs_simulation(chart: Chart, value: Value) -> bool:
+    """Whether the law of `value` is tied to more continuous variables than quadrature takes."""
+    variables = frozenset(chart.own(value))
+    if not variables or len(chart.continuous) <= solution.MOST_BY_QUADRATURE:
+        return False
+    if solution.origin_of(chart):
+        return True
+    rest = reduced(chart).chart
+    rest = rest if variables <= set(rest.variables) else reduced(chart, variables).chart
+    parts = [part for part in solution.components(rest)[1] if not variables.isdisjoint(part.variables)]
+    return sum(map(solution.dimension_of, parts)) > solution.MOST_BY_QUADRATURE
+
+
+def simulated_estimate(chart: Chart, value: Value) -> tuple[float, float]:
+    """`simulated_average`, and its standard error."""
+    draws = draws_of(chart)
+    if "tails" not in chart.memory:
+        free = chart.freed(group[0] for group in chart.simplices)
+        shares = chart.with_outputs({each: each for each in chart.variables})
+        spelt = shares.freed(group[0] for group in chart.simplices).outputs
+        own = replace(draws, at={each: draws.at[each] for each in free.variables})
+        chart.memory["tails"] = tails_of(free.log_density, free.constraints, own), spelt
+    tails, spelt = chart.memory["tails"]
+    return estimate(draws, tails, value, spelt)
+
+
+def simulated_average(chart: Chart, value: Value) -> float:
+    """The mean of a scalar `value` under the chart scaled to mass 1. NaN where it is inf - inf."""
+    return simulated_estimate(chart, value)[0]
+
+
+def simulated_marginal(chart: Chart, value: Value) -> list[Piece]:
+    """The pieces of the law of a scalar `value`: atoms where it is flat, and a density elsewhere."""
+    draws = draws_of(chart)
+    record.note()
+    whole = solution.mass(chart)
+    whole = Weight(whole.factor, whole.exponent, SimulationError(max(whole.error, draws.ess**-0.5)))
+    values, flat = draws.values(value), _is_flat(draws, value)
+    pieces: list[Piece] = []
+    if flat.any():
+        points, owners = np.unique(values[flat], return_inverse=True)
+        pieces += Atoms.of(points, whole * Weight(np.bincount(owners, draws.shares[flat])))
+    if not flat.all():
+        lo, hi = map(float, bounds(value))
+        curve = SmoothCdf.fitted(values[~flat], draws.shares[~flat], lo, hi)
+        if flat.any():
+            share = Weight(float(draws.shares[~flat].sum()))
+            pieces.append(Stretch.of(Smoothed(curve), (), lo, hi, whole * share))
+        else:
+            law = _Drawn(curve, chart, value)
+            pieces.append(_DrawnStretch(whole, law, (), (lo, hi), lo, hi, lo=lo, hi=hi))
+    return pieces
+
+
+def _is_flat(draws: Draws, value: Value) -> np.ndarray:
+    """Whether `value` stays as it is when the continuous variables move a little, draw by draw."""
+    used = variables_of(value)
+    if not has_switches(value) and not any(each.integer for each in used):
+        return np.zeros(len(draws.shares), dtype=bool)
+    values, flat = draws.values(value), np.ones(len(draws.shares), dtype=bool)
+    for each in used:
+        if not each.integer:
+            column = draws.at[each]
+            moved = replace(
+                draws, at=draws.at | {each: column + 1e-7 * (np.median(column) - column) + 1e-15 * column}
+            )
+            flat &= moved.values(value) == values
+    return flat
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawn(Smoothed):
+    """A smoothed law whose draws come from the chart itself."""
+
+    chart: Chart
+    value: Value
+
+    def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+        at = solution.draw_variables(self.chart, rng, math.prod(size))
+        return solution.evaluate([self.value], at)[0].reshape(size)
+
+
+@dataclass(frozen=True, eq=False)
+class _DrawnStretch(Stretch):
+    """Averages come from the chart, which knows the tails that a smoothed law only guesses."""
+
+    @property
+    def _has_draws(self) -> bool:
+        is_whole = isinstance(self.law, _Drawn) and self.is_plain and not self.total.is_zero
+        return is_whole and self.unweighted_total().log > math.log(0.1)
+
+    def _average(self, value: Value) -> float:
+        law = self.law
+        if not any(self.cut):
+            return simulated_average(law.chart, value)
+        inside = (self.start <= law.value) & (law.value <= self.stop)
+        return simulated_average(law.chart, np.where(inside, value, 0.0)) / simulated_average(
+            law.chart, inside
+        )
+
+    def integrate(self, function: UserFunction) -> Value:
+        if not self._has_draws:
+            return super().integrate(function)
+        values = function(self.point(self.law.value))
+        if not variables_of(values) <= set(self.law.chart.variables):
+            return super().integrate(function)
+        averages = np.reshape([self._average(each) for each in elements(values)], shape_of(values))
+        return np.where(np.isinf(averages), averages, self.total.value * averages)[()]
+
+    def mean(self) -> Value:
+        return self._average(self.point(self.law.value)) if self._has_draws else super().mean()
+
+    def variance(self) -> Value:
+        if not self._has_draws:
+            return super().variance()
+        mean: Any = self.mean()
+        return self._average((self.point(self.law.value) - mean) ** 2) if np.isfinite(mean) else abs(mean)

@@ -1,0 +1,1 @@
+"""Simulate a traced log-density that has too many variables for quadrature."""

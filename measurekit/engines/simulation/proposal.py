@@ -1,0 +1,133 @@
+"""A mixture of heavy-tailed bumps to draw from, and its fit to a target."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from measurekit.engines.simulation.peaks import Height, Peak
+from measurekit.engines.simulation.progress import Progress
+from measurekit.numerics.quadrature.panels import Floats
+
+_DEGREES = 3.0
+_GOOD, _FAIR = 0.6, 0.25
+_MOST_ROUNDS = 14
+_MOST_BUMPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """Each bump is a normal law, with a share `heavy` of Student's t of the same centre and frame."""
+
+    shares: Floats
+    centres: Floats
+    frames: Floats
+    heavy: float = 0.12
+
+    @staticmethod
+    def about(peaks: Sequence[Peak]) -> Proposal:
+        logs = np.array([each.log_mass for each in peaks])
+        shares = special.softmax(logs) + 0.1 / len(peaks)
+        centres, frames = np.array([each.point for each in peaks]), np.array([each.frame for each in peaks])
+        return Proposal(shares / shares.sum(), centres, 1.03 * frames)
+
+    def draw(self, rng: np.random.Generator, count: int, stratified: bool) -> Floats:
+        """A Latin hypercube is never worse than independent draws, and is far better for means."""
+        levels = rng.random((self.centres.shape[1] + 2, count))
+        if stratified:
+            levels = (levels + rng.permuted(np.broadcast_to(np.arange(count), levels.shape), axis=1)) / count
+        points = special.ndtri(levels[2:]).T
+        far = levels[0] < self.heavy
+        points[far] /= np.sqrt(rng.chisquare(_DEGREES, int(far.sum())) / _DEGREES)[:, None]
+        owners = np.searchsorted(np.cumsum(self.shares)[:-1], levels[1])
+        for i, (centre, frame) in enumerate(zip(self.centres, self.frames, strict=True)):
+            points[owners == i] = centre + points[owners == i] @ frame.T
+        return points
+
+    def _by_bump(self, points: Floats) -> Floats:
+        size = points.shape[1]
+        whitened = (
+            (points - centre) @ np.linalg.inv(frame).T
+            for centre, frame in zip(self.centres, self.frames, strict=True)
+        )
+        squares = np.array([np.einsum("ij,ij->i", each, each) for each in whitened])
+        normal = math.log1p(-self.heavy) - size / 2 * math.log(math.tau) - squares / 2
+        power = (_DEGREES + size) / 2
+        constant = math.lgamma(power) - math.lgamma(_DEGREES / 2) - size / 2 * math.log(_DEGREES * math.pi)
+        student = math.log(self.heavy) + constant - power * np.log1p(squares / _DEGREES)
+        return (
+            np.logaddexp(normal, student) + (np.log(self.shares) - np.linalg.slogdet(self.frames)[1])[:, None]
+        )
+
+    def log_density(self, points: Floats) -> Floats:
+        return np.logaddexp.reduce(self._by_bump(points), axis=0)
+
+    def refitted(self, points: Floats, weights: Floats) -> Proposal:
+        """One step of weighted EM. A bump with few draws stays near what it was."""
+        size = points.shape[1]
+        owned = special.softmax(self._by_bump(points), axis=0) * weights
+        centres, frames = self.centres.copy(), self.frames.copy()
+        for i, own in enumerate(owned):
+            if not own.sum() > 1e-12:
+                continue
+            own = own / own.sum()
+            trust = 1 / (1 + (size + 2) * float(own @ own))
+            whitened = (points - centres[i]) @ np.linalg.inv(frames[i]).T
+            mean = own @ whitened
+            spread = (whitened - mean).T * own @ (whitened - mean)
+            centres[i] += frames[i] @ (trust * mean)
+            variances, axes = np.linalg.eigh(trust * spread + (1 - trust) * np.eye(size))
+            frames[i] = frames[i] @ (axes * np.sqrt(np.maximum(variances, 1e-4)))
+        shares = owned.sum(axis=1) + 0.03 / len(owned)
+        return Proposal(shares / shares.sum(), centres, frames, 0.2)
+
+    def extended(self, point: Floats) -> Proposal:
+        """With another bump at a point that is drawn too seldom."""
+        frame = self.frames[self._by_bump(point[None]).argmax()]
+        shares = np.append(0.85 * self.shares, 0.15)
+        return Proposal(
+            shares, np.vstack([self.centres, point]), np.vstack([self.frames, [frame]]), self.heavy
+        )
+
+
+def _tempered(logs: Floats, least: float) -> Floats:
+    """Weights, flattened until they are worth `least` draws."""
+    for power in 0.7 ** np.arange(60):
+        weights = special.softmax(power * logs)
+        if least * (weights @ weights) <= 1:
+            break
+    return weights
+
+
+def adapted(
+    log_density: Height, proposal: Proposal, rng: np.random.Generator
+) -> tuple[Proposal, Floats, Floats]:
+    """The best of a series of refitted proposals, with the draws that judged it and their log weights."""
+    size = proposal.centres.shape[1]
+    count, most = max(1024, 60 * size), len(proposal.shares) + _MOST_BUMPS
+    best: tuple[float, int, tuple[Proposal, Floats, Floats]] | None = None
+    with Progress("tuning rounds", _MOST_ROUNDS) as progress:
+        for turn in range(_MOST_ROUNDS):
+            progress.reach(turn)
+            points = proposal.draw(rng, count, stratified=True)
+            logs = log_density(points) - proposal.log_density(points)
+            kept = logs > -np.inf
+            efficiency = 1 / np.sum(special.softmax(logs) ** 2) / count if kept.any() else 0.0
+            if best is None or efficiency > best[0]:
+                best = efficiency, turn, (proposal, points, logs)
+            if efficiency > _GOOD or best[0] > _FAIR and turn > 3 or not kept.any():
+                break
+            points, logs = points[kept], logs[kept]
+            weights = _tempered(logs, min(5 * size + 20, len(logs) / 2))
+            proposal = proposal.refitted(points, weights)
+            if turn and len(proposal.shares) < most:
+                proposal = proposal.extended(points[logs.argmax()])
+                for _ in range(3):
+                    proposal = proposal.refitted(points, weights)
+            count = max(count, min(2 * count, 400 * size, 16384))
+    assert best is not None
+    return best[2]

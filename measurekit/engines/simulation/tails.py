@@ -1,0 +1,96 @@
+"""Find where an integral over many variables is infinite.
+
+A small box is stretched again and again, by one factor in some variables. The images do not overlap, so
+if their masses never fall the integral diverges. Finding no such box proves nothing.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from measurekit.engines.simulation.peaks import Height, Peak
+from measurekit.engines.simulation.target import Points
+from measurekit.expr import Program, Value, Variable, log_of
+
+_FACTORS = 1e12, 1e36, 1e60
+_NEAR_END = 1e4, 1e7, 1e10
+"""Floats cannot come closer than this to an end that is not 0."""
+_FLAT_FOR = 1e10
+
+Move = dict[Variable, float]
+"""The variables that are stretched, and the end that each goes towards."""
+
+
+def _moves(variables: Sequence[Variable]) -> list[Move]:
+    real = {each: np.inf for each in variables if each.lo == -np.inf and each.hi == np.inf}
+    ends = [(each, end) for each in variables if each not in real for end in (each.lo, each.hi)]
+    singles = [{each: end} for each, end in [*real.items(), *ends] if np.isinf(end) or not each.integer]
+    whole = real | {each: end for each, end in ends if np.isinf(end)}
+    return [*singles, *[real | move for move in singles[len(real) :] if real], *filter(None, [real, whole])]
+
+
+class Tails:
+    """The log masses of boxes about a few generic `points`, at three stretches by each move."""
+
+    def __init__(self, log_density: Value, constraints: Sequence[Value], points: Points) -> None:
+        self.variables, self.moves = list(points), _moves(list(points))
+        shape = len(self.moves), len(_FACTORS), len(points[self.variables[0]])
+        self.at = {each: np.broadcast_to(column, shape).astype(float) for each, column in points.items()}
+        volumes = np.zeros(shape)
+        for i, move in enumerate(self.moves):
+            is_coarse = any(0 < abs(end) < np.inf for end in move.values())
+            factors = np.array(_NEAR_END if is_coarse else _FACTORS)[:, None]
+            for each, end in move.items():
+                anchor = end if np.isfinite(end) else np.clip(0.0, each.lo, each.hi)
+                factor = 1 / factors if np.isfinite(end) else factors
+                self.at[each][i] = anchor + (points[each] - anchor) * factor
+                volumes[i] += np.log(factor)
+        inside = functools.reduce(np.logical_and, constraints, True)
+        self.logs = self._values(np.where(inside, log_density, -np.inf)) + volumes
+
+    def _values(self, value: Value) -> np.ndarray:
+        return Program([value], self.variables).first(*self.at.values())
+
+    def _growing(self, logs: np.ndarray) -> np.ndarray:
+        """For each move and point. Growth that slows, as under a wide lognormal, will turn to decay."""
+        first, second = np.moveaxis(np.diff(logs, axis=1), 1, 0)
+        return (
+            np.isfinite(logs).all(axis=1) & (second > -1e-3) & (second > first - 0.05 - 1e-3 * np.abs(first))
+        )
+
+    def divergence(self) -> str | None:
+        """Where the mass itself is infinite."""
+        for move, growing in zip(self.moves, self._growing(self.logs), strict=True):
+            if growing.sum() >= 2:
+                return "as " + " and ".join(_approach(each, end) for each, end in move.items())
+        return None
+
+    def infinite_average(self, value: Value) -> float | None:
+        """inf or -inf, NaN where both parts of `value` are infinite, and None where neither is seen to be."""
+        growing = self._growing(self.logs + self._values(log_of(value)))
+        if not growing.any():
+            return None
+        signs = np.sign(self._values(value)[:, -1] * 1.0)[growing]
+        return np.nan if signs.min() < signs.max() else float(signs[0] * np.inf)
+
+
+def _approach(variable: Variable, end: float) -> str:
+    if variable.lo == -np.inf and variable.hi == np.inf:
+        return f"|{variable.name}| → ∞"
+    return f"{variable.name} → {end:g}".replace("inf", "∞")
+
+
+def flat_direction(height: Height, peak: Peak, variables: Sequence[Variable]) -> str | None:
+    """A line from where a climb ended, along which the density holds up for 1e10 of its widths."""
+    try:
+        widths = 1 / np.linalg.norm(np.linalg.inv(peak.frame), axis=0)
+        direction = np.linalg.svd(peak.frame / widths[:, None])[0][:, 0]
+    except np.linalg.LinAlgError:
+        return None
+    lengths = np.outer([1, -1], [1e-6 * _FLAT_FOR, 1e-3 * _FLAT_FOR, _FLAT_FOR])
+    heights = height(peak.point + lengths.reshape(-1, 1) * (direction * widths)).reshape(2, -1)
+    if not (np.abs(heights - peak.height) < 0.01).all(axis=1).any():
+        return None
+    names = [each.name for each, part in zip(variables, direction, strict=True) if abs(part) > 1e-3]
+    return f"along a flat direction of {', '.join(names)}"

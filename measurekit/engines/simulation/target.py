@@ -1,0 +1,144 @@
+"""A constrained log-density, moved to coordinates that range over all of space."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.kernel import surely
+from measurekit.analysis.solve import affine_in
+from measurekit.expr import Expr, Program, Value, Variable, is_traced, rewrite, stable, substitute, walk
+from measurekit.expr import primitives as p
+from measurekit.expr.gradient import Gradient
+from measurekit.numerics.quadrature.panels import Floats
+
+Points = dict[Variable, np.ndarray]
+
+_MOST_IMPLIED = 16
+_MANY_PEAKED = (p.LOGADDEXP, p.SIN, p.COS, p.TAN)
+_CHEAP = 1500
+
+
+class Target:
+    """The density in free coordinates, one for each variable, with its Jacobian.
+
+    A constraint that bounds one variable given the earlier ones becomes part of that variable's range;
+    any other bars points. A whole number k stands for the interval from k to k + 1.
+    """
+
+    def __init__(
+        self, log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value]
+    ) -> None:
+        self.variables = tuple(variables)
+        self.coordinates = [Variable(each.name) for each in variables]
+        ends, barriers = _ranges(self.variables, constraints)
+        exact: dict[Variable, Value] = {}
+        self._smooth: dict[Variable, Value] = {}
+        self.log_jacobian: Value = 0.0
+        self.is_real = np.array([not any(map(_is_bound, ends[each])) for each in variables])
+        for variable, u in zip(variables, self.coordinates, strict=True):
+            x, log_slope = _placed(u, *[substitute(end, exact) for end in ends[variable]])
+            exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
+            self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
+            self.log_jacobian = self.log_jacobian + log_slope
+        self._body = rewrite(log_density, _quicker)
+        self._barrier = substitute(functools.reduce(np.logical_and, barriers, True), exact)
+        self._log = substitute(self._body, exact) + self.log_jacobian
+        self._place = Program(list(exact.values()), self.coordinates)
+        self._exact = Program([self._log, self._barrier], self.coordinates)
+        self.is_counted = any(each.integer for each in variables)
+
+    def placed(self, points: Floats) -> Points:
+        return dict(zip(self.variables, self._place(*points.T), strict=True))
+
+    def log_density(self, points: Floats) -> Floats:
+        return _cleaned(*self._exact(*points.T))
+
+    @functools.cached_property
+    def smooth_log(self) -> Value:
+        """With whole numbers free to lie between their values."""
+        return substitute(self._body, self._smooth) + self.log_jacobian if self.is_counted else self._log
+
+    @functools.cached_property
+    def _relaxed(self) -> Program:
+        return Program([self.smooth_log, self._barrier], self.coordinates) if self.is_counted else self._exact
+
+    def height(self, points: Floats) -> Floats:
+        return _cleaned(*self._relaxed(*points.T))
+
+    def unbarred_height(self, points: Floats) -> Floats:
+        return _cleaned(self._relaxed(*points.T)[0], True)
+
+    @functools.cached_property
+    def slope(self) -> Gradient:
+        return Gradient(self.smooth_log, self.coordinates)
+
+    @property
+    def deserves_wide_search(self) -> bool:
+        """Whether many starts are cheap, or the density is of a kind that often has several peaks."""
+        nodes = [each for each in walk(self._log) if each.args]
+        mixes = any(each.op in _MANY_PEAKED or each.attr is np.logaddexp for each in nodes)
+        return self.is_counted or mixes or sum(each.size for each in nodes) < _CHEAP
+
+
+def _cleaned(logs: Floats, allowed: Any) -> Floats:
+    """NaN and inf come from points so far out that floats fail."""
+    return np.where(allowed & (logs < np.inf), logs, -np.inf)
+
+
+def _is_bound(end: Value) -> bool:
+    return is_traced(end) or bool(np.isfinite(end))
+
+
+def _placed(u: Variable, lo: Value, hi: Value) -> tuple[Value, Value]:
+    """The point of (lo, hi) that `u` stands for, and the log of its slope."""
+    if _is_bound(lo) and _is_bound(hi):
+        width = hi - lo
+        x = np.where(u < 0, lo + width * special.expit(u), hi - width * special.expit(-u))
+        return x, np.log(width) + 2 * special.log_expit(u) - u
+    if _is_bound(lo) or _is_bound(hi):
+        return lo + np.exp(u) if _is_bound(lo) else hi - np.exp(u), u
+    return u, 0.0
+
+
+def _ranges(
+    variables: tuple[Variable, ...], constraints: Sequence[Value]
+) -> tuple[dict[Variable, tuple[Value, Value]], list[Value]]:
+    """Each variable's ends given those before it (Fourier-Motzkin), and the constraints left over."""
+    pending, barriers, ends = dict.fromkeys(each for each in constraints if is_traced(each)), [], {}
+    for variable in reversed(variables):
+        lows, highs = [variable.lo], [variable.hi + variable.integer]
+        for each in [each for each in pending if variable in each.variables]:
+            del pending[each]
+            is_order = each.op in (p.LESS, p.LESS_EQUAL) and not (variable.integer or each.shape)
+            line = affine_in(each.args[1] - each.args[0], variable) if is_order else None
+            slope = m.tidy(line[1]) if line else 0.0
+            if line and ((rises := surely(slope > 0)) or surely(slope < 0)):
+                (lows if rises else highs).append(m.tidy(-line[0] / slope))
+            else:
+                barriers.append(np.all(each) if each.shape else each)
+        lows, highs = [end for end in lows if _is_bound(end)], [end for end in highs if _is_bound(end)]
+        for lo, hi in itertools.islice(itertools.product(lows, highs), _MOST_IMPLIED):
+            if is_traced(room := m.tidy(hi - lo)) and not surely(room >= 0):
+                pending[room > 0] = None
+        ends[variable] = (
+            functools.reduce(np.maximum, lows or [-np.inf]),
+            functools.reduce(np.minimum, highs or [np.inf]),
+        )
+    return ends, barriers
+
+
+def vector_log_expit(x: Any) -> Any:
+    """Several times quicker than SciPy's, since NumPy's exp and log1p use vector instructions."""
+    return np.minimum(x, 0.0) - np.log1p(np.exp(-np.abs(x)))
+
+
+_LOG_EXPIT = stable(vector_log_expit, special.log_expit)
+
+
+def _quicker(old: Expr, args: list[Value]) -> Value:
+    return _LOG_EXPIT(*args) if old.op is p.LOG_EXPIT and old.shape else None
