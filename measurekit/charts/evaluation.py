@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,11 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from measurekit.analysis.solve import affine_in
+from measurekit.analysis.switches import uncovered
+from measurekit.charts.cases import in_scalars, smooth_cases, without_cancelled
 from measurekit.charts.chart import Chart, in_range
+from measurekit.charts.circles import on_circles
 from measurekit.charts.comparisons import has_switches
+from measurekit.charts.curvature import is_curved, is_on_curve, is_same_place, log_area, place_of, tangents
 from measurekit.charts.elimination import reduced
 from measurekit.charts.marginals import log_marginal
-from measurekit.charts.pinning import pinned, smooth_parts
+from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.solution import components
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
@@ -28,6 +33,8 @@ from measurekit.expr import (
     is_traced,
     rewrite,
     substitute,
+    variables_of,
+    walk,
 )
 from measurekit.expr.structure import TAKE
 from measurekit.sets.matching import EPSILON, find
@@ -45,6 +52,10 @@ class Sheet(NamedTuple):
     fixed: dict[Variable, Value]
     held: Value
     log: Value
+    is_curved: bool = False
+    """Whether `log` is relative to arc length or area, and not to the free entries."""
+    place: tuple[Value, ...] = ()
+    """On a curved surface: the chart's variables at the point, with one value for both ends of a range."""
 
     @property
     def dimension(self) -> int:
@@ -69,24 +80,80 @@ def sheets_of(chart: Chart) -> Sheets:
         scalars = {name: elements(value) for name, value in chart.outputs.items() if name not in labels}
         entries = {name: [Variable(str(name)) for _ in values] for name, values in scalars.items()}
         flat = {y: value for name in scalars for y, value in zip(entries[name], scalars[name], strict=True)}
-        states = [(chart.with_outputs(flat).freed(group[0] for group in chart.simplices), {})]  # type: ignore[var-annotated]
+        cases = [chart.with_outputs(flat).freed(group[0] for group in chart.simplices)]
         for y in flat:
-            states = [
-                (part, kinds | {y: kind}) for each, kinds in states for part, kind in _at_entry(each, y)
-            ]
-        chart.output_memory["sheets"] = Sheets(entries, labels, [_sheet(*state) for state in states])
+            cases = [part for each in cases for part in _without_switches(each, y)]
+        sheets = [sheet for case in cases for sheet in _sheets(case, list(flat))]
+        chart.output_memory["sheets"] = Sheets(entries, labels, sheets)
     return chart.output_memory["sheets"]
+
+
+def _without_switches(chart: Chart, y: Variable) -> list[Chart]:
+    value = chart.outputs[y]
+    is_plain = not is_traced(value) or not value.args or not has_switches(uncovered(value))
+    return (
+        [chart]
+        if is_plain
+        else smooth_parts(chart, y)
+        if len(value.variables) == 1
+        else smooth_cases(chart, y)
+    )
+
+
+def _states(chart: Chart, entries: list[Variable]) -> list[tuple[Chart, dict[Variable, str]]]:
+    """The chart with each entry pinned in turn, and what kind of entry each turned out to be."""
+    states: list[tuple[Chart, dict[Variable, str]]] = [(chart, {})]
+    waves = [y for y in entries if any(node.op.period for node in walk(chart.outputs[y]))]
+    for pair in itertools.combinations(waves, 2):
+        parts = [on_circles(each, pair, {y: y for y in pair}) for each, _ in states]
+        if states and all(each is not None for each in parts):
+            kinds = states[0][1] | dict.fromkeys(pair, "continuous")
+            states = [(part, kinds) for each in parts for part in each or ()]
+    for y in [each for each in entries if states and each not in states[0][1]]:
+        states = [(part, kinds | {y: kind}) for each, kinds in states for part, kind in _at_entry(each, y)]
+    return states
+
+
+def _sheets(chart: Chart, entries: list[Variable]) -> list[Sheet]:
+    sheets = [_sheet(*state) for state in _states(chart, entries)]
+    values = [chart.outputs[y] for y in entries]
+    derived = [sheet for sheet in sheets if not variables_of(*sheet.fixed.values()).isdisjoint(sheet.free)]
+    if not derived or not is_curved(chart, values, derived[0].dimension):
+        return sheets
+    variables = [each for each in chart.own(*values) if not each.integer]
+    if len(variables) != derived[0].dimension:
+        return [_by_area_of_graph(sheet) for sheet in sheets]
+    # Through the chart's own variables, the area stays finite where the surface stands upright.
+    slopes = tangents(values, variables)
+    extras = {("slope", i): each for i, each in enumerate(slopes)} | {
+        ("place", i): place_of(each) for i, each in enumerate(variables)
+    }
+    found = []
+    for part, kinds in _states(chart.with_outputs(chart.outputs | extras), entries):
+        gram = log_area([part.outputs["slope", i] for i in range(len(slopes))], len(variables))
+        own = part.factors[: len(chart.factors)]
+        sheet = _sheet(replace(part, factors=own).times(-gram), kinds)
+        place = tuple(part.outputs["place", i] for i in range(len(variables)))
+        found.append(sheet._replace(is_curved=True, place=place))
+    return found
+
+
+def _by_area_of_graph(sheet: Sheet) -> Sheet:
+    area = log_area(tangents([*sheet.free, *sheet.fixed.values()], list(sheet.free)), sheet.dimension)
+    return sheet._replace(log=sheet.log - area, is_curved=True)
 
 
 def _at_entry(chart: Chart, y: Variable) -> list[tuple[Chart, str]]:
     found = []
+    if len(variables_of(value := chart.outputs[y])) > 1 and chart.own(value):
+        chart = chart.with_outputs(chart.outputs | {y: without_cancelled(in_scalars(value))})
     for part in smooth_parts(chart, y):
         value = part.outputs[y]
         variables = part.own(value)
         if not variables:
             found.append((part, "fixed"))
         elif not all(each.integer for each in variables):
-            found.append((pinned(part, y, y), "continuous"))
+            found += [(each, "continuous") for each in pinnings(part, y, y)]
         else:
             found.append((_counted(part, value, variables, y), "counted"))
     return found
@@ -156,20 +223,32 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
         }
     same_labels = [_is(point[name], label) for name, label in labels.items()]
     found = []
+    seen: list[tuple[Value, list[Value]]] = []
     for sheet in sheets:
-        wanted = [sheet.held, sheet.log, *sheet.fixed.values()]
+        wanted = [sheet.held, sheet.log, *sheet.fixed.values(), *sheet.place]
         if is_traced(*at.values()) or any(
             is_traced(each) and not each.variables <= at.keys() for each in wanted
         ):
             held, log, *values = (substitute(each, at) for each in wanted)
         else:
             held, log, *values = Program(wanted, list(at))(*at.values())
-        for (y, spelt), value in zip(sheet.fixed.items(), values, strict=True):
-            held = held & _agree(
-                at[y], value, is_traced(spelt) and not spelt.variables.isdisjoint(sheet.free)
-            )
+        for (y, spelt), value in zip(sheet.fixed.items(), values, strict=False):
+            if sheet.is_curved and not is_traced(at[y], value):
+                held = held & is_on_curve(at[y], value, [at[each] for each in sheet.free])
+            else:
+                is_derived = is_traced(spelt) and not spelt.variables.isdisjoint(sheet.free)
+                held = held & _agree(at[y], value, is_derived)
+        if sheet.place:
+            place = values[len(sheet.fixed) :]
+            for was_held, other in seen:
+                held = held & ~(was_held & is_same_place(place, other))
+            seen.append((held, place))
         found.append((sheet.dimension, functools.reduce(np.logical_and, same_labels, held), log))
     return found
+
+
+def is_curved_surface(chart: Chart) -> bool:
+    return any(sheet.is_curved for sheet in sheets_of(chart).sheets)
 
 
 def _is(query: Any, label: Any) -> Any:
@@ -179,9 +258,23 @@ def _is(query: Any, label: Any) -> Any:
     return np.fromiter((each == label for each in queries.flat), bool, queries.size).reshape(queries.shape)
 
 
+def _log_density(chart: Chart, *values: Any) -> Any:
+    entries, labels, _ = sheets_of(chart)
+    point, columns = dict(labels), iter(np.broadcast_arrays(*values))
+    for name, variables in entries.items():
+        stacked = np.stack([next(columns) for _ in variables], axis=-1)
+        point[name] = stacked.reshape(stacked.shape[:-1] + np.shape(chart.outputs[name]))
+    logs = [np.where(held, log, -np.inf) for _, held, log in local_parts(chart, point)]
+    return functools.reduce(np.logaddexp, logs)
+
+
 def reference_charts(chart: Chart) -> list[Chart]:
-    """Lebesgue or counting measure on the chart's carrier, in the first outputs that parametrise it."""
+    """Counting measure or volume on the chart's carrier: in its first outputs if flat, else by area."""
     entries, labels, sheets = sheets_of(chart)
+    if is_curved_surface(chart):
+        # Dividing by the density counts a part that several sheets cover once.
+        point = [each for name in entries for each in elements(chart.outputs[name])]
+        return [chart.times(-implicit("density", functools.partial(_log_density, chart), *point))]
     if len(chart.variables) > len(chart.own(*chart.outputs.values())) and chart.constraints:
         raise UnsupportedError(
             "The support of this marginal could not be found. Ask the whole measure for its base."

@@ -1,59 +1,68 @@
 """The law of one number that a chart puts out, and averages over a chart."""
 
 import functools
-import itertools
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 
 import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import same, surely
-from measurekit.analysis.probing import inside
-from measurekit.analysis.ranges import bounds
-from measurekit.analysis.solve import affine_in
+from measurekit.charts.cases import in_scalars, tight_bounds
 from measurekit.charts.chart import Chart
+from measurekit.charts.combining import combined
 from measurekit.charts.comparisons import has_switches, resolved
-from measurekit.charts.elimination import independent_law, known_law, reduced
-from measurekit.charts.pinning import pinned, smooth_parts
-from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled, values_of
-from measurekit.charts.solution import components, draw_variables, evaluate, mass, region_of, solved
-from measurekit.engines.region import log_integral, outer_landmarks
-from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, derivative, implicit, is_traced, substitute, variables_of
+from measurekit.charts.elimination import independent_law, reduced
+from measurekit.charts.pinning import pinnings, smooth_parts
+from measurekit.charts.scalars import scalar_charts
+from measurekit.charts.separation import as_differences, bottlenecks, independent_terms
+from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
+from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
+from measurekit.charts.solution import (
+    mass,
+    origin_of,
+    region_of,
+    solved,
+    total_mass,
+)
+from measurekit.charts.variable_laws import (
+    grid_of,
+    law_of_variable,
+    log_marginal,
+    parts_with,
+    tabulated,
+    with_mass,
+)
+from measurekit.charts.weighted_draws import descendants
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
 from measurekit.expr import primitives as p
+from measurekit.maps.image import image
+from measurekit.pieces import moments
 from measurekit.pieces.atoms import Atoms
-from measurekit.pieces.cumulative import total
-from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import Piece
-from measurekit.pieces.run import Run
+from measurekit.pieces.quantiles import LEAST_SHARE, quantile
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.user_function import UserFunction
-from measurekit.pieces.weight import Weight
-from measurekit.sets.matching import EPSILON
+from measurekit.pieces.user_function import UserFunction, log_of_indicator
+from measurekit.pieces.weight import Weight, total_of
+
+__all__ = [
+    "EXACT_IMAGES",
+    "average",
+    "exact_image",
+    "grid_of",
+    "log_marginal",
+    "marginal",
+    "mass_where",
+    "parts_with",
+    "with_mass",
+]
 
 _MOST_DIMENSIONS = 3
-_HORIZON = 1e100
-_BY_QUADRATURE = Weight(error=1e-10)
+_SHORT_TABLE = 100_000
 
-
-def _keeping(chart: Chart, variables: list[Variable]) -> Chart:
-    rest = reduced(chart).chart
-    return rest if set(variables) <= set(rest.variables) else reduced(chart, frozenset(variables)).chart
-
-
-def parts_with(chart: Chart, variables: list[Variable]) -> list[Chart]:
-    """The independent parts that hold the variables, with all else integrated out that can be."""
-    parts = components(_keeping(chart, variables))[1]
-    return [part for part in parts if not set(part.variables).isdisjoint(variables)]
-
-
-def log_marginal(part: Chart, kept: list[Variable]) -> Value:
-    """The log-density of some variables of a chart, the others integrated out."""
-    hidden = [each for each in part.variables if each not in set(kept)]
-    if hidden:
-        return log_integral(part.log_density, hidden, part.constraints)
-    return np.where(functools.reduce(np.logical_and, part.constraints, True), part.log_density, -np.inf)[()]
+EXACT_IMAGES: list[Callable[[Chart, Value], list[Piece] | None]] = []
+"""Filled by a layer that knows the families. Each gives the named law of a value, where it sees one."""
 
 
 def marginal(chart: Chart, value: Value) -> list[Piece]:
@@ -63,138 +72,101 @@ def marginal(chart: Chart, value: Value) -> list[Piece]:
     whole = mass(chart)
     if whole.is_zero:
         return []
+    value = in_scalars(value)
     variables = chart.own(value)
-    line = affine_in(value, variables[0]) if len(variables) == 1 else None
-    if line is not None and line[1] != 0:
-        pieces = [moved for each in _of_variable(chart, variables[0]) for moved in _moved(each, *line)]
-    elif all(each.integer for each in variables):
-        pieces = _tabulated(chart, variables, value)
-    else:
-        return _through_change_of_variable(chart, value)
-    return with_mass(pieces, whole)
+    if len(variables) == 1 and _is_out_of_reach(chart, variables[0]):
+        return simulated_marginal(chart, value)
+    if isinstance(value, Variable):
+        return with_mass(law_of_variable(chart, value), whole)
+    if not is_traced(value):
+        return Atoms.single(value, whole)
+    combinations = math.prod(count_of(each) for each in variables)
+    if combinations <= _SHORT_TABLE:
+        return with_mass(tabulated(chart, variables, value), whole)
+    if len(variables) == 1:
+        return with_mass(image(law_of_variable(chart, variables[0]), value, variables[0]), whole)
+    if (pieces := exact_image(chart, value) or _separated(chart, value)) is not None:
+        return with_mass(pieces, whole)
+    if endless := [each for each in variables if each.integer and count_of(each) == np.inf]:
+        return with_mass(marginal(*_in_bulk(chart, endless, value)), whole)
+    if all(each.integer for each in variables):
+        return with_mass(tabulated(chart, variables, value), whole)
+    if value.op is p.INDICATOR or value.op.boolean:
+        return _of_event(chart, value > 0 if value.op is p.INDICATOR else value)
+    if _dimension(chart, value) > 2 and (cases := _collapsed(chart, value)) is not None:
+        return with_mass([piece for case in cases for piece in marginal(*case)], whole)
+    if needs_simulation(chart, value):
+        return simulated_marginal(chart, value)
+    return _through_change_of_variable(chart, value)
 
 
-def _moved(piece: Piece, shift: float, scale: float) -> list[Piece]:
-    return [piece] if (shift, scale) == (0, 1) else piece.moved(shift, scale)
+def exact_image(chart: Chart, value: Value) -> list[Piece] | None:
+    return next((pieces for rule in EXACT_IMAGES if (pieces := rule(chart, value))), None)
 
 
-def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
-    """Pieces that are right up to a constant, given their mass."""
-    own = total(pieces)
-    if whole.log == np.inf:
-        raise UnsupportedError(
-            "A marginal needs a finite mass, and this measure's is infinite. Restrict it to a bounded set "
-            "first."
-        )
-    return [piece.weighted(Weight() / own).weighted(whole) for piece in pieces]
+def _law(chart: Chart, value: Value) -> list[Piece]:
+    return with_mass(marginal(chart, value), Weight())
 
 
-def _of_variable(chart: Chart, variable: Variable) -> list[Piece]:
-    if (law := independent_law(chart, variable)) is not None:
-        return [law]
-    (part,) = parts_with(chart, [variable])
-    if (
-        len(part.variables) == 1
-        and (law := known_law(list(part.factors), list(part.constraints))) is not None
-    ):
-        return [law]
-    part = part.freed([variable, *[group[0] for group in part.simplices]])
-    log = log_marginal(part, [variable])
-    if variable.integer:
-        if count_of(variable) <= MOST_ENUMERATED:
-            return _tabulated(chart, [variable], variable)
-        run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
-        return [replace(run, has_gaps=bool(part.constraints))]
-    if len(part.variables) == 1:
-        stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
-        return [replace(stretch, has_gaps=bool(part.constraints))]
-    is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
-    lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
-    log = implicit("marginal", _within_horizon, variable, log)
-    formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
-    density = _Marginal(formula.variable, (), formula.body, chart)
-    return [
-        replace(
-            Stretch.of(density, (), lo, hi, _BY_QUADRATURE),
-            has_gaps=bool(part.constraints) and not is_polygon,
-        )
-    ]
-
-
-@dataclass(frozen=True, eq=False)
-class _Marginal(Formula):
-    """A density that needs a quadrature at each point. Its moments and draws come quicker from the chart."""
-
-    chart: Chart
-
-    def exact_mean(self) -> float:
-        try:
-            return average(self.chart, self.variable)
-        except UndefinedError:
-            return np.nan
-
-    def exact_var(self) -> float:
-        mean = self.exact_mean()
-        return average(self.chart, (self.variable - mean) ** 2) if np.isfinite(mean) else abs(mean)
-
-    def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
-        return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
-
-
-def _within_horizon(x: Value, log: Value) -> Value:
-    """Further out the inner variables overflow. NaN makes the engine extend the tail, not trust that."""
-    return np.where(np.abs(x) < _HORIZON, log, np.nan)
-
-
-def _log_mass(chart: Chart, variable: Variable) -> float:
-    """Of the independent part that holds `variable`, from the whole chart's, which is known already."""
-    constant, parts = components(_keeping(chart, [variable]))
-    others = [mass(part).log for part in parts if variable not in set(part.variables)]
-    return float(mass(chart).log - constant.log - sum(others))
-
-
-def _extent(polygon: Chart, variable: Variable, log: Value) -> tuple[float, float]:
-    others = [each for each in polygon.variables if each is not variable]
-    corners = [
-        x for x in outer_landmarks(polygon.constraints, others, variable) if variable.lo < x < variable.hi
-    ]
-    cells = list(itertools.pairwise([variable.lo, *corners, variable.hi]))
-    held = [cell for cell in cells if substitute(log, {variable: inside(*cell)}) != -np.inf] or cells
-    return float(held[0][0]), float(held[-1][1])
-
-
-def _is_linear(condition: Value) -> bool:
-    if condition.op not in (p.LESS, p.LESS_EQUAL):
-        return False
-    terms = m.polynomial(condition.args[0] - condition.args[1])
-    return all(
-        not term or len(term) == 1 and isinstance(term[0][0], Variable) and term[0][1] == 1 for term in terms
+def _is_out_of_reach(chart: Chart, variable: Variable) -> bool:
+    return needs_simulation(chart, variable) and bool(
+        origin_of(chart) or independent_law(chart, variable) is None
     )
 
 
-def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.ndarray], Weight]:
-    """Every combination of values of whole-number variables, with masses that are right up to a constant."""
-    if np.prod([count_of(each) for each in variables]) > MOST_ENUMERATED:
-        raise UnsupportedError(
-            f"A function of {variables} takes more than {MOST_ENUMERATED:,} values. Restrict them to a "
-            "finite range."
-        )
-    columns = np.meshgrid(*map(values_of, variables), indexing="ij")
-    grid = {each: column.ravel() for each, column in zip(variables, columns, strict=True)}
-    parts = [part.freed(group[0] for group in part.simplices) for part in parts_with(chart, variables)]
-    log = evaluate([sum(log_marginal(part, variables) for part in parts), *variables], grid)[0]
-    return grid, Weight(1.0, log, _BY_QUADRATURE.error if any(part.continuous for part in parts) else 0.0)
+def _dimension(chart: Chart, value: Value) -> int:
+    return sum(len(part.continuous) - len(part.simplices) for part in parts_with(chart, chart.own(value)))
 
 
-def _tabulated(chart: Chart, variables: list[Variable], value: Value) -> list[Piece]:
-    grid, weight = grid_of(chart, variables)
-    points = evaluate([value], grid)[0] * 1.0
-    looked_up = isinstance(value, Variable) or not value.op.elementwise
-    return Atoms.of(
-        points,
-        weight,
-        0.0 if looked_up else np.where(points == np.rint(points), 0.0, 2 * EPSILON * np.abs(points)),
-    )
+def _separated(chart: Chart, value: Value) -> list[Piece] | None:
+    """The law of a function of one inner quantity, or of an operation on independent ones."""
+    value = as_differences(value)
+    whole = [each for each in bottlenecks(value) if variables_of(each[2]) <= {each[1]}]
+    if whole and not (value.op is p.INDICATOR and _dimension(chart, value) <= 2):
+        inner, stand_in, outer = whole[-1]
+        return image(_law(chart, inner), outer, stand_in)
+    found = independent_terms(value, parts_with(chart, chart.own(value)))
+    if found is None or found[0] in (p.ADD, p.MULTIPLY):
+        return None
+    return combined(found[0], [(_law(chart, term), is_inverted) for term, is_inverted in found[1]])
+
+
+def _collapsed(chart: Chart, value: Value) -> list[tuple[Chart, Value]] | None:
+    """Cases of fewer variables, in which one stands for an inner quantity that is independent of the rest."""
+    parts = parts_with(chart, chart.own(value))
+    for inner, stand_in, outer in bottlenecks(as_differences(value)):
+        others = [part for part in parts if inner.variables.isdisjoint(part.variables)]
+        if inner.op.boolean or inner.op is p.INDICATOR or not _is_reducible(chart, inner):
+            continue
+        if variables_of(outer) <= {stand_in}.union(*[part.variables for part in others]):
+            rest = functools.reduce(Chart.__mul__, others, Chart())
+            cases = scalar_charts(_law(chart, inner), "value", stand_in)
+            return [(rest * case, substitute(outer, {stand_in: case.outputs[stand_in]})) for case in cases]
+    return None
+
+
+def _is_reducible(chart: Chart, value: Value) -> bool:
+    if exact_image(chart, value):
+        return True
+    return independent_terms(value, parts_with(chart, chart.own(value))) is not None
+
+
+def _of_event(chart: Chart, event: Value) -> list[Piece]:
+    sides = {1.0: event, 0.0: np.logical_not(event)}
+    masses = {point: mass_where(chart, side) for point, side in sides.items()}
+    return [atom for point, weight in masses.items() for atom in Atoms.single(point, weight)]
+
+
+def _in_bulk(chart: Chart, variables: list[Variable], value: Value) -> tuple[Chart, Value]:
+    """With each count cut to the range outside which no float holds its mass."""
+    narrow = {}
+    for each in variables:
+        law = _law(chart, each)
+        ends = float(quantile(law, LEAST_SHARE)), float(quantile(law, LEAST_SHARE, upper=True))
+        if not ends[1] - ends[0] < MOST_ENUMERATED:
+            raise UnsupportedError(f"{each} has too long a tail to list. Restrict it to a finite range.")
+        narrow[each] = Variable(each.name, (), *ends, integer=True)
+    return chart.substituted(narrow), substitute(value, narrow)
 
 
 def _through_change_of_variable(chart: Chart, value: Value) -> list[Piece]:
@@ -202,13 +174,16 @@ def _through_change_of_variable(chart: Chart, value: Value) -> list[Piece]:
     for part in smooth_parts(chart.with_outputs({"value": value}), "value"):
         for each in settled(part):
             branch = each.outputs["value"]
-            if not is_traced(branch):
+            if all(variable.integer for variable in each.own(branch)) or len(branch.variables) == 1:
                 pieces += marginal(each, branch)
                 continue
-            lo, hi = bounds(branch)
-            image = Variable("value", (), float(lo), float(hi))
-            for changed in settled(pinned(each, "value", image) * Chart((image,))):
-                pieces += marginal(changed, changed.outputs["value"])
+            target = Variable("value", (), *tight_bounds(branch))
+            roots = [root * Chart((target,)) for root in pinnings(each, "value", target)]
+            changed = [case for root in roots for case in settled(root)]
+            if len(changed) == 1:
+                # The old variables give the mass with less work, and often in closed form.
+                changed[0].memory["mass"] = mass(each)
+            pieces += [piece for case in changed for piece in marginal(case, case.outputs["value"])]
     return pieces
 
 
@@ -217,6 +192,8 @@ def average(chart: Chart, value: Value) -> float:
     value = resolved(chart, value)
     if not is_traced(value):
         return float(value)
+    if len(value.variables) > 2 and (reduced_mean := _reduced_average(chart, in_scalars(value))) is not None:
+        return reduced_mean
     if (inner := _given_the_rest(chart, value)) is not None:
         if not is_traced(inner):
             return float(inner)
@@ -226,8 +203,10 @@ def average(chart: Chart, value: Value) -> float:
         if inner is not value:
             return average(reduced(chart).chart, inner)
     variables = chart.own(value)
+    if len(variables) == 1 and _is_out_of_reach(chart, variables[0]):
+        return simulated_average(chart, value)
     if len(variables) == 1:
-        pieces = with_mass(_of_variable(chart, variables[0]), Weight())
+        pieces = with_mass(law_of_variable(chart, variables[0]), Weight())
         function = UserFunction(lambda x: substitute(value, {variables[0]: x}))
         return float(sum(piece.integrate(function) for piece in pieces))
     parts = parts_with(chart, variables)
@@ -239,8 +218,45 @@ def average(chart: Chart, value: Value) -> float:
         terms = terms if len(terms) > 1 else m.multiplied_through(value)
         if len(terms) > 1:
             return float(sum(average(chart, m.product(*term)) for term in terms.items()))
+    if needs_simulation(chart, value):
+        return simulated_average(chart, value)
     region, free = region_of(joined)
     return region.average([substitute(value, free.outputs)])[0]
+
+
+def mass_where(chart: Chart, event: Value) -> Weight:
+    """The mass of an event, in as few dimensions as independence allows."""
+    if len(variables_of(event)) > 2:
+        event = in_scalars(resolved(chart, event))
+        is_large = is_traced(event) and _dimension(chart, event) > 2 and mass(chart).log < np.inf
+        if is_large and (cases := _collapsed(chart, event)):
+            whole = total_of(mass(case) for case, _ in cases)
+            return mass(chart) * (total_of(mass_where(*case) for case in cases) / whole)
+    return total_mass(descendants(chart, chart.times(where=[event]), log_of_indicator(event)))
+
+
+def _reduced_average(chart: Chart, value: Value) -> float | None:
+    """Through the law of an inner quantity, for what is no polynomial of moments."""
+    if not is_traced(value) or all(
+        isinstance(node, Variable) and power > 0 and power.is_integer()
+        for term in m.multiplied_through(value)
+        for node, power in term
+    ):
+        return None
+    if _dimension(chart, value) <= 2:
+        return None
+    terms, parts = m.polynomial(value), parts_with(chart, chart.own(value))
+    if len(terms) == 1 and len(parts) > 1 and (split := _by_independence(chart, parts, terms)) is not None:
+        return split
+    if (found := independent_terms(value, parts)) is not None and found[0] is p.ADD:
+        return sum(average(chart, term) * (-1 if is_inverted else 1) for term, is_inverted in found[1])
+    if (cases := _collapsed(chart, value)) is not None:
+        masses = [mass(case) for case, _ in cases]
+        shares = [float((each / total_of(masses)).value) for each in masses]
+        return sum(share * average(*case) for share, case in zip(shares, cases, strict=True) if share)
+    if found is not None and found[0] is not p.MULTIPLY:
+        return float(moments.mean(_law(chart, value)))
+    return None
 
 
 def _given_the_rest(chart: Chart, value: Value) -> Value | None:

@@ -1,20 +1,23 @@
 """Disintegration: the part of a chart on which a quantity takes a given value."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.branches import monotone_pieces
-from measurekit.analysis.kernel import surely
 from measurekit.analysis.monomials import tidy
-from measurekit.analysis.solve import affine_in, invert
+from measurekit.analysis.ranges import bounds
+from measurekit.analysis.solve import affine_in
+from measurekit.charts.cases import replaced, smooth_cases
 from measurekit.charts.chart import Chart, Factor, in_range
 from measurekit.charts.comparisons import has_switches
+from measurekit.charts.rays import along_rays
+from measurekit.charts.solving import Root, monotone_root, roots_of
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Program, Value, Variable, derivative, implicit, is_traced, log_of, substitute
-from measurekit.numerics.roots import first_reaching
+from measurekit.expr import Value, Variable, derivative, is_traced, log_of, substitute, walk
+from measurekit.expr import primitives as p
+
+_STAIRS = (p.FLOOR, p.RINT, p.REMAINDER, p.FMOD, p.FLOOR_DIVIDE)
 
 
 def smooth_parts(chart: Chart, name: Any) -> list[Chart]:
@@ -26,15 +29,35 @@ def smooth_parts(chart: Chart, name: Any) -> list[Chart]:
     if not any(not each.integer for each in chart.own(value)):
         return [chart]
     chart = chart.freed(chart.own(value))
+    if _has_finite_branches(chart.outputs[name]):
+        return _monotone_parts(chart, name)
+    return [part for case in smooth_cases(chart, name) for part in _solvable_parts(case, name)]
+
+
+def _has_finite_branches(value: Value) -> bool:
+    """Whether it is a function of one variable that does not wind or step without end."""
+    winding = (node.args[0] for node in walk(value) if node.op.period or node.op in _STAIRS)
+    return len(value.variables) == 1 and all(np.all(np.isfinite(bounds(each))) for each in winding)
+
+
+def _solvable_parts(chart: Chart, name: Any) -> list[Chart]:
     value = chart.outputs[name]
-    variable, *others = chart.own(value)
-    if others or value.variables != {variable}:
-        if has_switches(value):
-            raise UnsupportedError(
-                f"{value} has kinks or flat pieces in several variables at once. Split the measure with "
-                "restrict."
-            )
+    continuous = [each for each in chart.own(value) if not each.integer]
+    if not continuous:
         return [chart]
+    if _has_finite_branches(value):
+        return _monotone_parts(chart, name)
+    if value.variables <= set(continuous) and has_switches(value):
+        raise UnsupportedError(f"The jumps of {value} cannot be located. Write them with np.where.")
+    if _affine_root(value, continuous, 0.0) is not None:
+        return [chart]
+    rays = along_rays(chart, name)
+    return [chart] if rays is None else rays
+
+
+def _monotone_parts(chart: Chart, name: Any) -> list[Chart]:
+    value = chart.outputs[name]
+    (variable,) = value.variables
     if (line := affine_in(value, variable)) is not None and line[1] != 0:
         return [chart]
     parts = []
@@ -48,67 +71,66 @@ def smooth_parts(chart: Chart, name: Any) -> list[Chart]:
     return parts
 
 
-class Root(NamedTuple):
-    variable: Variable
-    value: Value
-    conditions: list[Value]
-
-
-def pinned(chart: Chart, name: Any, target: Value) -> Chart:
-    """The density of the output `name` at `target`, as a chart of the other variables.
+def pinnings(chart: Chart, name: Any, target: Value) -> list[Chart]:
+    """The density of the output `name` at `target`, as a chart of the other variables for each root.
 
     `chart` is one of `smooth_parts`, on which that output is not constant. It becomes `target` itself.
+    The last factor of each chart is its log-Jacobian.
     """
     value = chart.outputs[name]
-    variable, root, conditions = _root(chart, value, target)
+    variable, roots = _roots(chart, value, target)
     slope = derivative(value, variable)
     if slope is None:
         raise UnsupportedError(f"{value} has no known derivative, so its Jacobian cannot be found.")
-    jacobian = -log_of(substitute(tidy(slope), {variable: root}))
-    solved = chart.solved(variable, root)
-    solved = solved.with_outputs(solved.outputs | {name: target})
-    return solved * Chart(factors=(Factor(jacobian),), constraints=(*conditions, *in_range(variable, root)))
+    return [_at_root(chart, name, target, variable, root, slope) for root in roots]
 
 
-def _root(chart: Chart, value: Value, target: Value) -> Root:
-    candidates = [each for each in reversed(chart.own(value)) if not each.integer]
-    lines = {each: line for each in candidates if (line := affine_in(value, each)) is not None}
-    for variable, (intercept, slope) in sorted(lines.items(), key=lambda item: is_traced(item[1][1])):
-        # A slope that is zero for some value of a whole-number variable would hide an atom.
-        if (
-            surely(np.abs(slope) > 0)
-            or is_traced(slope)
-            and not any(each.integer for each in slope.variables)
-        ):
-            return Root(variable, (target - intercept) / slope, [])
-    if value.variables == {candidates[0]}:
-        return _monotone_root(value, candidates[0], target)
-    for variable in candidates:
-        if (root := invert(value, variable, target)) is not None:
-            return Root(variable, root, [np.abs(root) < np.inf])
-    raise UnsupportedError(
-        f"{value} cannot be solved for any one of its variables. Make it a variable of the measure itself."
-    )
-
-
-def _monotone_root(value: Value, variable: Variable, target: Value) -> Root:
-    ends = [limit(value, variable, variable.lo, 1), limit(value, variable, variable.hi, -1)]
-    if ends[0] is None or ends[1] is None:
+def pinned(chart: Chart, name: Any, target: Value) -> Chart:
+    """`pinnings`, for an output that takes each value once."""
+    parts = pinnings(chart, name, target)
+    if len(parts) != 1:
         raise UnsupportedError(
-            f"The range of {value} could not be found. Restrict the measure to a bounded set."
+            f"{chart.outputs[name]} takes a value in several ways. Make it a variable of the measure itself."
         )
-    low, high = sorted([ends[0], ends[1]])
-    root = invert(value, variable, target)
-    if root is None:
-        sign = 1.0 if ends[0] < ends[1] else -1.0
-        search = functools.partial(_search, Program([sign * value], [variable]), variable.lo, variable.hi)
-        root = implicit("root", search, sign * target)
-    return Root(
-        variable,
-        np.clip(root, variable.lo, variable.hi),
-        [low <= target, target <= high, np.abs(root) < np.inf],
-    )
+    return parts[0]
 
 
-def _search(rising: Program, lo: float, hi: float, target: Any) -> Any:
-    return first_reaching(rising.first, target, lo, hi)
+def _at_root(chart: Chart, name: Any, target: Value, variable: Variable, root: Root, slope: Value) -> Chart:
+    known = dict(root.known)
+    if known:
+        # A function of its own inverse would hide what the other outputs depend on, and lose digits.
+        outputs = {key: replaced(each, known) for key, each in chart.outputs.items()}
+        chart, slope = chart.with_outputs(outputs), replaced(slope, known)
+    jacobian = -log_of(substitute(tidy(slope), {variable: root.value}))
+    solved = chart.solved(variable, root.value)
+    solved = solved.with_outputs(solved.outputs | {name: target})
+    conditions = (*root.conditions, *in_range(variable, root.value))
+    return solved * Chart(root.counters, (Factor(jacobian),), conditions)
+
+
+def _affine_root(
+    value: Value, candidates: list[Variable], target: Value
+) -> tuple[Variable, list[Root]] | None:
+    lines = {each: line for each in reversed(candidates) if (line := affine_in(value, each)) is not None}
+    for variable, (intercept, slope) in sorted(lines.items(), key=lambda item: is_traced(item[1][1])):
+        if is_traced(slope) or slope != 0:
+            return variable, [Root((target - intercept) / slope)]
+    return None
+
+
+def _roots(chart: Chart, value: Value, target: Value) -> tuple[Variable, list[Root]]:
+    candidates = [each for each in chart.own(value) if not each.integer]
+    if (line := _affine_root(value, candidates, target)) is not None:
+        return line
+    if _has_finite_branches(value):
+        return candidates[0], [monotone_root(value, candidates[0], target)]
+    options = [(each, roots) for each in candidates if (roots := roots_of(value, each, target)) is not None]
+    if not options:
+        raise UnsupportedError(
+            f"{value} cannot be solved for any one of its variables, so its density is not known. "
+            "Ask for prob or expect, or make it a variable of the measure itself."
+        )
+    variable, roots = min(options, key=lambda option: max([root.cost for root in option[1]], default=0))
+    return variable, [
+        root._replace(conditions=(*root.conditions, np.abs(root.value) < np.inf)) for root in roots
+    ]

@@ -9,7 +9,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import marginal, with_mass
+from measurekit.charts.marginals import exact_image, marginal, with_mass
 from measurekit.charts.solution import mass
 from measurekit.charts.vectors import Block, Product, Structured
 from measurekit.errors import UndefinedError
@@ -32,7 +32,8 @@ def law_of(chart: Chart, value: Value) -> list[Piece]:
     if not is_traced(value):
         return Atoms.single(value, mass(chart), np.ndim(value))
     whole = independent_law(chart, value)
-    return with_mass([whole], mass(chart)) if whole else [Charted(ONE, chart.with_outputs({POINT: value}))]
+    known = [whole] if whole else exact_image(chart, value)
+    return with_mass(known, mass(chart)) if known else [Charted(ONE, chart.with_outputs({POINT: value}))]
 
 
 def entries_at(pieces: Pieces, key: Any) -> list[Piece]:

@@ -195,6 +195,15 @@ REMAINDER = _define(
 )
 FMOD = _define("fmod", np.fmod, textbook=lambda a, b: a - b * _truncate(a / b))
 
+
+def _angle(y: Value, x: Value) -> Value:
+    return np.arctan(y / x) + np.where(x >= 0, 0.0, np.where(y >= 0, math.pi, -math.pi))
+
+
+ARCTAN2 = _define(
+    "arctan2", np.arctan2, lambda _, y, x: (x / (x**2 + y**2), -y / (x**2 + y**2)), textbook=_angle
+)
+
 SPELLINGS: dict[Any, Callable[..., Value]] = {
     np.positive: lambda x: x,
     np.conjugate: lambda x: x,

@@ -13,13 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from measurekit.charts.chart import Chart
+from measurekit.analysis.monomials import polynomial, tidy
+from measurekit.analysis.solve import affine_in
+from measurekit.charts.chart import Chart, in_range
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.pinning import pinned, smooth_parts
+from measurekit.charts.pinning import pinned, pinnings, smooth_parts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import mass
+from measurekit.charts.solving import TURNS
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, is_traced, show, variables_of
+from measurekit.expr import Value, Variable, is_traced, show, substitute, variables_of
 from measurekit.sets.matching import EPSILON
 
 MOST_EXPLANATIONS = 20_000
@@ -67,22 +70,48 @@ def near(value: Value, target: Value, slack: Value) -> Value:
 
 def at_value(chart: Chart, key: Hashable, target: Value) -> Chart:
     """`pinned`, with its log-Jacobian kept as an output for `require_regular`."""
-    part = pinned(chart, key, target)
+    return _with_jacobian(pinned(chart, key, target))
+
+
+def _with_jacobian(part: Chart) -> Chart:
     return part.with_outputs(part.outputs | {JACOBIAN: part.factors[-1].log})
+
+
+def _is_ever_infinite(chart: Chart, jacobian: Value) -> bool:
+    # Periods that are counted without end all have the slope of the first.
+    endless = {each: np.clip(0.0, each.lo, each.hi) for each in variables_of(jacobian) if each.name == TURNS}
+    return bool(settled(chart.times(where=[substitute(jacobian, endless) == np.inf])))
 
 
 def require_regular(chart: Chart, what: Value) -> Chart:
     """Refuse a settled chart from `at_value` that holds a root at which the slope is zero."""
     outputs = dict(chart.outputs)
     jacobian = outputs.pop(JACOBIAN)
-    if all(each.integer for each in variables_of(jacobian)) and settled(
-        chart.times(where=[jacobian == np.inf])
-    ):
+    if all(each.integer for each in variables_of(jacobian)) and _is_ever_infinite(chart, jacobian):
         raise UnsupportedError(
             f"{show(what)} takes an observed value where its slope is zero, so the result depends on how the "
             "value was rounded. Condition on a small interval round it instead."
         )
     return chart.with_outputs(outputs)
+
+
+def _counted_at(chart: Chart, value: Value, target: float) -> Chart:
+    """The part on which a function of whole numbers is `target`. Of several, one is solved for."""
+    variables = chart.own(value)
+    for variable in reversed(variables if len(variables) > 1 else []):
+        line = affine_in(value, variable)
+        if line is not None and not is_traced(line[1]) and line[1] != 0:
+            index = tidy((target - line[0]) / line[1])
+            if _is_whole(index):
+                return chart.solved(variable, index).times(where=in_range(variable, index))
+    return chart.times(where=[near(value, target, 4 * EPSILON * abs(target))])
+
+
+def _is_whole(value: Value) -> bool:
+    return all(
+        number.is_integer() and all(isinstance(node, Variable) and power == 1 for node, power in monomial)
+        for monomial, number in polynomial(value).items()
+    )
 
 
 def observe(chart: Chart, values: list[tuple[Hashable, Any]], dimension: int = 0) -> list[Explanation]:
@@ -96,9 +125,9 @@ def observe(chart: Chart, values: list[tuple[Hashable, Any]], dimension: int = 0
         if is_label(value) or is_label(target):
             parts, cost = [part] if not is_traced(value) and value == target else [], 0
         elif all(each.integer for each in part.own(value)):
-            fixed = part.times(where=[near(value, target, 4 * EPSILON * abs(target))])
-            parts, cost = settled(fixed), 0
+            parts, cost = settled(_counted_at(part, value, target)), 0
         else:
-            parts, cost = [require_regular(each, value) for each in settled(at_value(part, key, target))], 1
+            roots = [each for root in pinnings(part, key, target) for each in settled(_with_jacobian(root))]
+            parts, cost = [require_regular(each, value) for each in roots], 1
         found += [each for piece in parts for each in observe(piece, rest, dimension + cost)]
     return found

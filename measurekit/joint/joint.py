@@ -11,13 +11,15 @@ import numpy as np
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import parts_with
+from measurekit.charts.marginals import EXACT_IMAGES, parts_with
 from measurekit.charts.projection import law_of
 from measurekit.errors import UndefinedError
 from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, show, show_function
 from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
+from measurekit.joint.normals import normal_image
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
+from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS, ChartMaps
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
@@ -35,7 +37,7 @@ class Layout(NamedTuple):
     derived: frozenset[str]
 
 
-class Joint(Measure):
+class Joint(Measure, ChartMaps):
     """Several variables, given in order as measures or as functions of earlier names.
 
     A function that returns a measure is a conditional law, and one that returns a value is a derived
@@ -162,6 +164,14 @@ class Joint(Measure):
             self._marginals[key] = Measure(marginal_pieces(self._charted, key), text, (), self._shapes[key])
         return self._marginals[key]
 
+    @quiet
+    def map(self, f: Callable[..., Any]) -> Any:
+        """The law of a function of some names. One that returns a dict gives a `Joint`."""
+        function = UserFunction(f)
+        return ChartMaps._mapped_through_charts(
+            self, function, f"{self._operand}.map({self._function_text(function)})"
+        )
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self.names)
 
@@ -273,6 +283,14 @@ def _joint(pieces: Pieces, text: str, layout: Layout) -> Joint:
     joint = object.__new__(Joint)
     joint._fill(pieces, text, layout)
     return joint
+
+
+def _of_shapes(pieces: Pieces, text: str, shapes: dict[str, Shape]) -> Joint:
+    return _joint(pieces, text, Layout(shapes, frozenset()))
+
+
+JOINT_CONSTRUCTORS.append(_of_shapes)
+EXACT_IMAGES.append(normal_image)
 
 
 def _shapes_of(charts: list[Chart], names: list[str]) -> dict[str, Shape]:

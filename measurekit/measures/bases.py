@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from measurekit.charts import order
+from measurekit.charts.charted import Charted
+from measurekit.charts.evaluation import is_curved_surface
 from measurekit.charts.vectors import Block, Product
 from measurekit.errors import UndefinedError
 from measurekit.expr import as_value, is_traced, shape_of, show
@@ -148,11 +150,10 @@ def base_of(measure: Measure) -> Measure:
         return base_on_line(order.carrier(pieces, 1), order.carrier(pieces, 0))
     references = order.base(pieces)
     texts = [_reference_text(piece) for piece in references]
-    text = (
-        " + ".join(texts)
-        if texts and all(texts)
-        else f"{measure._operand}.base, in the first coordinates that parametrise each part"
-    )
+    coordinates = "in the first coordinates that parametrise each part"
+    if any(isinstance(piece, Charted) and is_curved_surface(piece.chart) for piece in pieces):
+        coordinates = f"arc length or surface area where it is curved, and otherwise {coordinates}"
+    text = " + ".join(texts) if texts and all(texts) else f"{measure._operand}.base, {coordinates}"
     return measure._like(references, text)
 
 

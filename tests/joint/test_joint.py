@@ -23,7 +23,9 @@ def test_marginals():
 
 def test_a_density_may_leave_derived_quantities_out():
     want = stats.gamma.logpdf(4, 3, scale=0.5) + stats.norm.logpdf(1, 0, 0.5)
-    close([NORMAL_GAMMA.logpdf(tau=4, mu=1), NORMAL_GAMMA.logpdf(tau=4, mu=1, sd=0.5)], want, 1e-12)
+    close(NORMAL_GAMMA.logpdf(tau=4, mu=1), want, 1e-12)
+    # With sd the points lie on a curved surface, whose area is the base. There sd's slope is -1/16.
+    close(NORMAL_GAMMA.logpdf(tau=4, mu=1, sd=0.5), want - np.log(np.hypot(1, 1 / 16)), 1e-12)
     assert NORMAL_GAMMA.pdf(tau=4, mu=1, sd=0.6) == 0
     close(NORMAL_GAMMA["mu", "sd"].logpdf(mu=1, sd=0.5), want + np.log(16), 1e-12)
 

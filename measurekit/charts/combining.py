@@ -1,0 +1,26 @@
+"""The law of a sum, product, maximum or minimum of independent terms, from the terms' laws."""
+
+from collections.abc import Callable
+
+from measurekit.expr import Primitive
+from measurekit.expr import primitives as p
+from measurekit.extremes.pairs import greater, lesser
+from measurekit.pieces.piece import Piece, Pieces
+
+_OPERATIONS: dict[Primitive, Callable[[Pieces, Pieces], Pieces]] = {
+    p.MAXIMUM: greater,
+    p.MINIMUM: lesser,
+}
+
+
+def combined(op: Primitive, laws: list[tuple[list[Piece], bool]]) -> list[Piece]:
+    """Each law comes with whether its term is subtracted, or divides."""
+    return list(_folded(op, [law for law, _ in laws]))
+
+
+def _folded(op: Primitive, laws: list[list[Piece]]) -> Pieces:
+    """In halves, so that errors pass through few steps."""
+    if len(laws) == 1:
+        return laws[0]
+    middle = len(laws) // 2
+    return _OPERATIONS[op](_folded(op, laws[:middle]), _folded(op, laws[middle:]))

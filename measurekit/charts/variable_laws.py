@@ -1,0 +1,183 @@
+"""The law of one of a chart's variables, and tables over its whole-number variables."""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.probing import inside
+from measurekit.charts.chart import Chart
+from measurekit.charts.elimination import independent_law, known_law, reduced
+from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
+from measurekit.charts.solution import (
+    components,
+    draw_variables,
+    evaluate,
+    mass,
+)
+from measurekit.engines.region import log_integral, outer_landmarks
+from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.expr import Value, Variable, implicit, substitute
+from measurekit.expr import primitives as p
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.cumulative import total
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.weight import Weight
+from measurekit.sets.matching import EPSILON
+
+_HORIZON = 1e100
+_BY_QUADRATURE = Weight(error=1e-10)
+
+
+def _keeping(chart: Chart, variables: list[Variable]) -> Chart:
+    rest = reduced(chart).chart
+    return rest if set(variables) <= set(rest.variables) else reduced(chart, frozenset(variables)).chart
+
+
+def parts_with(chart: Chart, variables: list[Variable]) -> list[Chart]:
+    """The independent parts that hold the variables, with all else integrated out that can be."""
+    parts = components(_keeping(chart, variables))[1]
+    return [part for part in parts if not set(part.variables).isdisjoint(variables)]
+
+
+def log_marginal(part: Chart, kept: list[Variable]) -> Value:
+    """The log-density of some variables of a chart, the others integrated out."""
+    hidden = [each for each in part.variables if each not in set(kept)]
+    if hidden:
+        return log_integral(part.log_density, hidden, part.constraints)
+    return np.where(functools.reduce(np.logical_and, part.constraints, True), part.log_density, -np.inf)[()]
+
+
+def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
+    """Pieces that are right up to a constant, given their mass."""
+    own = total(pieces)
+    if whole.log == np.inf:
+        raise UnsupportedError(
+            "A marginal needs a finite mass, and this measure's is infinite. Restrict it to a bounded set "
+            "first."
+        )
+    return [piece.weighted(Weight() / own).weighted(whole) for piece in pieces]
+
+
+def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
+    if (law := independent_law(chart, variable)) is not None:
+        return [law]
+    (part,) = parts_with(chart, [variable])
+    if (
+        len(part.variables) == 1
+        and (law := known_law(list(part.factors), list(part.constraints))) is not None
+    ):
+        return [law]
+    part = part.freed([variable, *[group[0] for group in part.simplices]])
+    log = log_marginal(part, [variable])
+    if variable.integer:
+        if count_of(variable) <= MOST_ENUMERATED:
+            return tabulated(chart, [variable], variable)
+        run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
+        return [replace(run, has_gaps=bool(part.constraints))]
+    if len(part.variables) == 1:
+        stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
+        return [replace(stretch, has_gaps=bool(part.constraints))]
+    is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
+    lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
+    log = substitute(log, {variable: implicit("near", _up_to_horizon, variable)})
+    log = implicit("marginal", _within_horizon, variable, log)
+    formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
+    density = _Marginal(formula.variable, (), formula.body, chart)
+    return [
+        replace(
+            Stretch.of(density, (), lo, hi, _BY_QUADRATURE),
+            has_gaps=bool(part.constraints) and not is_polygon,
+        )
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Marginal(Formula):
+    """A density that needs a quadrature at each point. Its moments and draws come quicker from the chart."""
+
+    chart: Chart
+
+    def _average(self, value: Value) -> float:
+        from measurekit.charts.marginals import average
+
+        return average(self.chart, value)
+
+    def exact_mean(self) -> float:
+        try:
+            return self._average(self.variable)
+        except UndefinedError:
+            return np.nan
+
+    def exact_var(self) -> float:
+        mean = self.exact_mean()
+        return self._average((self.variable - mean) ** 2) if np.isfinite(mean) else abs(mean)
+
+    def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+        return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
+
+
+def _within_horizon(x: Value, log: Value) -> Value:
+    """Further out the inner variables overflow. NaN makes the engine extend the tail, not trust that."""
+    return np.where((np.abs(x) < _HORIZON) | (log == -np.inf), log, np.nan)
+
+
+def _up_to_horizon(x: Value) -> Value:
+    return np.clip(x, -_HORIZON, _HORIZON)
+
+
+def _log_mass(chart: Chart, variable: Variable) -> float:
+    """Of the independent part that holds `variable`, from the whole chart's, which is known already."""
+    constant, parts = components(_keeping(chart, [variable]))
+    others = [mass(part).log for part in parts if variable not in set(part.variables)]
+    return float(mass(chart).log - constant.log - sum(others))
+
+
+def _extent(polygon: Chart, variable: Variable, log: Value) -> tuple[float, float]:
+    others = [each for each in polygon.variables if each is not variable]
+    corners = [
+        x for x in outer_landmarks(polygon.constraints, others, variable) if variable.lo < x < variable.hi
+    ]
+    cells = list(itertools.pairwise([variable.lo, *corners, variable.hi]))
+    held = [cell for cell in cells if substitute(log, {variable: inside(*cell)}) != -np.inf] or cells
+    return float(held[0][0]), float(held[-1][1])
+
+
+def _is_linear(condition: Value) -> bool:
+    if condition.op not in (p.LESS, p.LESS_EQUAL):
+        return False
+    terms = m.polynomial(condition.args[0] - condition.args[1])
+    return all(
+        not term or len(term) == 1 and isinstance(term[0][0], Variable) and term[0][1] == 1 for term in terms
+    )
+
+
+def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.ndarray], Weight]:
+    """Every combination of values of whole-number variables, with masses that are right up to a constant."""
+    if np.prod([count_of(each) for each in variables]) > MOST_ENUMERATED:
+        raise UnsupportedError(
+            f"A function of {variables} takes more than {MOST_ENUMERATED:,} values. Restrict them to a "
+            "finite range."
+        )
+    columns = np.meshgrid(*map(values_of, variables), indexing="ij")
+    grid = {each: column.ravel() for each, column in zip(variables, columns, strict=True)}
+    parts = [part.freed(group[0] for group in part.simplices) for part in parts_with(chart, variables)]
+    log = evaluate([sum(log_marginal(part, variables) for part in parts), *variables], grid)[0]
+    return grid, Weight(1.0, log, _BY_QUADRATURE.error if any(part.continuous for part in parts) else 0.0)
+
+
+def tabulated(chart: Chart, variables: list[Variable], value: Value) -> list[Piece]:
+    grid, weight = grid_of(chart, variables)
+    points = evaluate([value], grid)[0] * 1.0
+    looked_up = isinstance(value, Variable) or not value.op.elementwise
+    return Atoms.of(
+        points,
+        weight,
+        0.0 if looked_up else np.where(points == np.rint(points), 0.0, 2 * EPSILON * np.abs(points)),
+    )
