@@ -1,4 +1,4 @@
-"""Queries on one plain density or lattice that has no formula for them, in the form that `by_member` calls."""
+"""Queries on one plain density or lattice that has no formula for them, as `by_member` calls them."""
 
 from __future__ import annotations
 

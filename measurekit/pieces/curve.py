@@ -163,7 +163,8 @@ class Curve:
         return total
 
     def nearest(self, x: Value, slack: Value = 0.0) -> tuple[Value, Value]:
-        return nearest_index(self, x, slack)
+        k, on = nearest_index(self, x, slack)
+        return k, on & (np.abs(k) < np.inf)  # a limit of the points is not one of them
 
     def indices(self, lo: Value, hi: Value, lo_closed: Value, hi_closed: Value) -> tuple[Value, Value]:
         return indices_within(self, lo, hi, lo_closed, hi_closed)

@@ -75,7 +75,9 @@ class Line(Piece):
         """False where the window is known to be empty."""
         if is_traced(self.start, self.stop):
             return True
-        return self.start <= self.stop if self.discrete else self.start < self.stop
+        if not self.discrete:
+            return self.start < self.stop
+        return (self.start <= self.stop) & (self.start < np.inf) & (self.stop > -np.inf)
 
     @property
     def is_bent(self) -> bool:

@@ -76,6 +76,11 @@ def test_an_endless_lattice_on_a_curve():
     close(mk.Poisson(3).map(lambda k: 1 / (k + 1)).mean(), (1 - np.exp(-3)) / 3)
 
 
+def test_a_limit_of_atoms_is_no_atom():
+    shrinking = mk.Poisson(0.5).map(lambda k: k / (1 + k * k))
+    close(shrinking.map(lambda x: np.sqrt(np.abs(x))).pdf(0), np.exp(-0.5))
+
+
 def test_residues_of_a_lattice():
     close(mk.Poisson(3).map(lambda k: (-1) ** k).pdf(1), (1 + np.exp(-6)) / 2)
     q = 1 - 1e-7
