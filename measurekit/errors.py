@@ -43,6 +43,10 @@ class ImproperPosteriorError(MeasureError):
     """The posterior's normaliser is infinite."""
 
 
+class NotRegularError(MeasureError):
+    """The model has no Fisher information, or a singular one."""
+
+
 class NotConvergedError(MeasureError):
     """A numerical method could not reach its stated accuracy."""
 

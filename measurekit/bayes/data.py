@@ -33,11 +33,14 @@ class Data:
     places: np.ndarray | None = None
     """Where the observations stand among all, if some of those are in `windows`."""
     windows: tuple[Windows, ...] = ()
+    repeats: np.ndarray | None = None
+    """How many times each counts, where the values stand in for rows that were summarised."""
 
     @property
     def count(self) -> int:
         """Of observations, exact or not."""
-        return len(self.values) + sum(len(each.places) for each in self.windows)
+        exact = len(self.values) if self.repeats is None else round(self.repeats.sum())
+        return exact + sum(len(each.places) for each in self.windows)
 
     def only_exact(self, between: Between) -> Data:
         places = np.flatnonzero(between.lo == between.hi)
@@ -50,7 +53,9 @@ class Data:
                 [np.broadcast_to(each.precision, len(each.values)) for each in (self, other)]
             )
         values, windows = np.concatenate([self.values, other.values]), self.windows + other.windows
-        return Data(values, precision, self.is_whole and other.is_whole, self.width, None, windows)
+        is_summary = self.repeats is not None or other.repeats is not None
+        repeats = np.concatenate([self.one_by_one.counts, other.one_by_one.counts]) if is_summary else None
+        return Data(values, precision, self.is_whole and other.is_whole, self.width, None, windows, repeats)
 
     def listed(self, chosen: np.ndarray) -> str:
         """The first rows among the `chosen` observations."""
@@ -62,7 +67,8 @@ class Data:
 
     @functools.cached_property
     def one_by_one(self) -> Rows:
-        return Rows(self, self.values, np.broadcast_to(1.0, len(self.values)), self.precision)
+        counts = np.broadcast_to(1.0, len(self.values)) if self.repeats is None else self.repeats
+        return Rows(self, self.values, counts, self.precision)
 
     @functools.cached_property
     def distinct(self) -> Rows:
@@ -70,7 +76,7 @@ class Data:
         if self.values.dtype == object:
             counted = collections.Counter(self.values)
             return Rows(self, label_array(counted), np.array(list(counted.values()), dtype=float), 0.0)
-        if self.values.ndim > 1:
+        if self.values.ndim > 1 or self.repeats is not None:
             return self.one_by_one
         ordered = np.sort(self.values)
         is_new = ordered[1:] != ordered[:-1]

@@ -110,7 +110,7 @@ def verdict(signature: Signature, traced: list[tuple[Chart, Traced]]) -> Dominat
     if movers:
         return Undominated(tuple(name for name in signature.names if name in movers), tuple(atoms.values()))
     shaping = {
-        name for chart, measure in cases for name in names_using(chart, variables_of(*_edges(measure.pieces)))
+        name for chart, measure in cases for name in names_using(chart, variables_of(*edges_of(measure.pieces)))
     }
     names = tuple(
         name for name in signature.names if name in shaping or _differs_by_value(cases, name, signature.names)
@@ -146,11 +146,11 @@ def _moves(chart: Chart, place: Value, variable: Variable) -> bool:
     return slope is None or witness(chart, np.abs(slope) > 0) is not None
 
 
-def _edges(pieces: Pieces) -> list[Value]:
+def edges_of(pieces: Pieces) -> list[Value]:
     found = [place for place, _ in _null_places(pieces)]
     for piece in pieces:
         if isinstance(piece, Product):
-            found += _edges(piece.members)
+            found += edges_of(piece.members)
         elif isinstance(piece, Stretch | Run):
             found += [piece.lo, piece.hi, *(piece.parameters if piece.has_gaps else ())]
     return found

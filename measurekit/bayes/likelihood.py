@@ -23,6 +23,7 @@ from measurekit.bayes.domination import Dominated, Undominated, verdict
 from measurekit.bayes.envelope import envelope
 from measurekit.bayes.impossible import impossible_rows
 from measurekit.bayes.models import Model, Signature, Traced
+from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.bayes.parameters import domain_of, free_parameters
 from measurekit.bayes.posterior import read_atol
 from measurekit.charts.chart import Chart
@@ -54,7 +55,7 @@ class Likelihood:
         traced = free_parameters(signature, over)
         self._verdict = _dominated(signature, traced)
         labels = [label for _, each in traced for label in each.measure._labels]
-        self._data = data if isinstance(data, Between) else np.array(read_array(data, labels))
+        self._data = data if isinstance(data, Between | NormalSummary) else np.array(read_array(data, labels))
         self._shapes = {
             name: () if is_label(x) else shape_of(x)
             for name in signature.names

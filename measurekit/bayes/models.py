@@ -11,6 +11,7 @@ import numpy as np
 
 from measurekit.bayes.between import Between
 from measurekit.bayes.data import Data, Rows, read_array, read_data
+from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
@@ -173,6 +174,8 @@ def unwrapped(traced: Traced) -> tuple[Traced, Shape]:
 
 def read_for(models: list[tuple[Traced, Shape]], data: Any) -> Data:
     """The data, checked against the shapes of the model on each chart."""
+    if isinstance(data, NormalSummary):
+        return data.rows_for([traced.measure for traced, _ in models], [shape for _, shape in models])
     labels = [label for traced, _ in models for label in traced.measure._labels]
     event_shape = models[0][0].measure.event_shape
     if isinstance(data, Between) and (labels or event_shape):

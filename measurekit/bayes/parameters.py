@@ -1,17 +1,19 @@
 """A model's parameters where no prior is given: over stated sets, or wherever the model is defined."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.kernel import same
 from measurekit.bayes import models
 from measurekit.bayes.models import Signature, Traced
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.settling import capped
 from measurekit.errors import InvalidParameterError
-from measurekit.expr import ShapeError, Variable, assembled, is_traced
+from measurekit.expr import ShapeError, Variable, assembled, elements, is_traced
 from measurekit.expr import primitives as p
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import Requirement
@@ -112,6 +114,18 @@ def domain_of(chart: Chart, traced: Traced) -> Chart:
         if is_traced(part) and part.variables <= set(chart.variables)
     ]
     return chart.times(where=[each for each in parts if not _is_equation(each)])
+
+
+def on_simplices(chart: Chart, traced: Traced) -> Chart:
+    """With each group of variables that the model requires to add up to 1 as the shares of a simplex."""
+    tests = [part for each in traced.requirements for part in conjuncts(each.condition) if is_traced(part)]
+    for test in tests:
+        if test.op is p.LESS_EQUAL and _is_equation(test) and test.variables <= set(chart.variables):
+            shares = chart.own(test)
+            if same(elements(test.args[0].args[0])[0], sum(shares) - 1):
+                bounded = {each: Variable(each.name, (), 0.0, 1.0) for each in shares}
+                chart = replace(chart, simplices=(*chart.simplices, tuple(shares))).substituted(bounded)
+    return chart
 
 
 def _is_equation(condition: Any) -> bool:

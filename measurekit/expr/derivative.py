@@ -10,14 +10,19 @@ from measurekit.expr.node import Expr, Value, Variable, lower, topological
 from measurekit.expr.rewrite import substitute
 
 
-def derivative(value: Value, variable: Variable) -> Value | None:
-    """The derivative in a scalar variable, or None where it passes through a primitive that has none."""
+def derivative(value: Value, variable: Variable, numerically: bool = False) -> Value | None:
+    """The derivative in a scalar variable, or None where it passes through a primitive that has none.
+
+    With `numerically`, an elementwise primitive that has none gets central differences, good to about 1e-10.
+    """
     if not isinstance(value, Expr) or variable not in value.variables:
         return np.zeros(np.shape(value))[()]
     slopes: dict[Expr, Value] = {variable: 1.0}
     for each in topological([value], lambda each: variable in each.variables):
         if each.args and variable in each.variables:
             slope = _chain(each, [slopes.get(arg, 0.0) for arg in each.args])
+            if slope is None and numerically and each.op.elementwise:
+                slope = _by_differences(each, [slopes.get(arg, 0.0) for arg in each.args])
             if slope is None:
                 return None
             slopes[each] = slope
@@ -70,6 +75,21 @@ def _partials(at: Expr, args: list[Value]) -> Any:
     return [substitute(partial, dict(zip(stand_ins, args, strict=True))) for partial in partials]
 
 
+def _by_differences(at: Expr, slopes: list[Value]) -> Value:
+    args, total = [lower(arg) for arg in at.args], 0.0
+    for place, (arg, slope) in enumerate(zip(args, slopes, strict=True)):
+        if not _is_zero(slope):
+            # A positive argument may be a scale, with a pole at 0, and any other is a location.
+            step = 1e-4 * np.where(arg > 0, arg, 1 - arg)
+            near, far = (
+                at.op(*args[:place], arg + k * step, *args[place + 1 :])
+                - at.op(*args[:place], arg - k * step, *args[place + 1 :])
+                for k in (1, 2)
+            )
+            total = total + slope * (8 * near - far) / (12 * step)
+    return total
+
+
 def _products_of_others(factors: Value) -> Value:
     is_zero = 1.0 * (factors == 0)
     safe = factors + is_zero
@@ -87,6 +107,11 @@ def _structural(at: Expr, args: list[Value], slopes: list[Value]) -> Value | Non
     if at.op is structure.MATMUL:
         left = 0.0 if _is_zero(slopes[0]) else slopes[0] @ args[1]
         return left + (0.0 if _is_zero(slopes[1]) else args[0] @ slopes[1])
+    if at.op is structure.MATRIX and at.attr is np.linalg.inv:
+        return -(at @ slopes[0] @ at)
+    if at.op is structure.MATRIX and at.shape == at.args[0].shape[:-2]:
+        of_log = np.sum(np.swapaxes(np.linalg.inv(args[0]), -1, -2) * slopes[0], axis=(-2, -1))
+        return at * of_log if at.attr is np.linalg.det else of_log
     if at.op is structure.REDUCE and at.attr is np.multiply:
         return np.sum(slopes[0] * _products_of_others(args[0]), axis=-1)
     if at.op is structure.REDUCE and at.attr is np.logaddexp:

@@ -10,6 +10,7 @@ from measurekit.charts import order
 from measurekit.charts.vectors import Product
 from measurekit.errors import UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, call_traced, is_traced, shape_of, show
+from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
 from measurekit.maps.bends import NeedsNumbersError
 from measurekit.maps.image import image
@@ -113,7 +114,10 @@ def censored(measure: Measure, lower: Any, upper: Any) -> Measure:
     text, x = f"{measure._operand}.censor({bounds})", Variable("x")
     if measure._labels or measure._has_names:
         raise TypeError("censor needs a measure on numbers or arrays.")
-    clipped = x.clip(lo, hi)
+    clipped: Value = x.clip(lo, hi)
+    if is_traced(lo, hi) and len(given) == 2:
+        # Each bound is then an atom's place as it stands, and not the lesser of the two.
+        clipped = p.WHERE(x <= lo, lo, p.WHERE(x >= hi, hi, x))
     if not measure.event_shape:
         return _on_line(measure, clipped, x, text)
     products = [

@@ -1,0 +1,121 @@
+"""Integrals of a smooth function against a batched or traced density, for all members at once.
+
+They are taken over the probability level, where every member has the same range.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from measurekit.analysis import monomials as m
+from measurekit.engines.line import LineDensity
+from measurekit.errors import MeasureError
+from measurekit.expr import Value, Variable, implicit, is_traced, rewrite, shape_of, substitute
+from measurekit.expr.rewrite import rebuild
+from measurekit.maps.derived import Derived
+from measurekit.pieces import law as laws
+from measurekit.pieces.formula import Formula
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.weight import ONE
+
+# The tanh-sinh rule, whose every other node makes a coarser one.
+_T = np.arange(-56, 57) / 16
+_LOGITS = np.pi * np.sinh(_T)
+_WEIGHTS = np.pi / 16 * np.cosh(_T) * special.expit(_LOGITS) * special.expit(-_LOGITS)
+# Halving the step squares the error, so this much agreement leaves about 1e-11.
+_AGREEMENT = 1e-7
+_ORDINARY_DECADES, _SQUARABLE_DECADES = 12, 120
+
+
+def smooth_integral(piece: Piece, value: Value, y: Variable) -> Value:
+    """The integral of `value`, a function of the point `y`."""
+    has_levels = isinstance(piece, Stretch) and laws.formula(piece.law, "quantile") and not piece.is_plain
+    if not (isinstance(piece, Stretch) and has_levels) or any(rank for _, rank in piece.leaves):
+        return piece.integrate(UserFunction(lambda x: substitute(value, {y: x})))
+    if (average := _separated(piece, value, y)) is None:
+        formula, parts = Formula.of(value, y)
+        rule = _Rule(Derived(piece), formula)
+        average = implicit("average", rule, *rule.law.parameters, *parts)
+    return piece.total.value * average
+
+
+def _separated(piece: Stretch, value: Value, y: Variable) -> Value:
+    """Where the parameters factor out of each term, as those of a location and a scale do."""
+    level, halves = Variable("p", (), 0.0, 0.5), (piece.formula("quantile"), piece.formula("isf"))
+    if None in halves or shape_of(value) or piece.batch_shape:
+        return None
+    try:
+        values = [_tidied(substitute(value, {y: piece.point(half(level))})) for half in halves]
+    except (TypeError, ValueError):
+        return None
+    terms = m.add(map(m.multiplied_through, values))
+    parts: dict[m.Monomial, list[float]] = {}
+    for monomial, number in terms.items():
+        own = m.product([each for each in monomial if level in each[0].variables])
+        if is_traced(own) and own.variables != {level}:
+            return None
+        try:
+            constant = LineDensity(0.0, level, 0.0, 0.5).average(own) / 2 if is_traced(own) else 0.5
+        except MeasureError:
+            return None
+        shared = [each for each in monomial if level not in each[0].variables]
+        parts.setdefault(tuple(shared), []).append(number * constant)
+    # Terms that cancel by symmetry leave only the quadrature's error.
+    return m.expression({key: sum(each) for key, each in parts.items() if abs(sum(each)) > 1e-12 * max(map(abs, each))})
+
+
+def _tidied(value: Value) -> Value:
+    """With like terms gathered inside every function too."""
+    return rewrite(value, lambda node, args: None if node.op.boolean or not node.args else m.tidy(rebuild(node, args)))
+
+
+@dataclass(frozen=True)
+class _Rule:
+    law: Derived
+    formula: Formula
+
+    def __call__(self, *values: Any) -> Any:
+        columns, count = np.broadcast_arrays(*values), len(self.law.parameters)
+        flat = [column.ravel() for column in columns]
+        piece = self.law.filled(tuple(flat[:count]))
+        x = _quantiles(piece)
+        terms = _WEIGHTS[:, None] * self.formula.at(x, *flat[count:])
+        terms[np.isnan(terms) & (np.abs(_LOGITS) > 33)[:, None]] = 0.0
+        fine, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
+        is_settled = np.abs(2 * terms[::2].sum(axis=0) - fine) <= _AGREEMENT * size
+        is_settled &= size < np.inf
+        is_settled &= np.abs(terms[[0, -1]]).sum(axis=0) <= 1e-12 * size
+        # An engine scans absurd parameters too, and takes NaN there for overflow.
+        sizes = np.abs(np.log10(np.abs(np.nan_to_num(np.array(flat), posinf=1.0, neginf=1.0))))
+        decades = np.max(np.where(np.isfinite(sizes), sizes, 0.0), axis=0) * self.law.source.is_traced
+        is_absurd = decades > _ORDINARY_DECADES
+        is_settled &= decades < _SQUARABLE_DECADES
+        is_empty = piece.unweighted_total().value < 1e-280
+        fine = np.where(is_settled, fine, np.where(is_absurd, np.nan, 0.0))
+        for place in np.flatnonzero(~(is_settled | is_absurd | is_empty)):
+            fine[place] = self._alone([column[place] for column in flat])
+        return fine.reshape(columns[0].shape)[()]
+
+    def _alone(self, numbers: list[Any]) -> float:
+        count = len(self.law.parameters)
+        piece = replace(self.law.filled(tuple(numbers[:count])), weight=ONE)
+        function = UserFunction(lambda x: self.formula.at(x, *numbers[count:]))
+        return float(piece.integrate(function) / piece.total.value)
+
+
+def _quantiles(piece: Stretch) -> np.ndarray:
+    """At the rule's levels. Next to a cut they lose relative digits, which a smooth function never misses."""
+    mass = piece.unweighted_total().log
+    left, right = (
+        laws.log_tail(piece.law, piece.parameters, piece.ends, u, upper)
+        for u, upper in ((piece.start, False), (piece.stop, True))
+    )
+    below = np.exp(np.logaddexp(left, special.log_expit(_LOGITS)[:, None] + mass))
+    above = np.exp(np.logaddexp(right, special.log_expit(-_LOGITS)[:, None] + mass))
+    lower, upper = piece.law.exact_quantile(below, *piece.parameters), piece.law.exact_isf(above, *piece.parameters)
+    u = np.where(np.minimum(below, above) > 0, np.where(below < above, lower, upper), np.nan)
+    return piece.point(np.clip(u, piece.start, piece.stop))
