@@ -1,11 +1,15 @@
 """Distributions as measures: a density always says what it is relative to."""
 
+from measurekit.algebra.order_statistic import order_statistic as order_statistic
 from measurekit.bayes.between import Between as Between
 from measurekit.bayes.domination import Dominated as Dominated
 from measurekit.bayes.domination import Undominated as Undominated
 from measurekit.bayes.domination import domination as domination
+from measurekit.bayes.information import fisher_information as fisher_information
+from measurekit.bayes.jeffreys import jeffreys as jeffreys
 from measurekit.bayes.likelihood import Likelihood as Likelihood
 from measurekit.bayes.likelihood import likelihood as likelihood
+from measurekit.bayes.normal_summary import NormalSummary as NormalSummary
 from measurekit.bayes.posterior import Posterior as Posterior
 from measurekit.bayes.posterior import log_bayes_factor as log_bayes_factor
 from measurekit.bayes.posterior import posterior as posterior

@@ -110,7 +110,9 @@ def verdict(signature: Signature, traced: list[tuple[Chart, Traced]]) -> Dominat
     if movers:
         return Undominated(tuple(name for name in signature.names if name in movers), tuple(atoms.values()))
     shaping = {
-        name for chart, measure in cases for name in names_using(chart, variables_of(*edges_of(measure.pieces)))
+        name
+        for chart, measure in cases
+        for name in names_using(chart, variables_of(*edges_of(measure.pieces)))
     }
     names = tuple(
         name for name in signature.names if name in shaping or _differs_by_value(cases, name, signature.names)

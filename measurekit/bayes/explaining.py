@@ -19,7 +19,16 @@ from measurekit.bayes.assignment import (
     log_likelihood,
     support_conditions,
 )
-from measurekit.bayes.moving import Candidates, is_stepwise, place_of, split_moving, tied_values
+from measurekit.bayes.by_row import RowAtom
+from measurekit.bayes.moving import (
+    MOST_PLACINGS,
+    Candidates,
+    is_stepwise,
+    place_of,
+    split_moving,
+    tied_values,
+    too_many_placings,
+)
 from measurekit.bayes.table import Omission
 from measurekit.charts.chart import Chart
 from measurekit.charts.pinning import smooth_parts
@@ -30,9 +39,6 @@ from measurekit.expr.structure import take
 from measurekit.joint.disintegration import Explanation, at_value, near, require_regular
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
-
-MOST_PLACINGS = 5000
-"""The most placings of several moving atoms, or of one in a batch, that are tried one at a time."""
 
 _PLACE, _CANDIDATE = ("place",), ("candidate",)
 
@@ -49,7 +55,10 @@ def _placing(account: Account) -> list[Explanation]:
     """Put the first moving atom on each observed value in turn, or on none."""
     fixed, moving = split_moving(account.pieces)
     place = place_of(moving[0])
-    together = [each for each in moving if same(place_of(each), place)]
+    if place is None:
+        rest = replace(account, pieces=[*fixed, *moving[1:]])
+        return RowAtom(rest, moving[0], explain, has_rivals=len(moving) > 1).explanations()
+    together = [each for each in moving if (own := place_of(each)) is not None and same(own, place)]
     others = fixed + [each for each in moving if not any(each is one for one in together)]
     chart = account.tracking()
     chart = chart.with_outputs(chart.outputs | {_PLACE: place})
@@ -127,7 +136,7 @@ def _on_any_place(account: Account, atoms: list[Piece]) -> list[Explanation]:
     for candidates in tied_values(rows, chosen, free, account.slack):
         one_by_one = several or rows is not rows.data.distinct or not candidates.are_exact or stranded.any()
         if several and len(candidates.rows) ** (1 + several) > MOST_PLACINGS:
-            raise _too_many()
+            raise too_many_placings()
         expand = functools.partial(_one_by_one if one_by_one else _all_at_once, account, atoms, candidates)
         value = rows.values[candidates.rows[0]]
         doubt = (
@@ -139,16 +148,9 @@ def _on_any_place(account: Account, atoms: list[Piece]) -> list[Explanation]:
     return found
 
 
-def _too_many() -> UnsupportedError:
-    return UnsupportedError(
-        f"The moving atoms can be placed on the data in more than {MOST_PLACINGS:,} ways. Narrow the priors "
-        "of their places, or fix all but one."
-    )
-
-
 def _one_by_one(account: Account, atoms: list[Piece], candidates: Candidates) -> Iterator[Explanation]:
     if len(candidates.rows) > MOST_PLACINGS:
-        raise _too_many()
+        raise too_many_placings()
     chart = account.tracking()
     for value in account.rows.values[candidates.rows]:
         for part in settled(at_value(chart, _PLACE, value)):

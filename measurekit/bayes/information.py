@@ -52,7 +52,9 @@ Entry = Callable[[int, int], Value]
 
 @quiet
 def fisher_information(model: Model, /, **params: Any) -> np.ndarray:
-    """The matrix E[score scoreᵀ] at `params`, in the order of the model's arguments and summed over a batch."""
+    """The matrix E[score scoreᵀ] at `params`, in the order of the model's arguments and summed over a
+    batch.
+    """
     signature = Signature(model, None, tuple(params))
     if unknown := [name for name in params if name not in signature.names]:
         raise TypeError(f"The model takes {', '.join(signature.names)}, and not {unknown[0]}.")
@@ -123,7 +125,9 @@ def _of_mass(log: Value, parameters: list[Variable]) -> Entry:
 
 
 def _point(piece: Piece) -> tuple[Value, list[Variable]]:
-    lo, hi = (range_of(piece.lo)[0], range_of(piece.hi)[1]) if isinstance(piece, Stretch) else (-np.inf, np.inf)
+    lo, hi = (
+        (range_of(piece.lo)[0], range_of(piece.hi)[1]) if isinstance(piece, Stretch) else (-np.inf, np.inf)
+    )
     entries = [Variable("y", (), lo, hi) for _ in np.ndindex(piece.event_shape)]
     return assembled(entries, piece.event_shape) if piece.event_shape else entries[0], entries
 
@@ -131,7 +135,8 @@ def _point(piece: Piece) -> tuple[Value, list[Variable]]:
 def _has_switch(value: Value, *groups: list[Variable]) -> bool:
     """Whether a kink or a jump depends on a variable of each group."""
     return any(
-        is_switch(node) and not any(node.variables.isdisjoint(group) for group in groups) for node in walk(value)
+        is_switch(node) and not any(node.variables.isdisjoint(group) for group in groups)
+        for node in walk(value)
     )
 
 
@@ -154,7 +159,11 @@ def _from_moments(piece: Piece, parameters: list[Variable]) -> Entry | None:
     scores, mean = _slopes(log, parameters), piece.mean()
     pairs = list(itertools.product(range(len(entries)), repeat=2))
     lines = [_slopes(score, entries)[0] for score in scores]
-    if not y.shape and y not in variables_of(*lines) and not any(_has_switch(each, entries) for each in scores):
+    if (
+        not y.shape
+        and y not in variables_of(*lines)
+        and not any(_has_switch(each, entries) for each in scores)
+    ):
         return lambda i, j: _times(_times(lines[i], lines[j]), piece.variance())
 
     def bend(curvature: Value, a: int, b: int) -> Value:
@@ -167,7 +176,9 @@ def _from_moments(piece: Piece, parameters: list[Variable]) -> Entry | None:
     for i, j in itertools.combinations_with_replacement(range(len(parameters)), 2):
         (second,) = _slopes(scores[i], [parameters[j]])
         curvatures = [_slopes(slope, entries) for slope in _slopes(second, entries)]
-        if _has_switch(second, entries) or not variables_of(*itertools.chain(*curvatures)).isdisjoint(entries):
+        if _has_switch(second, entries) or not variables_of(*itertools.chain(*curvatures)).isdisjoint(
+            entries
+        ):
             return None
         bends = sum(bend(curvatures[a][b], a, b) for a, b in pairs)
         averages[i, j] = -(substitute(second, centre) + bends / 2)
@@ -180,7 +191,8 @@ def _by_integration(group: list[Piece], parameters: list[Variable]) -> Entry:
         return _of_listed(group, parameters)
     if first.event_shape:
         raise UnsupportedError(
-            "The information of a law of vectors is limited to a family whose Hessian is quadratic in the point."
+            "The information of a law of vectors is limited to a family whose Hessian is quadratic in the "
+            "point."
         )
     if len(group) == 1 and isinstance(first, Stretch | Run):
         y = _point(first)[0]
@@ -192,7 +204,9 @@ def _by_integration(group: list[Piece], parameters: list[Variable]) -> Entry:
         formula, parts = Formula.of(log, y)
         moving = [place for place, part in enumerate(parts) if is_traced(part)]
         filling = dict(zip(formula.slots, parts, strict=True))
-        basis = [substitute(each, filling) for each in _slopes(formula.body, [formula.slots[a] for a in moving])]
+        basis = [
+            substitute(each, filling) for each in _slopes(formula.body, [formula.slots[a] for a in moving])
+        ]
         loadings = [_slopes(parts[a], parameters) for a in moving]
     else:
         basis, loadings = _slopes(log, parameters), np.eye(len(parameters)).tolist()
@@ -203,7 +217,9 @@ def _by_integration(group: list[Piece], parameters: list[Variable]) -> Entry:
         return sum(smooth_integral(piece, product, y) for piece in group)
 
     def entry(i: int, j: int) -> Value:
-        weights = {(a, b): _times(loadings[a][i], loadings[b][j]) for a, b in np.ndindex(len(basis), len(basis))}
+        weights = {
+            (a, b): _times(loadings[a][i], loadings[b][j]) for a, b in np.ndindex(len(basis), len(basis))
+        }
         used = {pair: weight for pair, weight in weights.items() if is_traced(weight) or np.any(weight)}
         return sum(weight * moment(*sorted(pair)) for pair, weight in used.items())
 

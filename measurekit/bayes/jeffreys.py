@@ -50,7 +50,9 @@ def jeffreys(model: Model, over: Mapping[str, Any] | None = None) -> Measure:
     except (NotConvergedError, UnsupportedError):
         # The prior is defined up to a constant, so it serves all the same.
         is_finite = False
-    return prior._normalized(text, "The model has no information about its parameters.") if is_finite else prior
+    return (
+        prior._normalized(text, "The model has no information about its parameters.") if is_finite else prior
+    )
 
 
 def _unnamed(chart: Chart) -> list[Piece]:
@@ -80,7 +82,9 @@ def _with_density(chart: Chart, traced: Traced, names: list[str]) -> Chart:
 def _require_full_rank_somewhere(matrix: list[list[Value]], parameters: list[Variable], points: Any) -> None:
     for point in points:
         try:
-            return require_full_rank(np.array([[substitute(x, point) for x in row] for row in matrix]), parameters)
+            return require_full_rank(
+                np.array([[substitute(x, point) for x in row] for row in matrix]), parameters
+            )
         except NotRegularError:
             if point is points[-1]:
                 raise

@@ -24,8 +24,9 @@ from measurekit.bayes.envelope import envelope
 from measurekit.bayes.impossible import impossible_rows
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.normal_summary import NormalSummary
-from measurekit.bayes.parameters import domain_of, free_parameters
+from measurekit.bayes.parameters import domain_of, free_parameters, on_simplices
 from measurekit.bayes.posterior import read_atol
+from measurekit.bayes.surfaces import Surface, are_proportional
 from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import settled
@@ -144,6 +145,23 @@ class Likelihood:
             given = ", ".join(f"{name} = {show(values[name][~done][0])}" for name in names)
             raise InvalidParameterError(f"The parameters {given} are not among the values listed in over=.")
         return answer(result)
+
+    @quiet
+    def proportional_to(self, other: Likelihood) -> bool:
+        """Whether the two differ by a constant factor alone, so that every prior gives them one posterior."""
+        if not isinstance(other, Likelihood):
+            raise TypeError(f"proportional_to compares two likelihoods, and {other!r:.60} is not one.")
+        return are_proportional(self._surfaces(), other._surfaces())
+
+    def _surfaces(self, shapes: Mapping[str, Shape] | None = None) -> list[Surface]:
+        key = tuple((self._shapes | dict(shapes or {})).values())
+        if key not in self._cases:
+            known = dict(zip(self._shapes, key, strict=True))
+            self._cases[key] = self._reduced(free_parameters(self._signature, self._over, known))
+        return [
+            Surface(on_simplices(domain_of(chart, traced), traced), self._signature.names, log)
+            for chart, traced, log in self._cases[key]
+        ]
 
 
 def _exact_rows(entries: list[tuple[Chart, Traced]], data: Data, atol: float | None) -> list[Value]:

@@ -9,9 +9,13 @@ from measurekit.bayes.claims import singles
 from measurekit.bayes.data import Rows
 from measurekit.charts.chart import Chart
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, derivative, elements, is_traced
+from measurekit.expr import Value, derivative, elements, is_traced, shape_of
+from measurekit.expr.structure import GATHER
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
+
+MOST_PLACINGS = 5000
+"""The most placings of several moving atoms, or of one in a batch, that are tried one at a time."""
 
 
 def split_moving(pieces: list[Piece]) -> tuple[list[Piece], list[Atoms]]:
@@ -28,19 +32,27 @@ def split_moving(pieces: list[Piece]) -> tuple[list[Piece], list[Atoms]]:
 
 
 def place_of(atom: Atoms) -> Value:
-    places = elements(atom.points)
-    if atom.rank or any(each is not places[0] for each in places):
-        raise UnsupportedError(
-            "A moving atom must be one number, the same for every row. Move what differs between rows into "
-            "the data."
-        )
-    return places[0]
+    """The one place that it has for all rows, or None if it has one for each."""
+    if atom.rank:
+        raise UnsupportedError("A moving atom must be a number, not a vector. Model the entries as a batch.")
+    places = atom.points
+    while places.op is GATHER and not np.ptp(places.attr) and places.args[0].size == 1:
+        places = places.args[0]
+    first, *others = elements(places)
+    return first if all(each is first for each in others) else None
+
+
+def too_many_placings() -> UnsupportedError:
+    return UnsupportedError(
+        f"The moving atoms can be placed on the data in more than {MOST_PLACINGS:,} ways. Narrow the priors "
+        "of their places, or fix all but one."
+    )
 
 
 def is_stepwise(chart: Chart, place: Value) -> bool:
     """Whether `place` takes only countably many values."""
     slopes = [derivative(place, each) for each in chart.own(place) if not each.integer]
-    return all(slope is not None and not polynomial(slope) for slope in slopes)
+    return all(slope is not None and not shape_of(slope) and not polynomial(slope) for slope in slopes)
 
 
 class Candidates(NamedTuple):

@@ -20,7 +20,9 @@ class NormalSummary:
     def __init__(self, *, n: Any, mean: Any, var: Any) -> None:
         for name, value in (("n", n), ("mean", mean), ("var", var)):
             if np.ndim(value := as_value(value, name)) or not np.isfinite(value):
-                raise InvalidDataError(f"NormalSummary's {name} must be one finite number, but is {show(value)}.")
+                raise InvalidDataError(
+                    f"NormalSummary's {name} must be one finite number, but is {show(value)}."
+                )
         self.n, self.mean, self.var = float(n), float(mean), float(var)
         if self.n < 0 or self.n % 1:
             raise InvalidDataError(f"NormalSummary's n must be a whole number, 0 or more, but is {show(n)}.")
@@ -34,12 +36,14 @@ class NormalSummary:
         """Two values that count n / 2 times each have the same sum and the same sum of squares."""
         if any(shapes) or not all(map(_is_normal, models)):
             raise InvalidDataError(
-                "A mean and a variance sum up the rows only where each has the same normal law. Pass the rows "
-                "themselves."
+                "A mean and a variance sum up the rows only where each has the same normal law. Pass the "
+                "rows themselves."
             )
         spread = (self.var * (self.n - 1) / self.n) ** 0.5 if self.n else 0.0
         if 0 < spread < 1e-7 * abs(self.mean):
-            raise InvalidDataError("The mean dwarfs the spread. Subtract a constant from it and from the model.")
+            raise InvalidDataError(
+                "The mean dwarfs the spread. Subtract a constant from it and from the model."
+            )
         values = np.unique([self.mean - spread, self.mean + spread] if self.n else [])
         return Data(values, EPSILON, repeats=np.full(values.size, self.n / max(values.size, 1)))
 

@@ -17,12 +17,14 @@ _NUDGE = 1e-3
 def require_regular(pieces: Pieces, parameters: list[Variable], at: dict[Variable, Value]) -> None:
     for each in parameters:
         if each.integer:
-            raise NotRegularError(f"{each.name} takes whole numbers, so it has no score. Fix it in the model.")
+            raise NotRegularError(
+                f"{each.name} takes whole numbers, so it has no score. Fix it in the model."
+            )
         for edge in edges_of(pieces):
             if each in variables_of(edge) and not _stays(edge, each, at):
                 raise NotRegularError(
-                    f"The support has an edge or an atom at {show(edge)}, which moves with {each.name}, so the "
-                    "Fisher information does not exist. Choose the prior by other means."
+                    f"The support has an edge or an atom at {show(edge)}, which moves with {each.name}, so "
+                    "the Fisher information does not exist. Choose the prior by other means."
                 )
         nudged = at | {each: at[each] * (1 + _NUDGE) or _NUDGE}
         for piece in pieces:
@@ -65,7 +67,9 @@ def require_full_rank(matrix: np.ndarray, parameters: list[Variable]) -> None:
     scale = np.sqrt(np.where(own > 0, own, 1.0))
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     if values[0] < _SINGULAR:
-        names = ", ".join(each.name for each, part in zip(parameters, vectors[:, 0], strict=True) if abs(part) > 1e-3)
+        names = ", ".join(
+            each.name for each, part in zip(parameters, vectors[:, 0], strict=True) if abs(part) > 1e-3
+        )
         raise NotRegularError(
             f"The Fisher information is singular: the model does not change along a direction in {names}. "
             "Drop or fix a parameter."

@@ -65,12 +65,16 @@ def _separated(piece: Stretch, value: Value, y: Variable) -> Value:
         shared = [each for each in monomial if level not in each[0].variables]
         parts.setdefault(tuple(shared), []).append(number * constant)
     # Terms that cancel by symmetry leave only the quadrature's error.
-    return m.expression({key: sum(each) for key, each in parts.items() if abs(sum(each)) > 1e-12 * max(map(abs, each))})
+    return m.expression(
+        {key: sum(each) for key, each in parts.items() if abs(sum(each)) > 1e-12 * max(map(abs, each))}
+    )
 
 
 def _tidied(value: Value) -> Value:
     """With like terms gathered inside every function too."""
-    return rewrite(value, lambda node, args: None if node.op.boolean or not node.args else m.tidy(rebuild(node, args)))
+    return rewrite(
+        value, lambda node, args: None if node.op.boolean or not node.args else m.tidy(rebuild(node, args))
+    )
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,9 @@ def _quantiles(piece: Stretch) -> np.ndarray:
     )
     below = np.exp(np.logaddexp(left, special.log_expit(_LOGITS)[:, None] + mass))
     above = np.exp(np.logaddexp(right, special.log_expit(-_LOGITS)[:, None] + mass))
-    lower, upper = piece.law.exact_quantile(below, *piece.parameters), piece.law.exact_isf(above, *piece.parameters)
+    lower, upper = (
+        piece.law.exact_quantile(below, *piece.parameters),
+        piece.law.exact_isf(above, *piece.parameters),
+    )
     u = np.where(np.minimum(below, above) > 0, np.where(below < above, lower, upper), np.nan)
     return piece.point(np.clip(u, piece.start, piece.stop))

@@ -79,7 +79,9 @@ def test_a_flat_direction_is_refused():
 
 def test_proper_priors_are_named():
     assert mk.jeffreys(lambda p: mk.Binomial(10, p)).closed_form == mk.Beta(0.5, 0.5)
-    assert mk.jeffreys(lambda m: mk.Normal(m, 1), over={"m": mk.Interval(0, 2)}).closed_form == mk.Uniform(0, 2)
+    assert mk.jeffreys(lambda m: mk.Normal(m, 1), over={"m": mk.Interval(0, 2)}).closed_form == mk.Uniform(
+        0, 2
+    )
     shares = mk.jeffreys(lambda p: mk.Multinomial(5, p), over={"p": mk.Simplex(3)})
     assert shares.closed_form == mk.Dirichlet([0.5, 0.5, 0.5])
 
