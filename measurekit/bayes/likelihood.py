@@ -21,6 +21,7 @@ from measurekit.bayes.claims import claims_of
 from measurekit.bayes.data import Data, read_array
 from measurekit.bayes.domination import Dominated, Undominated, verdict
 from measurekit.bayes.envelope import envelope
+from measurekit.bayes.fitting import Fit, fit
 from measurekit.bayes.impossible import impossible_rows
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.normal_summary import NormalSummary
@@ -152,6 +153,17 @@ class Likelihood:
         if not isinstance(other, Likelihood):
             raise TypeError(f"proportional_to compares two likelihoods, and {other!r:.60} is not one.")
         return are_proportional(self._surfaces(), other._surfaces())
+
+    @quiet
+    def mle(self, **start: Any) -> Fit:
+        """The maximum, with standard errors from the observed information.
+
+        `start` sets the length of a vector that the model leaves open, and picks among equal maxima.
+        """
+        if unknown := [name for name in start if name not in self._shapes]:
+            raise TypeError(f"The likelihood takes {', '.join(self._shapes)}, and not {unknown[0]}.")
+        values = {name: x if isinstance(x, str) else as_value(x, name) for name, x in start.items()}
+        return fit(self._surfaces({name: shape_of(x) for name, x in values.items()}), values)
 
     def _surfaces(self, shapes: Mapping[str, Shape] | None = None) -> list[Surface]:
         key = tuple((self._shapes | dict(shapes or {})).values())

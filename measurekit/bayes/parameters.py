@@ -17,7 +17,7 @@ from measurekit.expr import ShapeError, Variable, assembled, elements, is_traced
 from measurekit.expr import primitives as p
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import Requirement
-from measurekit.sets import Integers, Points, Set
+from measurekit.sets import Integers, Points, PositiveDefinite, Set
 
 _MOST_GUESSES = 300
 
@@ -34,6 +34,10 @@ def _cases(name: str, domain: Any, shape: Shape, is_whole: bool) -> list[Chart]:
         Variable(name + (str(list(i)) if i else ""), integer=is_whole) for i in np.ndindex(shape)
     )
     point = assembled(variables, shape)
+    if isinstance(domain, PositiveDefinite):
+        places = np.arange(len(variables)).reshape(shape)
+        point = assembled([variables[i] for i in np.maximum(places, places.T).flat], shape)
+        variables = tuple(variables[i] for i in places[np.tril_indices(shape[0])])
     return [Chart(variables, outputs={name: point})]
 
 
@@ -61,6 +65,10 @@ def free_parameters(
             failure = error
             if not (names := names_using(charts[0], error.variables)):
                 raise
+            if len(shapes.get(names[0], ())) > 1 or "matrix" in str(error):
+                raise TypeError(
+                    f"{error} Give its domain, as in over={{'{names[0]}': PositiveDefinite(2)}}."
+                ) from None
             shapes[names[0]] = (max(error.length, sum(shapes.get(names[0], ())) + 1),)
             continue
         if not (counted := {name for chart, model in traced for name in _counts(chart, model)} - whole):

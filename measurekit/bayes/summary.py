@@ -58,7 +58,7 @@ class Summary:
     def to_pandas(self) -> Any:
         """A data frame, with NaN for what does not exist."""
         try:
-            import pandas
+            import pandas  # type: ignore[import-untyped]
         except ImportError:
             raise ImportError("to_pandas needs pandas. Run: pip install pandas") from None
         return pandas.DataFrame.from_dict(self.rows, orient="index", columns=list(COLUMNS), dtype=float)

@@ -1,0 +1,209 @@
+"""The maximum of a likelihood, and standard errors from its curvature there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from measurekit.bayes.surfaces import Surface
+from measurekit.charts.chart import Chart
+from measurekit.charts.evaluation import is_label
+from measurekit.charts.settling import count_of, enumerated
+from measurekit.engines.simulation.peaks import Peak, climb
+from measurekit.engines.simulation.search import all_peaks, first_peaks
+from measurekit.engines.simulation.target import Target
+from measurekit.errors import ImpossibleDataError, NotRegularError, UnsupportedError
+from measurekit.expr import Program, Value, Variable, derivative, elements, is_traced, shape_of, substitute
+from measurekit.expr import primitives as p
+from measurekit.expr.gradient import Gradient
+from measurekit.joint.checking import where_text
+from measurekit.measures.arguments import answer
+from measurekit.pieces.user_function import MOST_BY_VALUE
+
+_CONVERGED = 1e-6
+"""In standard errors."""
+_SPACING = 1e-2
+_LOG = ("log-likelihood",)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`cov` is the inverse of the observed information, over the entries in the model's order of
+    arguments.
+    """
+
+    estimate: dict[str, Any]
+    se: dict[str, Any]
+    cov: np.ndarray
+    log_likelihood: float
+
+
+class _Summit(NamedTuple):
+    """`frame @ frame.T` is the covariance of the chart's variables; None where the peak is not regular."""
+
+    height: float
+    chart: Chart
+    point: dict[Variable, float]
+    frame: np.ndarray | None
+
+
+def fit(surfaces: list[Surface], start: Mapping[str, Any]) -> Fit:
+    names = surfaces[0].names
+    charts = [
+        part
+        for surface in surfaces
+        for chart, log in surface.parts()
+        for part in _smooth(chart.with_outputs({name: chart.outputs[name] for name in names} | {_LOG: log}))
+    ]
+    summits = [summit for chart in charts for summit in _summits(chart, start) if summit.height > -np.inf]
+    if not summits:
+        raise ImpossibleDataError("No parameters explain all the rows together. Widen the model.")
+    regular = [each for each in summits if each.frame is not None]
+    # A density that collapses on one row rises without bound, and is no fit.
+    rivals = [each for each in summits if each.frame is None and not (regular and _has_collapsed(each))]
+    top = max(each.height for each in regular + rivals)
+    for summit in regular:
+        if summit.height >= top - 1e-9 * max(1.0, abs(top)):
+            return _reported(summit, names)
+    best = max(rivals, key=lambda each: each.height)
+    raise NotRegularError(
+        f"The likelihood is highest at or towards {where_text(best.chart, best.point)}, on an edge, a kink "
+        "or a flat ridge, where it has no curvature to give standard errors. Check for separation or a "
+        "redundant parameter, or use posterior with a proper prior."
+    )
+
+
+def _smooth(chart: Chart) -> list[Chart]:
+    """Charts of continuous variables alone, in which the support is a constraint."""
+    log = chart.outputs[_LOG]
+    if is_traced(log) and log.op is p.WHERE and not log.args[2].variables and log.args[2].attr == -np.inf:
+        chart = chart.with_outputs(chart.outputs | {_LOG: log.args[1]}).times(where=[log.args[0]])
+    counted = [each for each in chart.variables if each.integer]
+    if np.prod([count_of(each) for each in counted]) > MOST_BY_VALUE:
+        raise UnsupportedError(f"{counted[0].name} takes whole numbers. List those to try in over=.")
+    return enumerated(chart.freed(group[0] for group in chart.simplices), counted)
+
+
+def _has_collapsed(summit: _Summit) -> bool:
+    """Whether it is still rising by as much for each step nearer to an edge, or has left the floats."""
+    if not np.all(np.isfinite(list(summit.point.values()))):
+        return True
+    for each, x in summit.point.items():
+        if 0 <= x - each.lo < 1e-10:
+            further = summit.point | {each: each.lo + max(1e3 * (x - each.lo), 1e-12)}
+            return bool(summit.height - substitute(summit.chart.outputs[_LOG], further) > 1)
+    return False
+
+
+def _summits(chart: Chart, start: Mapping[str, Any]) -> list[_Summit]:
+    log, variables = chart.outputs[_LOG], chart.variables
+    if not variables:
+        return [_Summit(float(substitute(log, {})), chart, {}, np.empty((0, 0)))]
+    # With the Jacobian of free coordinates, peaks stay off the edges, which makes them good starts.
+    rng, tilted = np.random.default_rng(0), Target(log, variables, chart.constraints)
+    starts = np.array([peak.point for peak in all_peaks(tilted, first_peaks(tilted, rng), rng)])
+    plain = _Untilted(log, variables, chart.constraints)
+    peaks = climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200)
+    points = [np.array([x[0] for x in plain.placed(peak.point[None]).values()]) for peak in peaks]
+    surface = _Natural(chart)
+    if (given := _given(chart, start)) is not None and surface.height(given[None])[0] > -np.inf:
+        points.insert(0, climb(surface.height, surface.slope, given[None], tolerance=1e-4)[0].point)
+    return [surface.polished(point) for point in points]
+
+
+def _given(chart: Chart, start: Mapping[str, Any]) -> np.ndarray | None:
+    values: dict[Value, float] = {}
+    for name, value in start.items():
+        if is_traced(point := chart.outputs[name]):
+            values |= dict(zip(elements(point), np.ravel(value), strict=True))
+    is_whole = all(each in values for each in chart.variables)
+    return np.array([values[each] for each in chart.variables]) if is_whole else None
+
+
+class _Untilted(Target):
+    """In free coordinates, but without their Jacobian."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._log = self._log - self.log_jacobian
+        self._exact = Program([self._log, self._barrier], self.coordinates)
+
+
+class _Natural:
+    """The log-likelihood in the parameters themselves."""
+
+    def __init__(self, chart: Chart) -> None:
+        self.chart, log = chart, chart.outputs[_LOG]
+        self._program = Program([log, *chart.constraints], chart.variables)
+        self._ends = np.array([(each.lo, each.hi) for each in chart.variables]).T
+        self._gradient = Gradient(log, chart.variables)
+
+    def height(self, points: np.ndarray) -> np.ndarray:
+        logs, *conditions = self._program(*np.moveaxis(points, -1, 0))
+        is_inside = np.all((self._ends[0] < points) & (points < self._ends[1]), axis=-1)
+        return np.where(np.all([is_inside, logs < np.inf, *conditions], axis=0), logs, -np.inf)
+
+    def slope(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.height(points), self._gradient(points)[1]
+
+    def polished(self, point: np.ndarray) -> _Summit:
+        peak = Peak(point, float(self.height(point[None])[0]), np.eye(len(point)), False)
+        if peak.height > -np.inf:
+            (peak,) = climb(self.height, self.slope, point[None], tolerance=1e-4, most_steps=40)
+        else:
+            peak = peak._replace(height=float(np.nan_to_num(self._program.first(*point), nan=-np.inf)))
+        point, frame = peak.point, None
+        if peak.converged:
+            point, frame = self._by_newton(peak)
+        height = peak.height if frame is None else float(self.height(point[None])[0])
+        return _Summit(height, self.chart, dict(zip(self.chart.variables, point, strict=True)), frame)
+
+    def _by_newton(self, peak: Peak) -> tuple[np.ndarray, np.ndarray | None]:
+        """Steps by the gradient alone, since rounding hides the last gains in height."""
+        point, frame = peak.point, peak.frame
+        for _ in range(6):
+            offsets = _SPACING * np.array([1, -1, 2, -2])[:, None, None] * frame.T
+            heights, slopes = self.slope(point + offsets)
+            near, far = (slopes[1] - slopes[0]) @ frame / 2, (slopes[3] - slopes[2]) @ frame / 4
+            curvature = (4 * near - far) / (3 * _SPACING)
+            curvature = (curvature + curvature.T) / 2
+            is_smooth = np.all(np.abs(near - far) < 0.05 * _SPACING) and np.all(heights > -np.inf)
+            if not (is_smooth and np.linalg.eigvalsh(curvature)[0] > 1e-3):
+                break
+            frame = frame @ np.linalg.inv(np.linalg.cholesky(curvature)).T
+            pull = self._gradient(point)[1] @ frame
+            point = point + frame @ pull
+            if np.linalg.norm(pull) < _CONVERGED + np.linalg.norm(np.linalg.solve(frame, np.spacing(point))):
+                # Under separation the slope dies away too, but the height never falls on the far side.
+                falls = peak.height - self.height(point + np.vstack([frame.T, -frame.T]))
+                return point, frame if np.all(falls > 1e-3) else None
+        return peak.point, None
+
+
+def _reported(summit: _Summit, names: list[str]) -> Fit:
+    chart, point = summit.chart, summit.point
+    values = {name: chart.outputs[name] for name in names}
+    numbers = {name: value for name, value in values.items() if not is_label(value)}
+    entries = [entry for value in numbers.values() for entry in elements(value)]
+    slopes: Any = [
+        [
+            float(entry is each) if isinstance(entry, Variable) else derivative(entry, each)
+            for each in chart.variables
+        ]
+        for entry in entries
+    ]
+    root = np.reshape(slopes, (len(entries), len(point))).astype(float) @ summit.frame
+    cuts = np.cumsum([int(np.prod(shape_of(value))) for value in numbers.values()])
+    errors = zip(numbers.items(), np.split(np.linalg.norm(root, axis=1), cuts[:-1]), strict=False)
+    return Fit(
+        {
+            name: value if is_label(value) else answer(substitute(value, point))
+            for name, value in values.items()
+        },
+        {name: answer(each.reshape(shape_of(value))) for (name, value), each in errors if is_traced(value)},
+        (root @ root.T)[np.ix_(*[[is_traced(entry) for entry in entries]] * 2)]
+        if point
+        else np.empty((0, 0)),
+        summit.height,
+    )
