@@ -86,8 +86,10 @@ def _smooth(chart: Chart) -> list[Chart]:
 
 
 def _has_collapsed(summit: _Summit) -> bool:
-    """Whether it is still rising by as much for each step nearer to an edge, or has left the floats."""
-    if not np.all(np.isfinite(list(summit.point.values()))):
+    """Whether it is still rising by as much for each step nearer to an edge, or has run to where floats
+    fail.
+    """
+    if not np.all(np.abs(list(summit.point.values())) < 1e50):
         return True
     for each, x in summit.point.items():
         if 0 <= x - each.lo < 1e-10:

@@ -13,9 +13,9 @@ from measurekit.charts.vectors import Product
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.measures.arguments import broadcast, quiet, read_size
+from measurekit.measures.chart_maps import ChartMaps
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.other_names import explains_other_names
-from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.far_cuts import require_resolved
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
@@ -29,7 +29,7 @@ _FAINT_LOG = -1e5
 
 
 @explains_other_names
-class Measure(Shortcuts):
+class Measure(ChartMaps):
     """A measure, or a batch of independent measures. It is immutable.
 
     Build one from a base measure or a family, with `+`, `*` and the methods here.
@@ -236,9 +236,6 @@ class Measure(Shortcuts):
         from measurekit.measures.mapping import mapped
 
         return mapped(self, UserFunction(f))
-
-    def _mapped_through_charts(self, function: UserFunction, text: str) -> Measure:
-        raise UnsupportedError("map needs a law on numbers, and a function that gives one number.")
 
     @quiet
     def censor(self, lower: Any = None, upper: Any = None) -> Measure:
