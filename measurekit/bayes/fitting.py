@@ -24,6 +24,7 @@ from measurekit.pieces.user_function import MOST_BY_VALUE
 _CONVERGED = 1e-6
 """In standard errors."""
 _SPACING = 1e-2
+_MOST_SEARCHES = 3
 _LOG = ("log-likelihood",)
 
 
@@ -102,16 +103,22 @@ def _summits(chart: Chart, start: Mapping[str, Any]) -> list[_Summit]:
     log, variables = chart.outputs[_LOG], chart.variables
     if not variables:
         return [_Summit(float(substitute(log, {})), chart, {}, np.empty((0, 0)))]
-    # With the Jacobian of free coordinates, peaks stay off the edges, which makes them good starts.
-    rng, tilted = np.random.default_rng(0), Target(log, variables, chart.constraints)
-    starts = np.array([peak.point for peak in all_peaks(tilted, first_peaks(tilted, rng), rng)])
-    plain = _Untilted(log, variables, chart.constraints)
-    peaks = climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200)
-    points = [np.array([x[0] for x in plain.placed(peak.point[None]).values()]) for peak in peaks]
-    surface = _Natural(chart)
+    surface, found = _Natural(chart), []
     if (given := _given(chart, start)) is not None and surface.height(given[None])[0] > -np.inf:
-        points.insert(0, climb(surface.height, surface.slope, given[None], tolerance=1e-4)[0].point)
-    return [surface.polished(point) for point in points]
+        found.append(
+            surface.polished(climb(surface.height, surface.slope, given[None], tolerance=1e-4)[0].point)
+        )
+    # With the Jacobian of free coordinates, peaks stay off the edges, which makes them good starts.
+    tilted, plain = Target(log, variables, chart.constraints), _Untilted(log, variables, chart.constraints)
+    rng = np.random.default_rng(0)
+    for _ in range(_MOST_SEARCHES):
+        peaks = first_peaks(tilted, rng)
+        starts = np.array([peak.point for peak in (*all_peaks(tilted, peaks, rng), *peaks)])
+        for peak in climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200):
+            found.append(surface.polished(np.concatenate(list(plain.placed(peak.point[None]).values()))))
+        if any(each.frame is not None for each in found):
+            break
+    return found
 
 
 def _given(chart: Chart, start: Mapping[str, Any]) -> np.ndarray | None:
