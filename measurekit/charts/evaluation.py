@@ -117,7 +117,8 @@ def _states(chart: Chart, entries: list[Variable]) -> list[tuple[Chart, dict[Var
 def _sheets(chart: Chart, entries: list[Variable]) -> list[Sheet]:
     sheets = [_sheet(*state) for state in _states(chart, entries)]
     values = [chart.outputs[y] for y in entries]
-    derived = [sheet for sheet in sheets if not variables_of(*sheet.fixed.values()).isdisjoint(sheet.free)]
+    moving = sum(not variables_of(value).isdisjoint(chart.continuous) for value in values)
+    derived = [sheet for sheet in sheets if 0 < sheet.dimension < moving]
     if not derived or not is_curved(chart, values, derived[0].dimension):
         return sheets
     variables = [each for each in chart.own(*values) if not each.integer]
@@ -134,7 +135,10 @@ def _sheets(chart: Chart, entries: list[Variable]) -> list[Sheet]:
         own = part.factors[: len(chart.factors)]
         sheet = _sheet(replace(part, factors=own).times(-gram), kinds)
         place = tuple(part.outputs["place", i] for i in range(len(variables)))
-        found.append(sheet._replace(is_curved=True, place=place))
+        if part.own(*place):
+            # A curve that winds for ever is told apart by its direction.
+            place = tuple(part.outputs["slope", i] for i in range(len(slopes)))
+        found.append(sheet._replace(is_curved=True, place=() if part.own(*place) else place))
     return found
 
 

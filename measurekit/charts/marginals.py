@@ -276,7 +276,7 @@ def _given_the_rest(chart: Chart, value: Value) -> Value | None:
         if not surely(np.abs(mean) < np.inf, variance < np.inf):
             return None
         # A conditional mean can exist where the overall one does not, as in a scale mixture that is Cauchy.
-        spread = np.abs(substitute(slope, {point: mean})) * variance**0.5
+        spread = np.abs(m.tidy(substitute(slope, {point: mean}))) * variance**0.5
         if not surely(value >= 0) and not average(chart, spread) < np.inf:
             return np.nan if same(curvature, 0.0) and same(law.lo, -np.inf) and same(law.hi, np.inf) else None
         value = substitute(value, {point: mean}) + (

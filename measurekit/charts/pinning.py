@@ -12,9 +12,9 @@ from measurekit.charts.cases import replaced, smooth_cases
 from measurekit.charts.chart import Chart, Factor, in_range
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.rays import along_rays
-from measurekit.charts.solving import Root, monotone_root, roots_of
+from measurekit.charts.solving import Root, monotone_root, roots_of, unwound
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, derivative, is_traced, log_of, substitute, walk
+from measurekit.expr import Value, Variable, derivative, is_traced, log_of, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 
 _STAIRS = (p.FLOOR, p.RINT, p.REMAINDER, p.FMOD, p.FLOOR_DIVIDE)
@@ -37,7 +37,7 @@ def smooth_parts(chart: Chart, name: Any) -> list[Chart]:
 def _has_finite_branches(value: Value) -> bool:
     """Whether it is a function of one variable that does not wind or step without end."""
     winding = (node.args[0] for node in walk(value) if node.op.period or node.op in _STAIRS)
-    return len(value.variables) == 1 and all(np.all(np.isfinite(bounds(each))) for each in winding)
+    return len(variables_of(value)) == 1 and all(np.all(np.isfinite(bounds(each))) for each in winding)
 
 
 def _solvable_parts(chart: Chart, name: Any) -> list[Chart]:
@@ -52,7 +52,13 @@ def _solvable_parts(chart: Chart, name: Any) -> list[Chart]:
     if _affine_root(value, continuous, 0.0) is not None:
         return [chart]
     rays = along_rays(chart, name)
-    return [chart] if rays is None else rays
+    if rays is None:
+        return [chart]
+    return [
+        part
+        for ray in rays
+        for part in (_monotone_parts(ray, name) if _has_finite_branches(ray.outputs[name]) else [ray])
+    ]
 
 
 def _monotone_parts(chart: Chart, name: Any) -> list[Chart]:
@@ -101,9 +107,11 @@ def _at_root(chart: Chart, name: Any, target: Value, variable: Variable, root: R
         # A function of its own inverse would hide what the other outputs depend on, and lose digits.
         outputs = {key: replaced(each, known) for key, each in chart.outputs.items()}
         chart, slope = chart.with_outputs(outputs), replaced(slope, known)
-    jacobian = -log_of(substitute(tidy(slope), {variable: root.value}))
+    jacobian = -log_of(unwound(substitute(tidy(slope), {variable: root.value}), root.counters))
     solved = chart.solved(variable, root.value)
-    solved = solved.with_outputs(solved.outputs | {name: target})
+    solved = solved.with_outputs(
+        {key: unwound(each, root.counters) for key, each in solved.outputs.items()} | {name: target}
+    )
     conditions = (*root.conditions, *in_range(variable, root.value))
     return solved * Chart(root.counters, (Factor(jacobian),), conditions)
 

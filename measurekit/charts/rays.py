@@ -47,9 +47,10 @@ def along_rays(chart: Chart, name: Hashable) -> list[Chart] | None:
         if node.variables >= set(scaled)
         and variables_of(replaced(value, {node: Variable("core")})).isdisjoint(scaled)
     ]
-    if len(scaled) < 2 or not core or not abs(_degree(core[0], scaled)) > 0:
+    if len(scaled) < 2 or not core or math.isnan(degree := _degree(core[0], scaled)):
         return None
-    if any(affine_in(core[0], each) for each in scaled):
+    is_plain_ratio = not degree and not any(node.op is p.POWER for node in walk(core[0]))
+    if is_plain_ratio or any(affine_in(core[0], each) for each in scaled):
         return None
     first, *others = scaled
     found = []

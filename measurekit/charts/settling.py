@@ -53,6 +53,8 @@ def settled(chart: Chart) -> list[Chart]:
 
 
 def _simplified(chart: Chart) -> Chart | None:
+    if not (chart.constraints or chart.edges or any(map(_is_constant, chart.factors))):
+        return None if chart.weight.is_zero else chart
     live = [each for each in chart.edges if not all(variable.integer for variable in variables_of(each))]
     conditions = [
         *chart.constraints,
@@ -67,7 +69,7 @@ def _simplified(chart: Chart) -> Chart | None:
             if verdict is None:
                 constraints[part] = None
     constant = sum(float(factor.log) for factor in chart.factors if _is_constant(factor))
-    weight = chart.weight * Weight(1.0, constant)
+    weight = chart.weight * Weight(1.0, constant) if constant else chart.weight
     factors = tuple(factor for factor in chart.factors if not _is_constant(factor))
     if weight.is_zero:
         return None

@@ -21,7 +21,9 @@ from measurekit.expr import (
     Variable,
     derivative,
     implicit,
+    is_traced,
     lower,
+    rewrite,
     substitute,
     variables_of,
 )
@@ -30,8 +32,6 @@ from measurekit.numerics.roots import first_reaching
 
 _ARITHMETIC = (p.ADD, p.SUBTRACT, p.NEGATIVE, p.MULTIPLY, p.DIVIDE)
 _MOST_PERIODS = 8
-TURNS = "<turns>"
-"""The name of a variable that counts periods."""
 BY_FORMULA, WITH_BRANCHES, BY_SEARCH = range(3)
 
 
@@ -83,10 +83,11 @@ def _peelings(value: Expr, variable: Variable, target: Value) -> Iterator[tuple[
 def _undone(node: Expr, place: int, target: Value) -> list[Root]:
     op, inner = node.op, node.args[place]
     reached = () if op in _ARITHMETIC else _within(node, target)
+    if op is p.DIVIDE and place:
+        # This fails at a target of zero, so another variable is better if it will do.
+        return [Root(np.divide(lower(node.args[0]), target), cost=WITH_BRANCHES)]
     if (single := undo(node, place, target)) is not None:
         return [Root(single, reached)]
-    if op is p.DIVIDE:
-        return [Root(lower(node.args[0]) / target)]
     if op is p.POWER and not place and not node.args[1].variables:
         exponent = float(node.args[1].attr)
         size = radical(target if exponent % 2 == 0 else np.abs(target), exponent)
@@ -104,8 +105,21 @@ def repeated(first: Root, period: float, inner: Value) -> list[Root]:
     start, stop = np.ceil((lo - most) / period), np.floor((hi - least) / period)
     if stop - start < _MOST_PERIODS:
         return [first._replace(value=first.value + k * period) for k in np.arange(start, stop + 1)]
-    turns = Variable(TURNS, (), float(start), float(stop), integer=True)
+    turns = Variable("turns", (), float(start), float(stop), integer=True)
     return [first._replace(value=first.value + period * turns, counters=(turns,))]
+
+
+def unwound(value: Value, counters: tuple[Variable, ...]) -> Value:
+    """`value` without the whole periods that the counters add inside periodic functions."""
+
+    def rule(node: Expr, args: list[Value]) -> Value:
+        for turns in counters if node.op.period else ():
+            line = affine_in(args[0], turns)
+            if line and not is_traced(line[1]) and abs(math.remainder(line[1], node.op.period)) < 1e-12:
+                args = [line[0]]
+        return node.op(*args) if node.op.period else None
+
+    return rewrite(value, rule) if counters else value
 
 
 def _within(node: Expr, target: Value) -> tuple[Value, ...]:

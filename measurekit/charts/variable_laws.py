@@ -72,6 +72,7 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     if (
         len(part.variables) == 1
         and (law := known_law(list(part.factors), list(part.constraints))) is not None
+        and not law.event_shape
     ):
         return [law]
     part = part.freed([variable, *[group[0] for group in part.simplices]])
@@ -87,7 +88,9 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
     lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
     log = substitute(log, {variable: implicit("near", _up_to_horizon, variable)})
-    log = implicit("marginal", _within_horizon, variable, log)
+    # The comparisons mark the density's kinks, for the quadrature of its cdf.
+    kinks = [variable < x for x in _corners(part, variable) if lo < x < hi]
+    log = implicit("marginal", _within_horizon, variable, log, *kinks)
     formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
     density = _Marginal(formula.variable, (), formula.body, chart)
     return [
@@ -123,7 +126,7 @@ class _Marginal(Formula):
         return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
 
 
-def _within_horizon(x: Value, log: Value) -> Value:
+def _within_horizon(x: Value, log: Value, *kinks: Value) -> Value:
     """Further out the inner variables overflow. NaN makes the engine extend the tail, not trust that."""
     return np.where((np.abs(x) < _HORIZON) | (log == -np.inf), log, np.nan)
 
@@ -139,11 +142,15 @@ def _log_mass(chart: Chart, variable: Variable) -> float:
     return float(mass(chart).log - constant.log - sum(others))
 
 
+def _corners(part: Chart, variable: Variable) -> list[float]:
+    others = [each for each in part.continuous if each is not variable]
+    if not part.constraints or len(others) < len(part.variables) - 1:
+        return []
+    return [x for x in outer_landmarks(part.constraints, others, variable) if variable.lo < x < variable.hi]
+
+
 def _extent(polygon: Chart, variable: Variable, log: Value) -> tuple[float, float]:
-    others = [each for each in polygon.variables if each is not variable]
-    corners = [
-        x for x in outer_landmarks(polygon.constraints, others, variable) if variable.lo < x < variable.hi
-    ]
+    corners = _corners(polygon, variable)
     cells = list(itertools.pairwise([variable.lo, *corners, variable.hi]))
     held = [cell for cell in cells if substitute(log, {variable: inside(*cell)}) != -np.inf] or cells
     return float(held[0][0]), float(held[-1][1])

@@ -20,9 +20,8 @@ from measurekit.charts.evaluation import is_label
 from measurekit.charts.pinning import pinned, pinnings, smooth_parts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import mass
-from measurekit.charts.solving import TURNS
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, Variable, is_traced, show, substitute, variables_of
+from measurekit.expr import Value, Variable, is_traced, show, variables_of
 from measurekit.sets.matching import EPSILON
 
 MOST_EXPLANATIONS = 20_000
@@ -77,17 +76,13 @@ def _with_jacobian(part: Chart) -> Chart:
     return part.with_outputs(part.outputs | {JACOBIAN: part.factors[-1].log})
 
 
-def _is_ever_infinite(chart: Chart, jacobian: Value) -> bool:
-    # Periods that are counted without end all have the slope of the first.
-    endless = {each: np.clip(0.0, each.lo, each.hi) for each in variables_of(jacobian) if each.name == TURNS}
-    return bool(settled(chart.times(where=[substitute(jacobian, endless) == np.inf])))
-
-
 def require_regular(chart: Chart, what: Value) -> Chart:
     """Refuse a settled chart from `at_value` that holds a root at which the slope is zero."""
     outputs = dict(chart.outputs)
     jacobian = outputs.pop(JACOBIAN)
-    if all(each.integer for each in variables_of(jacobian)) and _is_ever_infinite(chart, jacobian):
+    if all(each.integer for each in variables_of(jacobian)) and settled(
+        chart.times(where=[jacobian == np.inf])
+    ):
         raise UnsupportedError(
             f"{show(what)} takes an observed value where its slope is zero, so the result depends on how the "
             "value was rounded. Condition on a small interval round it instead."
@@ -96,7 +91,7 @@ def require_regular(chart: Chart, what: Value) -> Chart:
 
 
 def _counted_at(chart: Chart, value: Value, target: float) -> Chart:
-    """The part on which a function of whole numbers is `target`. Of several, one is solved for."""
+    """Where a function of whole numbers is `target`. Of several, one is solved for."""
     variables = chart.own(value)
     for variable in reversed(variables if len(variables) > 1 else []):
         line = affine_in(value, variable)

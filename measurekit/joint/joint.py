@@ -19,7 +19,7 @@ from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
 from measurekit.joint.normals import normal_image
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
-from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS, ChartMaps
+from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     derived: frozenset[str]
 
 
-class Joint(Measure, ChartMaps):
+class Joint(Measure):
     """Several variables, given in order as measures or as functions of earlier names.
 
     A function that returns a measure is a conditional law, and one that returns a value is a derived
@@ -168,9 +168,7 @@ class Joint(Measure, ChartMaps):
     def map(self, f: Callable[..., Any]) -> Any:
         """The law of a function of some names. One that returns a dict gives a `Joint`."""
         function = UserFunction(f)
-        return ChartMaps._mapped_through_charts(
-            self, function, f"{self._operand}.map({self._function_text(function)})"
-        )
+        return self._mapped_through_charts(function, f"{self._operand}.map({self._function_text(function)})")
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.names)
