@@ -1,6 +1,8 @@
 """Distributions as measures: a density always says what it is relative to."""
 
+from measurekit.algebra.compound import compound as compound
 from measurekit.algebra.order_statistic import order_statistic as order_statistic
+from measurekit.algebra.sums import convolve as convolve
 from measurekit.bayes.between import Between as Between
 from measurekit.bayes.domination import Dominated as Dominated
 from measurekit.bayes.domination import Undominated as Undominated

@@ -29,12 +29,20 @@ from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE
 from measurekit.sets import WHOLE_NUMBERS
+from measurekit.sets.matching import EPSILON
 
 
 def _read_only(value: Value) -> Value:
     if is_traced(value):
         return value
     return np.broadcast_to(value, np.shape(value)) if np.ndim(value) else float(value)
+
+
+def agree(own: Value, other: Value) -> bool:
+    """Whether two parameters are one number but for rounding, in every member of a batch."""
+    if is_traced(own, other):
+        return own is other
+    return bool(np.all(np.abs(own - other) <= 4 * EPSILON * np.abs(own)))
 
 
 class Family(Measure):
@@ -52,6 +60,10 @@ class Family(Measure):
     `exact_sample(rng, size)` and `exact_affine(shift, scale)`. `exact_cdf(x)` and `exact_sf(x)` are quicker
     routes to the tails, for points inside the support. NaN from a moment means that it does not exist.
     The mass is checked to be 1, unless a formula for the mean or the tails is given.
+
+    Optional class methods give a named law, or None: `exact_convolve(own, other)` for the sum of two members
+    with those tuples of parameters, `exact_product(own, other, power)` for one times the other to the power
+    1 or -1, and `exact_thinned(kept, lost, *parameters)` for a count whose items are kept with that chance.
     """
 
     domains: ClassVar[Mapping[str, Any]]

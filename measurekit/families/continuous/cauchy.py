@@ -75,3 +75,7 @@ class Cauchy(Symmetric):
     @staticmethod
     def standard_sample(rng: np.random.Generator, size: Any) -> Any:
         return rng.standard_cauchy(size)
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        return cls.from_parameters(own[0] + other[0], own[1] + other[1])

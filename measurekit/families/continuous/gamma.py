@@ -8,7 +8,7 @@ from scipy import special
 from measurekit.analysis.kernel import Kernel, same, surely
 from measurekit.expr import Value
 from measurekit.families.domains import POSITIVE, SPREAD
-from measurekit.families.family import Family
+from measurekit.families.family import Family, agree
 from measurekit.families.special import (
     gamma_entropy,
     log_gamma_cdf,
@@ -123,3 +123,7 @@ class Gamma(Family):
         return law if same(origin, 0.0) else law.shift(origin), special.gammaln(shape) - shape * np.log(
             rate
         ) - rate * origin
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        return cls.from_parameters(own[0] + other[0], own[1]) if agree(own[1], other[1]) else None

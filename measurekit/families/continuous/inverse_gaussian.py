@@ -9,7 +9,7 @@ from measurekit.analysis.kernel import same, surely
 from measurekit.expr import Value
 from measurekit.families.continuous.whole_moments import is_short_whole
 from measurekit.families.domains import POSITIVE
-from measurekit.families.family import Family
+from measurekit.families.family import Family, agree
 from measurekit.families.special import (
     log_inverse_gaussian_cdf,
     log_inverse_gaussian_sf,
@@ -85,3 +85,10 @@ class InverseGaussian(Family):
             if same(shift, 0.0) and surely(scale > 0)
             else None
         )
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        if not agree(own[1] / own[0] / own[0], other[1] / other[0] / other[0]):
+            return None
+        mean = own[0] + other[0]
+        return cls.from_parameters(mean, own[1] * np.square(mean / own[0]))

@@ -98,3 +98,7 @@ class LogNormal(Family):
             return None
         sigma = (-2 * curvature) ** -0.5
         return cls.from_parameters(centre, sigma), height + np.log(sigma) + HALF_LOG_TWO_PI
+
+    @classmethod
+    def exact_product(cls, own: tuple[Value, ...], other: tuple[Value, ...], power: float) -> Family:
+        return cls.from_parameters(own[0] + power * other[0], np.hypot(own[1], other[1]))

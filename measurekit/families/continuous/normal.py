@@ -92,3 +92,7 @@ class Normal(Symmetric):
             return None
         sd = (-2 * curvature) ** -0.5
         return cls.from_parameters(centre, sd), height + np.log(sd) + HALF_LOG_TWO_PI
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        return cls.from_parameters(own[0] + other[0], np.hypot(own[1], other[1]))

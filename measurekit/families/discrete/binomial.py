@@ -14,7 +14,7 @@ from measurekit.families.discrete.special import (
     up_to,
 )
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
-from measurekit.families.family import Family
+from measurekit.families.family import Family, agree
 from measurekit.measures.bases import Counting
 from measurekit.numerics.special.divergence_terms import count_deviance
 from measurekit.numerics.special.incomplete_beta import beta_cdf
@@ -99,3 +99,16 @@ class Binomial(Family):
         else:
             count = draw_log_concave(Binomial, rng, size, n, *chances(rarer))
         return np.where(p > q, n - count, count) if np.any(p > q) else count
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        if not (agree(own[1], other[1]) and agree(own[2], other[2])):
+            return None
+        return cls.from_parameters(own[0] + other[0], *own[1:])
+
+    @classmethod
+    def exact_thinned(cls, kept: Value, lost: Value, *parameters: Value) -> Family:
+        n, p, q, log_p, _ = parameters
+        rest = q + p * lost
+        log_rest = np.where(rest < 0.5, np.log(rest), np.log1p(-p * kept))[()]
+        return cls.from_parameters(n, p * kept, rest, log_p + np.log(kept), log_rest)

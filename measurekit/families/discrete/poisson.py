@@ -22,6 +22,8 @@ class Poisson(Family):
     domains = {"rate": SPREAD}
     reference = Counting(Naturals)
     example = (1.0,)
+    is_poisson = True
+    """Tells `compound` that a count splits into independent counts of the same family."""
 
     def __init__(self, rate: Any) -> None:
         self._bind({"rate": rate})
@@ -67,3 +69,11 @@ class Poisson(Family):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, rate: Value) -> Any:
         return rng.poisson(rate, size) if np.all(rate < LARGE) else draw_log_concave(Poisson, rng, size, rate)
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        return cls.from_parameters(own[0] + other[0])
+
+    @classmethod
+    def exact_thinned(cls, kept: Value, lost: Value, *parameters: Value) -> Family:
+        return cls.from_parameters(kept * parameters[0])

@@ -1,0 +1,99 @@
+"""The sum of independent variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.algebra.worked_out import WorkedOut
+from measurekit.arithmetic.atoms import paired
+from measurekit.arithmetic.sums import added
+from measurekit.charts import order
+from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.families.family import Family
+from measurekit.measures.arguments import broadcast, quiet
+from measurekit.measures.bases import Dirac
+from measurekit.measures.measure import Measure
+from measurekit.pieces.atoms import Atoms
+
+
+@quiet
+def convolve(*measures: Measure) -> Measure:
+    """The law of the sum of independent variables with these laws. Of one batch alone: that of its members.
+
+    Masses multiply, and need only be finite. Several batches are added element by element.
+    """
+    if not measures or not all(isinstance(each, Measure) for each in measures):
+        raise TypeError("convolve takes measures, as in convolve(m, n). For X + c write m.shift(c).")
+    for each in measures:
+        measures[0]._check_space(each)
+        if each._labels:
+            raise UndefinedError("Labels cannot be added. Map them to numbers first.")
+        if each._has_names:
+            raise TypeError("convolve takes no Joint. Write j.map(lambda x, y: x + y), or take marginals.")
+    shown = measures if len(measures) <= 12 else (*measures[:3], "...", measures[-1])
+    text = f"convolve({', '.join(map(str, shown))})"
+    if len(measures) == 1:
+        batch = measures[0]
+        if not batch.batch_shape:
+            return batch
+        measures = tuple(batch[index] for index in np.ndindex(batch.batch_shape))
+        if not measures:
+            return Dirac(np.zeros(batch.event_shape))
+    total = _in_pairs(list(measures), _sum_of_two)
+    return (
+        total
+        if isinstance(total, Family)
+        else WorkedOut(total.pieces, text, total.batch_shape, total.event_shape)
+    )
+
+
+def _in_pairs(terms: list[Measure], operation: Callable[[Measure, Measure], Measure]) -> Measure:
+    """A balanced tree, in which equal pairs are added once. Terms of one family are neighbours."""
+    kinds = list(dict.fromkeys(map(type, terms)))
+    groups = [[each for each in terms if type(each) is kind] for kind in kinds]
+    if 1 < len(groups) < len(terms):
+        terms = [_in_pairs(group, operation) for group in groups]
+    while len(terms) > 1:
+        pairs = list(zip(terms[::2], terms[1::2], strict=False))
+        distinct = {(id(first), id(second)): (first, second) for first, second in pairs}
+        sums = {key: operation(*pair) for key, pair in distinct.items()}
+        terms = [sums[id(first), id(second)] for first, second in pairs] + terms[2 * len(pairs) :]
+    return terms[0]
+
+
+def _sum_of_two(first: Measure, second: Measure) -> Measure:
+    shape = broadcast(first.batch_shape, second.batch_shape, what="the measures in convolve")
+    if (family := _closed(first, second)) is not None:
+        return family
+    if not first.event_shape and order.is_on_line([*first.pieces, *second.pieces]):
+        return Measure(added(first.pieces, second.pieces), "", shape)
+    return _of_vectors(first, second, shape)
+
+
+def _closed(first: Any, second: Any) -> Measure | None:
+    if isinstance(first, Family) and type(first) is type(second) and hasattr(first, "exact_convolve"):
+        return first.exact_convolve(first.parameters, second.parameters)  # type: ignore[no-any-return]
+    return None
+
+
+def _of_vectors(first: Measure, second: Measure, shape: tuple[int, ...]) -> Measure:
+    pieces = []
+    for own in first.pieces:
+        for other in second.pieces:
+            if own.dimension == 0 and other.dimension == 0:
+                pairs = [(a, b) for a in own.listed() for b in other.listed()]
+                pieces += [part for a, b in pairs for part in paired(a, b, np.add)]  # type: ignore[arg-type]
+                continue
+            atoms, rest = (own, other) if isinstance(own, Atoms) else (other, own)
+            if not (isinstance(atoms, Atoms) and atoms.is_plain):
+                raise UnsupportedError(
+                    "A sum of vectors needs a closed form, or one term made of atoms. Write "
+                    "Joint(x=m, y=n).map(lambda x, y: x + y), or add one component at a time."
+                )
+            for place, point in enumerate(atoms.points):
+                weight = atoms.weight.each(lambda part: part[place])  # noqa: B023
+                pieces += [part.weighted(weight) for part in rest.moved(point, 1.0)]
+    return Measure(pieces, "", shape, first.event_shape)
