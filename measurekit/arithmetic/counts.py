@@ -91,6 +91,9 @@ def thinned(count: Any, kept: float, lost: float) -> Any:
 
 def tilted(count: Atoms | Run, chance: float) -> Any:
     """The count, given that each of its items passes a test with this chance."""
+    if isinstance(count, Run) and isinstance(law := count.law, Thinned):
+        passing = law.lost + law.kept * chance
+        return thinned(tilted(law.count, passing), law.kept * chance / passing, law.lost / passing)
     atoms = listing(count, TAILS)
     return unit(Atoms.of(atoms.points, atoms.weight * Weight(1.0, atoms.points * np.log(chance)))[0])
 

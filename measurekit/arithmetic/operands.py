@@ -60,10 +60,10 @@ def _of_law(piece: Stretch, depth: Depth) -> Density:
     law, parameters = piece.law, piece.parameters
     centres = _centres(piece)
     middle = float(centres.place[0])
-    if abs(middle) > 100 * centres.scale[0] and not any(piece.cut) and hasattr(law, "exact_affine"):
-        # A narrow law far from 0 is read about its own middle, where floats have more digits.
-        if (centred := law.exact_affine(-middle, 1.0, *parameters)) is not None:
-            return Moved(_of_stretch(centred.pieces[0], depth), middle, 1.0)
+    # A narrow law far from 0 is read about its own middle, where floats have more digits.
+    is_far = abs(middle) > 100 * centres.scale[0] and not any(piece.cut) and hasattr(law, "exact_affine")
+    if is_far and (centred := law.exact_affine(-middle, 1.0, *parameters)) is not None:
+        return Moved(_of_stretch(centred.pieces[0], depth), middle, 1.0)
     function = functools.partial(_log_density, law, parameters) if _is_named(piece) else piece.law_density
     return Given(function, (piece.start, piece.stop), _breaks(piece), centres, depth, not _is_named(piece))
 
@@ -110,7 +110,7 @@ def _breaks(piece: Stretch) -> list[float]:
     inside = [float(each) for each in found if piece.start < each < piece.stop and abs(each) < 1e250]
     if len(inside) > _MOST_BREAKS:
         raise UnsupportedError(
-            f"This density has more than {_MOST_BREAKS} breaks, too many to convolve. Restrict it, or use sample."
+            f"This density has more than {_MOST_BREAKS} breaks, too many to convolve. Restrict it."
         )
     return inside
 

@@ -46,7 +46,8 @@ def divided(first: Pieces, second: Pieces) -> list[Piece]:
 
 def _product(first: Pieces, second: Pieces, power: float) -> list[Piece]:
     """Of the first and the second to the power 1 or -1."""
-    (own_zero, first), (other_zero, second) = _without_zero(operand(first)), _without_zero(operand(second))
+    own_zero, first = _without_zero(operand(first))
+    other_zero, second = _without_zero(operand(second))
     if power < 0:
         message = "The divisor is 0 with mass {}, so the ratio is undefined. Condition on its not being 0."
         require(other_zero.log == -np.inf, other_zero.value, message, UndefinedError)
@@ -71,7 +72,8 @@ def _without_zero(pieces: Pieces) -> tuple[Weight, list[Piece]]:
     zeros: list[Piece] = []
     rest: list[Piece] = []
     for piece in pieces:
-        if isinstance(piece, Stretch) or isinstance(piece, Atoms) and is_traced(piece.points) or (mass := piece.mass_at(0.0)).is_zero:
+        is_fixed = isinstance(piece, Run) or isinstance(piece, Atoms) and not is_traced(piece.points)
+        if not is_fixed or (mass := piece.mass_at(0.0)).is_zero:  # type: ignore[attr-defined]
             rest.append(piece)
         else:
             zeros += Atoms.single(0.0, mass)

@@ -26,6 +26,7 @@ from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import WHOLE_NUMBERS, Points
 
 _ERROR = 1e-10
+_SHORT_RUN = 1000
 _MOST_DRAWS = 4_000_000  # at a time
 _MOST_SPREAD_TERMS = 1000
 
@@ -47,6 +48,7 @@ def random_sum(count: Pieces, severity: Pieces) -> list[Piece]:
 
 
 def _without_zero(piece: Any) -> list[Piece]:
+    piece = piece.listed()[0] if piece.count <= _SHORT_RUN else piece
     return [piece] if piece.mass_at(0.0).is_zero else piece.restricted(~Points([0.0]))
 
 
@@ -71,7 +73,7 @@ def _of_count(count: Any, points: Pieces, stretches: Pieces) -> list[Piece]:
     mass = some.total * Weight(1.0, log_all := counts.log_of_none(some, atomic))
     mixed = SumOfBoth(count, points, stretches, atomic, spread)
     rest = mixed.piece(some.total * Weight(1.0, log1mexp(log_all)), mixed.has_gaps, _ERROR)
-    return [*none, *_of_points(counts.tilted(some, atomic), points, mass, span([some])), rest]
+    return [*none, *_of_points(counts.tilted(count, atomic), points, mass, span([some])), rest]
 
 
 def _ends(reach: tuple[Any, Any], severity: Pieces) -> tuple[float, float]:
@@ -196,8 +198,8 @@ class SumOfBoth(Tabulated):
         spread, atomic, logs = self._numbers(depth)
         if spread.max() > _MOST_SPREAD_TERMS:
             raise UnsupportedError(
-                f"With atoms away from 0, at most {_MOST_SPREAD_TERMS:,} terms are summed unless the count is "
-                "Poisson. Restrict the count, or use sample."
+                f"With atoms away from 0, at most {_MOST_SPREAD_TERMS:,} terms are summed unless the count "
+                "is Poisson. Restrict the count, or use sample."
             )
         on_atoms, powers = AtomPowers(depth), DensityPowers(depth)
         atom, density = _listing(self.points, depth), density_of(self.stretches, depth)

@@ -42,6 +42,9 @@ class Tabulated:
     def density(self, depth: Depth) -> Density:
         raise NotImplementedError
 
+    def exact_mean(self) -> Value:
+        raise NotImplementedError
+
     def piece(self, mass: Weight, has_gaps: bool = False, error: float = TABLE_ERROR) -> Stretch:
         weight, ends = Weight(mass.factor, mass.exponent, mass.error + error), (self.lo, self.hi)
         return Tabled(weight, self, (), ends, *ends, has_gaps=has_gaps, lo=self.lo, hi=self.hi)
@@ -122,9 +125,16 @@ class Tabulated:
     def first_moment(self, start: float, stop: float, about: float) -> float | None:
         """The integral of x - `about` over a window, or None if its tails are too heavy for a table."""
         for depth in (BULK, TAILS):
-            moment, doubt = self.table(depth).first_moment(start, stop, about)
+            table = self.table(depth)
+            moment, doubt = table.first_moment(start, stop, about)
             if doubt < 1e-10:
                 return moment
+            if stop == self.hi and np.isfinite(self.lo):
+                # A heavy tail holds what the rest leaves of the exact mean.
+                rest, doubt = table.first_moment(self.lo, start, about) if start > self.lo else (0.0, 0.0)
+                moment = self.exact_mean() - about - rest
+                if doubt < 1e-12 and abs(moment) > 1e-4 * abs(rest):
+                    return moment
         return None
 
 

@@ -69,7 +69,7 @@ class Given(Density):
         powers = np.where(is_inside & (np.abs(powers) > 1e-5), powers, 0.0)
         order = np.maximum(1 + np.where(is_inside, powers, np.inf).min(axis=0), 1e-3)
         rough = is_rough | np.any((np.abs(powers - np.rint(powers)) > 1e-5) | (powers == 1e3), axis=0)
-        is_edge = ~is_inside.all(axis=0) | powers.any(axis=0)
+        is_edge = np.asarray(~is_inside.all(axis=0) | powers.any(axis=0))
         self.breaks = Knots(place, scale, order, rough, is_edge)
         self.powers = np.where((powers < 1e3) & (place != 0), powers, 0.0)
         self.needs_care = bool(self.powers.any() or is_inside.all(axis=0).any())
@@ -149,7 +149,7 @@ class Mixed(Density):
             part.log_anywhere(snapped(base, part.knots), offset) + log
             for part, log in zip(self.parts, self.logs, strict=True)
         ]
-        return log_sum_exp(terms, axis=0)  # type: ignore[arg-type, return-value]
+        return log_sum_exp(terms, axis=0)
 
 
 class Repeated(Density):

@@ -43,8 +43,8 @@ class Panels(NamedTuple):
 
 def _first_panels(density: Density, knots: Knots, depth: Depth) -> Panels:
     halves, count = np.diff(knots.place) / 2, knots.place.size
-    lo, hi = density.reach
-    length = np.concatenate([[knots.place[0] - lo], halves, halves, [hi - knots.place[-1]]])
+    first, last = density.reach
+    length = np.concatenate([[knots.place[0] - first], halves, halves, [last - knots.place[-1]]])
     knot, sign = np.tile(np.arange(count), 2), np.repeat([-1.0, 1.0], count)
     knot, sign, length = knot[length > 0], sign[length > 0], length[length > 0]
     # A steep knot is approached in the log of the distance itself, down to where its mass is dropped.

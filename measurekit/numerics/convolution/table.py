@@ -144,8 +144,9 @@ class Table(Density):
         total = float(log_sum_exp(masses))
         if not abs(total) < _MASS_ERROR:
             raise NotConvergedError(
-                f"The table of this sum or product has the mass {np.exp(total):.10g}, not 1, so it has missed "
-                "a narrow peak or mass beyond the floats. Give each peak as a term of a mixture, or use sample."
+                f"The table of this sum or product has the mass {np.exp(total):.10g}, not 1, so it has "
+                "missed a narrow peak or mass beyond the floats. Give each peak as a term of a mixture, "
+                "or use sample."
             )
         self.powers[0] -= total
         masses -= total
