@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import special
 
 from measurekit.analysis import monomials as m
 from measurekit.analysis.ranges import decide
 from measurekit.analysis.solve import affine_in
-from measurekit.expr import Expr, Value, Variable, is_traced, substitute
+from measurekit.expr import Expr, Value, Variable, is_traced, lower, substitute
 from measurekit.expr import primitives as p
 
 _MOST_TERMS = 2000
@@ -21,7 +22,9 @@ class Kernel:
 
     - `powers[a] * x**a`,
     - `c * log|x - root|` for each `(c, root)` of `logs`,
-    - `c * (x - centre)**2` for each of `squares`, and `c * (log x - centre)**2` for each of `log_squares`.
+    - `c * (x - centre)**2` for each of `squares`, and `c * (log x - centre)**2` for each of `log_squares`,
+    - `c * log(1 + (x - centre)**2 / width)` for each `(c, centre, width)` of `log_quadratics`,
+    - for a count, `c * log(gamma(sign * x + offset))` for each `(c, sign, offset)` of `gammas`.
 
     Squares keep their centres, since multiplying them out would lose digits.
     """
@@ -33,6 +36,9 @@ class Kernel:
     logs: list[tuple[Value, Value]] = field(default_factory=list)
     squares: list[tuple[Value, Value]] = field(default_factory=list)
     log_squares: list[tuple[Value, Value]] = field(default_factory=list)
+    log_quadratics: list[tuple[Value, Value, Value]] = field(default_factory=list)
+    gammas: list[tuple[float, float, float]] = field(default_factory=list)
+    is_count: bool = False
 
     def has_only(
         self,
@@ -41,13 +47,27 @@ class Kernel:
         logs: int = 0,
         squares: bool = False,
         log_squares: bool = False,
+        log_quadratics: int = 0,
+        gammas: bool = False,
     ) -> bool:
-        """Whether it has no other powers, no more roots, and squares only where allowed."""
+        """Whether it has no other powers, no more roots, and squares only where allowed.
+
+        `gammas` asks for the kernel of a count, and its absence for that of a density.
+        """
+        if gammas != self.is_count or len(self.log_quadratics) > log_quadratics:
+            return False
         allowed = (squares or not self.squares) and (log_squares or not self.log_squares)
         return allowed and self.powers.keys() <= set(powers) and len(self.logs) <= logs
 
     def power(self, exponent: float) -> Value:
         return self.powers.get(exponent, 0.0)
+
+    def rising(self, sign: float, offset: float) -> float | None:
+        """The `a` for which `gammas` of this sign are `gamma(sign * x + a) / gamma(sign * x + offset)`."""
+        own = sorted((c, at) for c, each, at in self.gammas if each == sign)
+        if not own:
+            return offset
+        return own[1][1] if len(own) == 2 and own[0] == (-1, offset) and own[1][0] == 1 else None
 
     def log_at(self, root: Value) -> Value | None:
         """The coefficient of the only log, which must have this root; 0 if there is no log."""
@@ -77,10 +97,20 @@ def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[
     return curvature, centre, m.tidy(sum(c * m.tidy(centre - at) ** 2 for c, at in squares) + slope * centre)
 
 
-def kernel_of(log_density: Value, variable: Variable, lo: Value, hi: Value) -> Kernel | None:
+def in_gammas(node: Expr) -> Value:
+    """The textbook form, with a beta function spelt in gamma functions."""
+    if len(node.args) == 2 and node is special.betaln(*node.args):
+        a, b = map(lower, node.args)
+        return special.gammaln(a) + special.gammaln(b) - special.gammaln(m.tidy(a + b))
+    return m.textbook(node)
+
+
+def kernel_of(
+    log_density: Value, variable: Variable, lo: Value, hi: Value, is_count: bool = False
+) -> Kernel | None:
     """None where the log-density has a statistic of another kind."""
-    kernel = Kernel(lo, hi)
-    pending, constants = list(m.polynomial(log_density, m.textbook).items()), []
+    kernel = Kernel(lo, hi, is_count=is_count)
+    pending, constants = list(m.polynomial(log_density, in_gammas if is_count else m.textbook).items()), []
     for _ in range(_MOST_TERMS):
         if not pending:
             break
@@ -121,12 +151,14 @@ def _absorb(kernel: Kernel, node: Expr, power: float, coefficient: Value, variab
     if power == 1 and node.op in (p.LOG, p.LOG1P):
         argument = node.args[0].args[0] if node.op is p.LOG and node.args[0].op is p.ABS else node.args[0]
         if (line := _line(argument + (1.0 if node.op is p.LOG1P else 0.0), variable)) is None:
-            return None
+            return _absorb_quadratic(kernel, argument, node.op is p.LOG1P, coefficient, variable)
         place = next((i for i, (_, root) in enumerate(kernel.logs) if same(root, line[1])), len(kernel.logs))
         kernel.logs[place : place + 1] = [
             (sum(c for c, _ in kernel.logs[place : place + 1]) + coefficient, line[1])
         ]
         return coefficient * np.log(np.abs(line[0]))
+    if power == 1 and kernel.is_count and node.args and node is special.gammaln(node.args[0]):
+        return _absorb_gamma(kernel, node.args[0], coefficient, variable)
     if power == 2:
         log = Variable("log")
         for squares, line in (
@@ -137,3 +169,34 @@ def _absorb(kernel: Kernel, node: Expr, power: float, coefficient: Value, variab
                 squares.append((coefficient * line[0] ** 2, line[1]))
                 return 0.0
     return None
+
+
+def _absorb_quadratic(
+    kernel: Kernel, argument: Value, plus_one: bool, coefficient: Value, variable: Variable
+) -> Value | None:
+    # Only the last variable's law is looked for: a t law would hide its neighbours' kernels.
+    if argument.variables != {variable} or kernel.log_quadratics:
+        return None
+    inner = kernel_of(argument, variable, kernel.lo, kernel.hi)
+    if inner is None or not (inner.squares and inner.has_only(powers=(1,), squares=True)):
+        return None
+    if not sum(c for c, _ in inner.squares) > 0:
+        return None
+    curvature, centre, height = completed_square(inner.squares, inner.power(1))
+    least = height + inner.constant + plus_one
+    if not least > 0:
+        return None
+    kernel.log_quadratics.append((coefficient, centre, least / curvature))
+    return coefficient * np.log(least)
+
+
+def _absorb_gamma(kernel: Kernel, argument: Value, coefficient: Value, variable: Variable) -> Value | None:
+    line = affine_in(argument, variable)
+    if line is None or is_traced(coefficient, *line):
+        return None
+    key = float(line[1]), float(line[0])
+    total = coefficient + sum(each[0] for each in kernel.gammas if each[1:] == key)
+    if not key[0]:
+        return coefficient * special.gammaln(key[1])
+    kernel.gammas = [each for each in kernel.gammas if each[1:] != key] + [(total, *key)] * bool(total)
+    return 0.0 if abs(key[0]) == 1 else None

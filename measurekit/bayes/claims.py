@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit.analysis.matrices import form_parts
 from measurekit.analysis.monomials import tidy
 from measurekit.analysis.ranges import bounds
 from measurekit.bayes.data import Rows
@@ -16,7 +17,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Block
 from measurekit.errors import InvalidDataError, UnsupportedError
-from measurekit.expr import Value, assembled, elements, is_traced, shape_of
+from measurekit.expr import Value, assembled, elements, is_traced, shape_of, walk
 from measurekit.joint.disintegration import near
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.density import holds_right
@@ -211,6 +212,7 @@ def _of_vector_law(piece: Piece, rows: Rows) -> Claim:
         if piece.batch_shape:
             return Term(table.by_row(log_at(y)), [])
         entries = [table.column(column, "y") for column in y.reshape(len(y), -1).T]
-        return Term(table.by_row(log_at(assembled(entries, y.shape[1:]))), [])
+        log = log_at(assembled(entries, y.shape[1:]))
+        return Term(log if any(map(form_parts, walk(log))) else table.by_row(log), [])
 
     return Claim(piece.dimension, np.broadcast_to(True if is_traced(held) else held, len(y)), term)

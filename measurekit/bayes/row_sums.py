@@ -7,9 +7,12 @@ import functools
 import numpy as np
 
 from measurekit.analysis import monomials as m
+from measurekit.analysis.matrices import form_parts
+from measurekit.bayes.row_squares import summed_in_block
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError, UnsupportedError
 from measurekit.expr import (
+    Expr,
     Value,
     elements,
     is_traced,
@@ -29,12 +32,13 @@ Separated = dict[m.Monomial, m.Polynomial]
 
 def summed(table: Table, log: Value) -> Value:
     """The sum over the rows of a scalar of the columns and the parameters."""
-    terms = m.polynomial(log, lambda node: node if table.is_data(node) else m.textbook(node))
+    terms = m.polynomial(log, functools.partial(_spelling, table))
     separated: Separated = {}
     total: Value = 0.0
     for monomial, number in terms.items():
         if (parts := _separated(table, {monomial: number})) is None:
-            total = total + _remainder(table, monomial, number)
+            block = summed_in_block(table, monomial, number)
+            total = total + (_remainder(table, monomial, number) if block is None else block)
         else:
             _gather(separated, parts)
     largest = 0.0
@@ -54,6 +58,14 @@ def summed(table: Table, log: Value) -> Value:
     if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
         return twin(np.sum(table.counts * table.spread(log)), total)
     return total
+
+
+def _spelling(table: Table, node: Expr) -> Value:
+    """The textbook form in scalars, but for the forms of a matrix, which are summed whole."""
+    if table.is_data(node) or form_parts(node):
+        return node
+    other = m.textbook(node)
+    return elements(node)[0] if other is node and not table.is_shared(node) else other
 
 
 def _statistics(table: Table, monomials: list[m.Monomial]) -> list[np.ndarray]:

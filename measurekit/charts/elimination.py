@@ -11,6 +11,10 @@ from measurekit.analysis.kernel import kernel_of, same, surely
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.gaussian import Gaussian
+from measurekit.charts.linear_laws import linear_law
+from measurekit.charts.matrix_blocks import take_matrix
+from measurekit.charts.normal_blocks import take_normal_block
 from measurekit.expr import (
     Expr,
     Value,
@@ -18,6 +22,7 @@ from measurekit.expr import (
     assembled,
     elements,
     is_traced,
+    substitute,
     variables_of,
     walk,
 )
@@ -55,9 +60,12 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
     stable = Reduction(chart, conditionals.copy(), False)
     while True:
         step = _take_known(chart, keep)
+        if step is None and (found := take_matrix(chart, keep)):
+            chart, conditionals = found[0], conditionals + found[1]
+            continue
         if step is None and chart.continuous:
-            chart = _opened(chart, spelt)
-            step = _take_recognised(chart, keep)
+            chart = _opened(chart, spelt, keep)
+            step = take_normal_block(chart, keep) or _take_recognised(chart, keep)
         if step is None:
             break
         chart = step[0]
@@ -83,10 +91,11 @@ def _cancels(opened: Chart, stable: Chart) -> bool:
 
 def independent_law(chart: Chart, point: Value) -> Piece | None:
     """The law of a variable, or a vector of them, where elimination found one that needs no other."""
-    for conditional in reduced(chart).conditionals:
-        if conditional.point is point and conditional.law.is_plain and not is_traced(conditional.scale):
-            return conditional.law
-    return None
+    rest, conditionals, _ = reduced(chart)
+    for _, own, law, _, scale in conditionals:
+        if own is point and law.is_plain and not (is_traced(scale) or isinstance(law, Gaussian)):
+            return law
+    return linear_law(rest, conditionals, point)
 
 
 def _uses(factor: Factor) -> frozenset[Variable]:
@@ -165,7 +174,13 @@ def _take_known(chart: Chart, keep: frozenset[Variable]) -> Step | None:
     return None
 
 
-def _opened(chart: Chart, spelt: dict[Value, m.Polynomial]) -> Chart:
+def _hides_parents(conditional: Conditional, keep: frozenset[Variable]) -> bool:
+    """Whether it is the law of a kept vector, whose sums would hide the kernels of its parameters."""
+    is_kept = not keep.isdisjoint(conditional.variables)
+    return is_kept and bool(np.shape(conditional.point)) and conditional.law.is_traced
+
+
+def _opened(chart: Chart, spelt: dict[Value, m.Polynomial], keep: frozenset[Variable]) -> Chart:
     """With a factor for each term of the textbook form. A known law that nothing else touches stays whole.
 
     `spelt` remembers the terms from one call to the next.
@@ -173,7 +188,9 @@ def _opened(chart: Chart, spelt: dict[Value, m.Polynomial]) -> Chart:
     whole = [
         each
         for each in chart.factors
-        if each.conditional and len(_split(chart, each.conditional.variables)[1]) == 1
+        if each.conditional
+        and len(_split(chart, each.conditional.variables)[1]) == 1
+        and not _hides_parents(each.conditional, keep)
     ]
     others = [each for each in chart.factors if not any(each is kept for kept in whole)]
 
@@ -214,6 +231,18 @@ def _take_recognised(chart: Chart, keep: frozenset[Variable]) -> Step | None:
     return cut_steps[0] if cut_steps else None
 
 
+def _in_slack(value: Value, constraints: tuple[Value, ...], slacks: dict[Variable, Value]) -> Value:
+    """`value` in a new variable for the slack of a constraint, so that its range shows. `slacks` notes it."""
+    for each in constraints if is_traced(value) else ():
+        if each.op is p.LESS_EQUAL and not each.shape:
+            gap = each.args[1] - each.args[0]
+            if not is_traced(offset := m.tidy(value - gap)):
+                slack = Variable("slack", lo=0.0)
+                slacks[slack] = gap
+                return slack + offset
+    return value
+
+
 def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Variable]) -> Step | None:
     """Merge the shares of a simplex that enter only as powers into one; all of them, if all do."""
     exponents, constants, shares = {}, [], set(group)
@@ -234,9 +263,11 @@ def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Vari
     merged = tuple(exponents)
     if len(merged) < min(2, len(group)):
         return None
+    slacks: dict[Variable, Value] = {}
+    stacked = np.stack([_in_slack(each, chart.constraints, slacks) for each in exponents.values()])
     for recogniser in SIMPLEX_RECOGNISERS:
-        if found := recogniser(np.stack(list(exponents.values()))):
-            law, log_integral = found[0].pieces[0], found[1]
+        if found := recogniser(stacked):
+            law, log_integral = found[0].pieces[0].substituted(slacks), substitute(found[1], slacks)
             rest = _split(chart, merged)[0].times(log_integral, *constants)
             if len(merged) == len(group):
                 return rest, Conditional(merged, assembled(merged), law)

@@ -10,6 +10,7 @@ from measurekit.expr import Value, Variable, shape_of
 from measurekit.pieces.weight import Weight
 
 if TYPE_CHECKING:
+    from measurekit.pieces.piece import Piece
     from measurekit.pieces.stretch import Stretch
 
 RECOGNISERS: list[Callable[[Kernel], tuple[Any, Value] | None]] = []
@@ -17,6 +18,21 @@ RECOGNISERS: list[Callable[[Kernel], tuple[Any, Value] | None]] = []
 
 SIMPLEX_RECOGNISERS: list[Callable[[Value], tuple[Any, Value] | None]] = []
 """The same for a kernel on a simplex, given the vector of the exponents of its shares."""
+
+NAMED: dict[str, Any] = {}
+"""Filled by the families of vectors: those that the elimination of a whole block gives."""
+
+
+def recognise_count(log_mass: Value, variable: Variable) -> "Piece | None":
+    """The piece with this log mass on the variable's range, if it is a multiple of a named law."""
+    kernel = kernel_of(log_mass, variable, variable.lo, variable.hi, is_count=True)
+    if kernel is None:
+        return None
+    for recogniser in RECOGNISERS:
+        if (found := recogniser(kernel)) and not (piece := found[0].pieces[0]).dimension:
+            weight = Weight(1.0, found[1] + kernel.constant)
+            return piece.narrowed(variable.lo, variable.hi).weighted(weight)
+    return None
 
 
 def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "Stretch | None":

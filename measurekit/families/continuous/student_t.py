@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
 from measurekit.families.continuous.location_scale import Symmetric
 from measurekit.families.domains import POSITIVE, REAL, SPREAD
@@ -61,3 +62,14 @@ class StudentT(Symmetric):
     @staticmethod
     def standard_sample(rng: np.random.Generator, size: Any, df: Value) -> Any:
         return draw_student(rng, size, df)
+
+    @classmethod
+    def from_kernel(cls, kernel: Kernel) -> tuple[Any, Value] | None:
+        if not (kernel.log_quadratics and kernel.has_only(log_quadratics=1)):
+            return None
+        exponent, centre, width = kernel.log_quadratics[0]
+        df = -2 * exponent - 1
+        if not surely(df > 0):
+            return None
+        law = cls.from_parameters(df, centre, (width / df) ** 0.5)
+        return law, log_beta(df / 2, 0.5) + 0.5 * np.log(width)

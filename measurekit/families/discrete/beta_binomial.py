@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
+from measurekit.analysis.kernel import Kernel
 from measurekit.expr import Value, implicit
 from measurekit.families.discrete.binomial import Binomial
 from measurekit.families.discrete.special import (
@@ -70,3 +72,14 @@ class BetaBinomial(Family):
             for shape in (a, b)
         )
         return Binomial.exact_sample(rng, size, n, *chances(logit=first - second))
+
+    @classmethod
+    def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:
+        if not (kernel.has_only(gammas=True) and kernel.lo >= 0):
+            return None
+        n = next((at - 1 for c, sign, at in kernel.gammas if c == sign == -1), float(kernel.hi))
+        a, top = kernel.rising(1.0, 1.0), kernel.rising(-1.0, n + 1)
+        if a is None or top is None or not (kernel.hi <= n < top and a > 0 and n.is_integer() and n > 0):
+            return None
+        log_sum = special.betaln(a, top - n) + special.gammaln(top + a) - special.gammaln(n + 1)
+        return cls.from_parameters(n, a, top - n), log_sum

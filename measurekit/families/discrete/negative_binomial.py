@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
+from measurekit.analysis.kernel import Kernel
 from measurekit.expr import Value, implicit
 from measurekit.families.discrete.poisson import Poisson
 from measurekit.families.discrete.special import (
@@ -79,3 +81,13 @@ class NegativeBinomial(Family):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, r: Value, p: Value, q: Value) -> Any:
         return Poisson.exact_sample(rng, size, rng.standard_gamma(r, size) * q / p)
+
+    @classmethod
+    def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:
+        if not kernel.has_only(powers=(1,), gammas=True) or any(sign < 0 for _, sign, _ in kernel.gammas):
+            return None
+        r, log_q = kernel.rising(1.0, 1.0), kernel.power(1)
+        if r is None or not (r > 0 and log_q < 0 and kernel.lo >= 0):
+            return None
+        p = float(-np.expm1(log_q))
+        return cls.from_parameters(r, p, float(np.exp(log_q))), special.gammaln(r) - r * np.log(p)

@@ -7,6 +7,15 @@ from measurekit.families.multivariate.multinomial import Multinomial
 from measurekit.families.multivariate.normal import MultivariateNormal
 from measurekit.families.multivariate.student_t import MultivariateT
 from measurekit.families.multivariate.wishart import Wishart
+from measurekit.pieces.recognition import NAMED
+
+NAMED.update(
+    normal=MultivariateNormal,
+    t=MultivariateT,
+    wishart=Wishart,
+    inverse_wishart=InverseWishart,
+    urn=DirichletMultinomial,
+)
 
 __all__ = [
     "Dirichlet",

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from measurekit.analysis.matrices import form
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, is_traced, show
 from measurekit.families.family import Family
@@ -91,8 +92,7 @@ class Elliptical(SurfaceFamily):
 def squared_distance(offset: Value, matrix: Value) -> tuple[Value, Value, Value]:
     """The Mahalanobis square, with the rank and half the log-determinant, all in the free coordinates."""
     if is_traced(matrix):
-        square = np.sum(offset * applied(np.linalg.inv(matrix), offset), axis=-1)
-        return square, matrix.shape[-1], 0.5 * np.linalg.slogdet(matrix)[1]
+        return form(offset, matrix), matrix.shape[-1], 0.5 * np.linalg.slogdet(matrix)[1]
     root = root_of(matrix)
     white = applied(root.whitener, offset)
     square = np.sum(white**2, axis=-1) if is_traced(white) else np.einsum("...i,...i->...", white, white)

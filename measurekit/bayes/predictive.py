@@ -1,0 +1,65 @@
+"""The law of an observation, with the parameters averaged out."""
+
+from typing import Any
+
+import numpy as np
+
+from measurekit.bayes import models
+from measurekit.bayes.models import Model, Signature
+from measurekit.charts.chart import Chart
+from measurekit.charts.charted import POINT
+from measurekit.charts.counts import count_law
+from measurekit.charts.marginals import with_mass
+from measurekit.charts.projection import law_of
+from measurekit.charts.settling import capped, settled
+from measurekit.charts.solution import mass
+from measurekit.charts.vectors import charts_of
+from measurekit.errors import UndefinedError
+from measurekit.joint.building import traced_on
+from measurekit.joint.checking import check_requirements
+from measurekit.joint.joint import Joint
+from measurekit.measures.arguments import quiet
+from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.weight import ONE
+
+_OBSERVATION = ("observation",)  # no parameter can have this name
+
+
+@quiet
+def predictive(prior: Measure, model: Model, covariates: Any = None) -> Measure:
+    """The model averaged over the prior.
+
+    A batch, such as the rows of `covariates`, makes one joint law with the parameters drawn once.
+    """
+    return averaged(prior, models.signature_for(prior, model, covariates), f"predictive({prior!r}, model)")
+
+
+def averaged(prior: Measure, signature: Signature, text: str) -> Measure:
+    """The marginal of the prior's charts times the model's. A posterior serves as a prior."""
+    whole = prior.product()._total
+    if whole.log == np.inf:
+        raise UndefinedError(
+            "The prior is improper, so the average of the model is no probability measure. Use a prior of "
+            "finite mass, or the posterior's predictive."
+        )
+    names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
+    charts, shapes = [], set()
+    for chart in models.prior_charts(prior, names):
+        for part, measure, requirements in traced_on(chart, signature.names, signature):
+            check_requirements(part, requirements)
+            models.check_mass(part, measure)
+            shapes.add(measure.batch_shape + measure.event_shape)
+            cases = charts_of(measure.pieces, "y", _OBSERVATION)
+            charts += [each for case in cases for each in settled(part * case)]
+    if len(shapes) > 1:
+        raise TypeError(f"The model must always have one shape, but has each of {sorted(shapes)}.")
+    pieces = [piece.weighted(ONE / whole) for chart in capped(charts) for piece in _observed(chart)]
+    return Measure(pieces, text, (), shapes.pop())
+
+
+def _observed(chart: Chart) -> list[Piece]:
+    value = chart.outputs[_OBSERVATION]
+    chart = chart.with_outputs({POINT: value})
+    named = count_law(chart, value)
+    return law_of(chart, value) if named is None else with_mass(named, mass(chart))

@@ -1,0 +1,103 @@
+"""Sum squares and quadratic forms over rows, where they are linear in the parameters."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from measurekit.analysis import monomials as m
+from measurekit.analysis.matrices import form, form_parts, trace
+from measurekit.bayes.table import Table
+from measurekit.expr import Expr, Value, assembled, elements, is_traced, lower
+from measurekit.expr.structure import GATHER, MATMUL
+from measurekit.numerics.least_squares import compressed
+
+_MOST_COEFFICIENTS = 1000
+
+
+class Design(NamedTuple):
+    """The vector `matrix[places] @ coefficients`."""
+
+    coefficients: list[Value]
+    matrix: np.ndarray
+    places: np.ndarray
+
+
+def _design(vector: Expr) -> Design | None:
+    """Of a traced array in flat order, such as `X @ beta` or `theta[group]`."""
+    if vector.op is GATHER:
+        inner = _design(vector.args[0])
+        return inner and inner._replace(places=inner.places[vector.attr.ravel()])
+    if vector.op is MATMUL and vector.ndim == 2:
+        left, right = map(lower, vector.args)
+        if not is_traced(left) and right.shape[1] == 1:
+            return Design(elements(right), left, np.arange(len(left)))
+        if not is_traced(right) and left.shape[0] == 1:
+            return Design(elements(left), right.T, np.arange(right.shape[1]))
+    if vector.size > _MOST_COEFFICIENTS or vector.op.elementwise and len(vector.variables) < vector.size:
+        return None
+    return Design(elements(vector), np.eye(vector.size), np.arange(vector.size))
+
+
+def summed_in_block(table: Table, monomial: m.Monomial, number: float) -> Value | None:
+    """The sum over the rows of one term, if that is a weighted square or quadratic form."""
+    shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
+    own = [each for each in monomial if not table.is_shared(each[0])]
+    mixed = [each for each in own if not table.is_data(each[0])]
+    if table.omission is not None or len(mixed) != 1:
+        return None
+    weights = table.counts * table.evaluate([m.product([each for each in own if table.is_data(each[0])])])[0]
+    if not (np.all(weights >= 0) and 0 < np.sum(weights) < np.inf):
+        return None
+    node, power = mixed[0]
+    if power == 2:
+        terms = _squares(table, node, weights)
+    else:
+        terms = _forms(table, node, weights) if power == 1 else None
+    return None if terms is None else sum(shared * term for term in terms)
+
+
+def _squares(table: Table, residual: Expr, weights: np.ndarray) -> list[Value] | None:
+    designs, multipliers = [], []
+    for monomial, number in m.multiplied_through(residual).items():
+        shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
+        own = [each for each in monomial if not table.is_shared(each[0])]
+        design: Design | None = Design([1.0], np.ones((1, 1)), np.zeros(len(weights), int))
+        if mixed := [each for each in own if not table.is_data(each[0])]:
+            is_column = len(mixed) == 1 and mixed[0][1] == 1 and mixed[0][0] in table.columns
+            design = _design(table.columns[mixed[0][0]]) if is_column else None  # type: ignore[index]
+        if design is None:
+            return None
+        designs.append(design._replace(coefficients=[shared * each for each in design.coefficients]))
+        multipliers.append(m.product([each for each in own if table.is_data(each[0])]))
+    columns = table.evaluate(multipliers)
+    coefficients = [each for design in designs for each in design.coefficients]
+
+    def rows_at(chunk: slice) -> np.ndarray:
+        pairs = zip(designs, columns, strict=True)
+        return np.hstack([each.matrix[each.places[chunk]] * column[chunk, None] for each, column in pairs])
+
+    rows = compressed(rows_at, weights, len(coefficients))
+    if not np.isfinite(rows).all():
+        return None
+    return [sum(x * each for x, each in zip(row, coefficients, strict=True) if x) ** 2 for row in rows]
+
+
+def _forms(table: Table, node: Expr, weights: np.ndarray) -> list[Value] | None:
+    """The form at the mean row, and the trace of the scatter about that."""
+    parts = form_parts(node)
+    if parts is None or not table.is_shared(parts[1]):
+        return None
+    data, shared = [], []
+    for entry in elements(parts[0]):
+        terms = m.polynomial(entry)
+        own = {term: number for term, number in terms.items() if not table.is_shared(m.product(term))}
+        data.append(m.expression(own))
+        shared.append(m.expression({term: number for term, number in terms.items() if term not in own}))
+    if not all(map(table.is_data, data)):
+        return None
+    rows = np.column_stack(table.evaluate(data))
+    statistics, count = compressed(rows.__getitem__, weights, len(data)), np.sum(weights)
+    offset = assembled(shared) + statistics[0] / np.sqrt(count)
+    return [count * form(offset, parts[1]), trace(np.linalg.inv(parts[1]), statistics[1:].T @ statistics[1:])]
