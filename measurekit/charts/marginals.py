@@ -126,7 +126,7 @@ def _separated(chart: Chart, value: Value) -> list[Piece] | None:
         inner, stand_in, outer = whole[-1]
         return image(_law(chart, inner), outer, stand_in)
     found = independent_terms(value, parts_with(chart, chart.own(value)))
-    if found is None or found[0] in (p.ADD, p.MULTIPLY):
+    if found is None:
         return None
     return combined(found[0], [(_law(chart, term), is_inverted) for term, is_inverted in found[1]])
 

@@ -118,3 +118,13 @@ def test_extremes_of_many_entries_are_not_simulated():
     many = mk.Joint(x=UNIT.iid(6))
     close([many.map(lambda x: np.max(x)).cdf(0.5), many.prob(lambda x: np.max(x) < 0.5)], 0.5**6)
     close(many.expect(lambda x: np.min(x)), 1 / 7)
+
+
+def test_independent_parts_are_combined_without_simulation():
+    total = mk.Joint(x=UNIT.iid(10)).map(lambda x: np.sum(x))
+    close(total.cdf(3), (3**10 - 10 * 2**10 + 45) / special.factorial(10), 1e-8)
+    four = mk.Joint(x=WAIT, y=WAIT, z=UNIT, w=WAIT)
+    # P(w > s) = exp(-s), whose mean over (x + y) z is the integral of 1 / (1 + z)².
+    close(four.map(lambda x, y, z, w: (x + y) * z - w).cdf(0), 0.5, 1e-8)
+    close(four.prob(lambda x, y, z, w: (x + y) * z < w), 0.5, 1e-8)
+    close(four.expect(lambda x, y, z, w: np.exp(-(x + y + w)) * z), 1 / 16, 1e-8)
