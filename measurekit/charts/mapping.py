@@ -17,6 +17,7 @@ from measurekit.charts.vectors import Block, charts_of
 from measurekit.errors import UntraceableError
 from measurekit.expr import Value, Variable, as_value, call_traced, is_traced, shape_of
 from measurekit.expr import primitives as p
+from measurekit.expr.dispatch import is_boolean
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Pieces, Shape
 from measurekit.pieces.user_function import UserFunction
@@ -104,7 +105,7 @@ def mass_of_event(pieces: Pieces, predicate: UserFunction) -> Weight:
         if isinstance(holds, dict | str) or shape_of(holds):
             raise TypeError("The predicate must give one truth value for each point. Use np.all or np.any.")
         if is_traced(holds):
-            event = holds.args[0] if holds.op is p.INDICATOR else holds != 0
+            event = holds if is_boolean(holds) else holds.args[0] if holds.op is p.INDICATOR else holds != 0
             masses.append(mass_where(chart, event) * weight)
         elif holds:
             masses.append(mass(chart) * weight)

@@ -15,7 +15,7 @@ from measurekit.charts.comparisons import has_switches, resolved
 from measurekit.charts.elimination import independent_law, reduced
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
-from measurekit.charts.separation import as_differences, bottlenecks, independent_terms
+from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
 from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
 from measurekit.charts.solution import (
@@ -134,7 +134,7 @@ def _separated(chart: Chart, value: Value) -> list[Piece] | None:
 def _collapsed(chart: Chart, value: Value) -> list[tuple[Chart, Value]] | None:
     """Cases of fewer variables, in which one stands for an inner quantity that is independent of the rest."""
     parts = parts_with(chart, chart.own(value))
-    for inner, stand_in, outer in bottlenecks(as_differences(value)):
+    for inner, stand_in, outer in bottlenecks(regrouped(as_differences(value))):
         others = [part for part in parts if inner.variables.isdisjoint(part.variables)]
         if inner.op.boolean or inner.op is p.INDICATOR or not _is_reducible(chart, inner):
             continue
@@ -229,6 +229,13 @@ def mass_where(chart: Chart, event: Value) -> Weight:
     if len(variables_of(event)) > 2:
         event = in_scalars(resolved(chart, event))
         is_large = is_traced(event) and _dimension(chart, event) > 2 and mass(chart).log < np.inf
+        if is_large and event.op is p.OR:
+            # Where denying one alternative only narrows ranges, the other is asked on what is left.
+            first, second = event.args
+            rest = settled(chart.with_outputs({"event": first}).times(where=[np.logical_not(second)]))
+            if all(len(each.constraints) <= len(chart.constraints) for each in rest):
+                others = [mass_where(each, each.outputs["event"]) for each in rest]
+                return total_of([mass_where(chart, second), *others])
         if is_large and (cases := _collapsed(chart, event)):
             whole = total_of(mass(case) for case, _ in cases)
             return mass(chart) * (total_of(mass_where(*case) for case in cases) / whole)

@@ -73,6 +73,21 @@ def independent_terms(value: Expr, parts: list[Chart]) -> tuple[Primitive, list[
     return (op, [_joined(op, terms) for _, terms in groups]) if len(groups) > 1 else None
 
 
+def regrouped(value: Expr) -> Value:
+    """With the terms of a sum or product whose variables occur nowhere else gathered into one node."""
+    joins = [node for node in walk(value) if node.op in _JOINED_BY and not node.shape]
+    inner = {arg for node in joins for arg in node.args if _JOINED_BY.get(arg.op) is _JOINED_BY[node.op]}
+    for node in [each for each in reversed(joins) if each not in inner]:
+        op = _JOINED_BY[node.op]
+        terms = _terms(node, op)
+        outside = variables_of(replaced(value, {node: Variable("value")}))
+        own = [term for term in terms if outside.isdisjoint(variables_of(term.value))]
+        shared = [term for term in terms if not outside.isdisjoint(variables_of(term.value))]
+        if len(own) > 1 and shared and not (group := _joined(op, [_joined(op, own), _joined(op, shared)]))[1]:
+            return replaced(value, {node: group.value})
+    return value
+
+
 def _joined(op: Primitive, terms: list[Term]) -> Term:
     upright, inverted = ([term.value for term in terms if term.is_inverted == side] for side in (False, True))
     if not upright:

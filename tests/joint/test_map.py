@@ -128,3 +128,12 @@ def test_independent_parts_are_combined_without_simulation():
     close(four.map(lambda x, y, z, w: (x + y) * z - w).cdf(0), 0.5, 1e-8)
     close(four.prob(lambda x, y, z, w: (x + y) * z < w), 0.5, 1e-8)
     close(four.expect(lambda x, y, z, w: np.exp(-(x + y + w)) * z), 1 / 16, 1e-8)
+
+
+def test_a_share_of_many_needs_two_dimensions():
+    close(WAIT.iid(5).map(lambda x: x[0] / np.sum(x)).cdf(0.3), 1 - 0.7**4, 1e-8)
+
+
+def test_all_and_any_of_many_entries():
+    many = UNIT.iid(5)
+    close([many.prob(lambda x: np.all(x < 0.5)), many.prob(lambda x: np.any(x < 0.5))], [1 / 32, 31 / 32])
