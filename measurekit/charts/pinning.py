@@ -67,12 +67,19 @@ def _monotone_parts(chart: Chart, name: Any) -> list[Chart]:
     if (line := affine_in(value, variable)) is not None and line[1] != 0:
         return [chart]
     parts = []
-    for lo, hi, branch, direction in monotone_pieces(value, variable, variable.lo, variable.hi):
+    pieces = monotone_pieces(value, variable, variable.lo, variable.hi)
+    for place, (lo, hi, branch, direction) in enumerate(pieces):
         if direction is None:
             raise UndefinedError(
                 f"{value} is undefined for {variable} between {lo:g} and {hi:g}, where there is mass."
             )
         part = chart.with_outputs(chart.outputs | {name: branch})
+        # Where the output rises on into the next piece, that piece gives the density.
+        if direction and 0 <= place + direction < len(pieces):
+            seam, following = hi if direction > 0 else lo, pieces[place + direction]
+            ends = [substitute(each, {variable: seam}) for each in (branch, following.value)]
+            if following.direction == direction and ends[0] == ends[1]:
+                part = part * Chart(edges=(variable != seam,))
         parts.append(part.substituted({variable: Variable(variable.name, (), lo, hi)}))
     return parts
 
@@ -126,13 +133,26 @@ def _affine_root(
     return None
 
 
+def _has_constant_slope(value: Value, variable: Variable) -> bool:
+    line = affine_in(value, variable)
+    return line is not None and not is_traced(line[1])
+
+
 def _roots(chart: Chart, value: Value, target: Value) -> tuple[Variable, list[Root]]:
     candidates = [each for each in chart.own(value) if not each.integer]
+    if len(candidates) > 1 and not any(_has_constant_slope(value, each) for each in candidates):
+        # Solving for a variable that another output needs could leave that one as 0 / 0.
+        uses = [variables_of(each) for each in chart.outputs.values()]
+        candidates.sort(key=lambda variable: -sum(variable in each for each in uses))
     if (line := _affine_root(value, candidates, target)) is not None:
         return line
     if _has_finite_branches(value):
         return candidates[0], [monotone_root(value, candidates[0], target)]
-    options = [(each, roots) for each in candidates if (roots := roots_of(value, each, target)) is not None]
+    options = [
+        (each, roots)
+        for each in chart.own(*candidates)
+        if (roots := roots_of(value, each, target)) is not None
+    ]
     if not options:
         raise UnsupportedError(
             f"{value} cannot be solved for any one of its variables, so its density is not known. "

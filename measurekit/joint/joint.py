@@ -17,7 +17,7 @@ from measurekit.errors import UndefinedError
 from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, show, show_function
 from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
-from measurekit.joint.normals import normal_image
+from measurekit.joint.normals import are_independent_normals, normal_image
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
 from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
@@ -251,7 +251,8 @@ class Joint(Measure):
         chart = self._charted[0].chart
         owners = [set(chart.own(value)) for value in chart.outputs.values()]
         for part in parts_with(chart, list(set().union(*owners))):
-            if sum(not own.isdisjoint(part.variables) for own in owners) > 1:
+            is_shared = sum(not own.isdisjoint(part.variables) for own in owners) > 1
+            if is_shared and not are_independent_normals(chart):
                 return None
         members = {name: self[name].closed_form for name in self.names}
         return None if any(each is None for each in members.values()) else Joint(**members)

@@ -43,6 +43,16 @@ def normal_image(chart: Chart, value: Value) -> list[Piece] | None:
     return list(Normal(mean[0], var=max(cov[0, 0], 0.0)).pieces)
 
 
+def are_independent_normals(chart: Chart) -> bool:
+    """Whether the outputs are numbers that are jointly normal and uncorrelated."""
+    values = list(chart.outputs.values())
+    if not all(is_traced(each) and not each.shape for each in values):
+        return False
+    pieces = normal_image(chart, np.stack(values))
+    cov = pieces[0].covariance() if pieces else None
+    return cov is not None and np.array_equal(cov, np.diag(np.diag(cov)))
+
+
 def _is_normal(law: Any) -> bool:
     if isinstance(law, Stretch):
         return law.law is Normal and not law.is_bent and not any(law.cut)

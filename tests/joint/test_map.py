@@ -137,3 +137,16 @@ def test_a_share_of_many_needs_two_dimensions():
 def test_all_and_any_of_many_entries():
     many = UNIT.iid(5)
     close([many.prob(lambda x: np.all(x < 0.5)), many.prob(lambda x: np.any(x < 0.5))], [1 / 32, 31 / 32])
+
+
+def test_a_seam_takes_the_density_from_the_right():
+    close(NORMALS.map(lambda x, y: (np.where(x > 0, 2 * x, x), y)).pdf([0, 0]), phi(0) ** 2 / 2)
+
+
+def test_a_product_has_its_density_at_zero():
+    close(NORMALS.map(lambda x, y: (x * y, y)).pdf([0, 1]), phi(0) * phi(1))
+
+
+def test_uncorrelated_normals_are_a_joint_of_named_laws():
+    turned = NORMALS.map(lambda x, y: {"a": x + y, "b": x - y}).closed_form
+    close([turned["a"].var(), turned["b"].var()], 2)
