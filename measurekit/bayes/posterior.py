@@ -21,7 +21,13 @@ from measurekit.charts.charted import Charted
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import divergence, mass, total_mass
 from measurekit.engines.simulation.draws import LEAST_ESS, Effort
-from measurekit.errors import ImpossibleDataError, ImproperPosteriorError, InvalidDataError, UndefinedError
+from measurekit.errors import (
+    ImpossibleDataError,
+    ImproperPosteriorError,
+    InvalidDataError,
+    NotConvergedError,
+    UndefinedError,
+)
 from measurekit.expr import as_value
 from measurekit.joint.checking import check_requirements
 from measurekit.joint.disintegration import Explanation, least
@@ -32,6 +38,8 @@ from measurekit.measures.probability import Seed
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import require
 from measurekit.pieces.weight import ONE, Weight
+
+_LOOSEST_EVIDENCE = 0.15
 
 
 class Case(NamedTuple):
@@ -135,6 +143,10 @@ class Posterior(Measure):
             raise UndefinedError(
                 "The prior is improper, so the evidence holds an arbitrary constant. Use a prior of finite "
                 "mass."
+            )
+        if self._evidence.error > _LOOSEST_EVIDENCE:
+            raise NotConvergedError(
+                f"The simulated evidence has a relative error of {self._evidence.error:.2g}. Raise ess."
             )
         return float((self._evidence / prior_mass).log)
 

@@ -18,12 +18,19 @@ from measurekit.errors import UndefinedError
 from measurekit.expr import Value, Variable, is_traced
 from measurekit.pieces.weight import SimulationError, Weight
 
+_FEWEST = 10
 _RAREST = 0.02
 """The least share of a parent's effective draws that is worth keeping by rejection."""
 
 
 def _effort(chart: Chart) -> Effort:
     return chart.effort or Effort()
+
+
+def _rejecting(chart: Chart) -> Origin | None:
+    """The origin, if enough of the parent's draws fall in the chart to draw it by rejection."""
+    origin = solution.origin_of(chart)
+    return origin if origin and origin.inherited.ess >= _RAREST * draws_of(origin.parent).ess else None
 
 
 def _completed(chart: Chart, rng: np.random.Generator, count: int, first: bool) -> Draws:
@@ -47,7 +54,7 @@ def _completed(chart: Chart, rng: np.random.Generator, count: int, first: bool) 
 
 def more_draws(chart: Chart, rng: np.random.Generator, count: int) -> Draws:
     """Fresh draws, with weights on the scale of `draws_of`. A chart of conditional laws is run forwards."""
-    if origin := solution.origin_of(chart):
+    if origin := _rejecting(chart):
         return origin.reweighted(more_draws(origin.parent, rng, count))
     return _completed(chart, rng, count, first=False)
 
@@ -59,7 +66,7 @@ def draws_of(chart: Chart) -> Draws:
                 f"The mass is {np.exp(log):g}, so there are no averages or draws. Restrict the measure to a "
                 "set of finite, positive mass."
             )
-        effort, origin = _effort(chart), solution.origin_of(chart)
+        effort, origin = _effort(chart), _rejecting(chart)
         rng = effort.generator(100 + (origin.depth if origin else 0))
         if origin:
             draws = gathered(functools.partial(more_draws, chart), rng, effort.ess, origin.inherited)
@@ -92,10 +99,10 @@ class Origin:
 
     @functools.cached_property
     def is_useful(self) -> bool:
-        """A rare event is better simulated on its own."""
+        """Whether the parent's draws can tell the mass. A rarer event is simulated on its own."""
         if not np.isfinite(solution.mass(self.parent).log):
             return False
-        return self.inherited.ess >= max(_RAREST * draws_of(self.parent).ess, 20)
+        return self.inherited.ess >= _FEWEST
 
     def mass(self) -> Weight:
         before, after = draws_of(self.parent), self.inherited

@@ -10,11 +10,13 @@ import numpy as np
 
 from measurekit.engines.cells import Point
 from measurekit.engines.simulation import record
+from measurekit.engines.simulation.chains import Chains
 from measurekit.engines.simulation.draws import Draws, Effort, gathered, unweighted
 from measurekit.engines.simulation.peaks import Peak, climb
 from measurekit.engines.simulation.proposal import Proposal, adapted
+from measurekit.engines.simulation.ridges import endless_ridge
 from measurekit.engines.simulation.search import all_peaks, first_peaks
-from measurekit.engines.simulation.tails import Tails, flat_direction
+from measurekit.engines.simulation.tails import Tails
 from measurekit.engines.simulation.target import Points, Target
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Program, Value, Variable, is_traced, lower, substitute
@@ -30,7 +32,13 @@ class Importance:
     def __init__(self, target: Target, peaks: list[Peak], effort: Effort) -> None:
         rng = effort.generator(1)
         self.target = target
-        self.proposal, points, logs = adapted(target.log_density, Proposal.about(peaks), rng)
+        try:
+            self.proposal, points, logs = adapted(target.log_density, Proposal.about(peaks), rng)
+        except np.linalg.LinAlgError:
+            raise NotConvergedError(
+                "The density is too nearly flat in some direction for floats. Use a proper prior, or drop "
+                "a parameter that the others determine."
+            ) from None
         pilot = Draws.of(target.placed(points), logs, len(logs))
         self.draws = gathered(functools.partial(self.more, stratified=True), rng, effort.ess, pilot)
         self.log_total, self.error = self.draws.log_total, self.draws.error
@@ -87,11 +95,10 @@ class Simulation:
                 )
                 if text := Tails(self.log_density, self.constraints, target.placed(points)).divergence():
                     return text
-            lines = (flat_direction(target.height, each, self.variables) for each in self._first_peaks)
-            return next(filter(None, lines), None)
+            return endless_ridge(target, top)
 
     @cached_property
-    def sampler(self) -> Importance:
+    def sampler(self) -> Importance | Chains:
         """Has the `draws` behind every answer, and gives `more`."""
         if self.divergence:
             raise UndefinedError(
@@ -99,7 +106,14 @@ class Simulation:
                 "Restrict the density to a range of finite mass."
             )
         with np.errstate(all="ignore"):
-            return Importance(self._target, self._peaks, self.effort)
+            peaks = self._peaks
+            try:
+                return Importance(self._target, peaks, self.effort)
+            except NotConvergedError as error:
+                # Chains cross neither between peaks nor between whole numbers.
+                if len(peaks) > 1 or self._target.is_counted:
+                    raise
+                return Chains(self._target, peaks[0], self.effort, str(error))
 
     @property
     def log_total(self) -> float:

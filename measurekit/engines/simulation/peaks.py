@@ -16,6 +16,8 @@ Slope = Callable[[Floats], tuple[Floats, Floats]]
 
 _LENGTHS = np.array([4.0, 1.0, 0.3]), 0.25 ** np.arange(2.0, 16.0)
 """Multiples of Newton's step. The second lot is tried only where the first gains nothing."""
+_THINNEST = 1e-9
+"""A ridge narrower than this share of its length is taken to be flat."""
 
 
 class Peak(NamedTuple):
@@ -31,9 +33,13 @@ class Peak(NamedTuple):
         """Laplace's estimate, up to a constant."""
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
+    def squared_distances(self, points: Floats) -> Floats:
+        """In standard deviations."""
+        return np.sum(np.linalg.solve(self.frame, (points - self.point).T) ** 2, axis=0)
+
     def holds(self, points: Floats, heights: Floats) -> np.ndarray:
         """Whether points lie on this peak's own cap."""
-        squares = np.sum(np.linalg.solve(self.frame, (points - self.point).T) ** 2, axis=0)
+        squares = self.squared_distances(points)
         return (squares < 4 + len(self.point)) & (
             np.abs(self.height - heights - squares / 2) < 0.5 + squares / 4
         )
@@ -64,6 +70,8 @@ def climb(
         stalls = np.where(gains > tolerance**2 / 8, 0, stalls + 1)
         converged = is_round & ((np.linalg.norm(pulls, axis=1) < tolerance) | (stalls > 1))
         is_lost = ~(np.abs(frames).max(axis=(1, 2)) < 1e100) | (np.abs(points).max(axis=1) > 1e100)
+        shapes = np.nan_to_num(frames / np.linalg.norm(frames, axis=2, keepdims=True))
+        is_lost |= (np.linalg.svd(shapes, compute_uv=False)[:, -1] < _THINNEST) & (gains < 0.01)
         live = ~(converged | (stalls > 8) | is_lost) & bool(remaining)
         for i in sorted(np.flatnonzero(~live), key=lambda i: -heights[i]):
             if not any(

@@ -15,7 +15,7 @@ def is_watched() -> bool:
 class Progress:
     """A context that closes its bar however it is left. Short work never imports tqdm."""
 
-    def __init__(self, unit: str, total: int) -> None:
+    def __init__(self, unit: str, total: int | None) -> None:
         self._unit, self._total = unit, total
         self._due = time.monotonic() + PATIENCE
         self._bar: Any = None
@@ -27,6 +27,10 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    def tick(self) -> None:
+        """For work of unknown length."""
+        self.reach(self._bar.n + 1 if self._bar is not None else 0)
+
     def reach(self, done: float) -> None:
         if time.monotonic() >= self._due and is_watched():
             self._due = float("inf")
@@ -36,4 +40,4 @@ class Progress:
                 return
             self._bar = tqdm(total=self._total, desc=self._unit, leave=False)
         if self._bar is not None:
-            self._bar.update(int(min(done, self._total)) - self._bar.n)
+            self._bar.update(int(min(done, self._total or done)) - self._bar.n)

@@ -59,12 +59,13 @@ class Proposal:
         power = (_DEGREES + size) / 2
         constant = math.lgamma(power) - math.lgamma(_DEGREES / 2) - size / 2 * math.log(_DEGREES * math.pi)
         student = math.log(self.heavy) + constant - power * np.log1p(squares / _DEGREES)
-        return (
-            np.logaddexp(normal, student) + (np.log(self.shares) - np.linalg.slogdet(self.frames)[1])[:, None]
-        )
+        sizes = np.log(self.shares) - np.linalg.slogdet(self.frames)[1]
+        return student + np.log1p(np.exp(normal - student)) + sizes[:, None]
 
     def log_density(self, points: Floats) -> Floats:
-        return np.logaddexp.reduce(self._by_bump(points), axis=0)
+        logs = self._by_bump(points)
+        top = logs.max(axis=0)
+        return top + np.log(np.exp(logs - top).sum(axis=0))
 
     def refitted(self, points: Floats, weights: Floats) -> Proposal:
         """One step of weighted EM. A bump with few draws stays near what it was."""

@@ -30,6 +30,8 @@ def _first_starts(target: Target, rng: np.random.Generator) -> Floats:
     """A few points where the density is positive."""
     for count, reach in ((4, 1.0), (256, 1e-6), (4096, 1e8)):
         points = _scattered(target, rng, count, reach) / 2
+        # Whatever the units of a regression's covariates, it is not saturated next to 0.
+        points[0] *= np.where(target.is_real, 1e-12, 1.0)
         if len(points := points[target.height(points) > -np.inf]) > 1:
             return points[:4]
     # The allowed set is small, so look for it about the peak that the density has without it.
@@ -56,7 +58,17 @@ def _weighty(peaks: list[Peak]) -> list[Peak]:
     if not sound or max(each.height for each in sound) < top - 1:
         sound.append(max(peaks, key=lambda each: each.height))
     most = max(each.log_mass for each in sound)
-    return [each for each in sound if not each.log_mass < most - _NEGLIGIBLE]
+    kept: list[Peak] = []
+    for each in sound:
+        if not each.log_mass < most - _NEGLIGIBLE and not any(_covers(other, each) for other in kept):
+            kept.append(each)
+    return kept
+
+
+def _covers(first: Peak, second: Peak) -> bool:
+    """Whether draws about one peak reach the other, as where climbs stop all along a barrier."""
+    is_near = first.converged and first.squared_distances(second.point[None])[0] < 16
+    return bool(is_near and second.converged and second.squared_distances(first.point[None])[0] < 16)
 
 
 def all_peaks(target: Target, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:

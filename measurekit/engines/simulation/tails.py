@@ -9,14 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from measurekit.engines.simulation.peaks import Height, Peak
 from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, log_of
 
 _FACTORS = 1e12, 1e36, 1e60
 _NEAR_END = 1e4, 1e7, 1e10
 """Floats cannot come closer than this to an end that is not 0."""
-_FLAT_FOR = 1e10
 
 Move = dict[Variable, float]
 """The variables that are stretched, and the end that each goes towards."""
@@ -79,18 +77,3 @@ def _approach(variable: Variable, end: float) -> str:
     if variable.lo == -np.inf and variable.hi == np.inf:
         return f"|{variable.name}| → ∞"
     return f"{variable.name} → {end:g}".replace("inf", "∞")
-
-
-def flat_direction(height: Height, peak: Peak, variables: Sequence[Variable]) -> str | None:
-    """A line from where a climb ended, along which the density holds up for 1e10 of its widths."""
-    try:
-        widths = 1 / np.linalg.norm(np.linalg.inv(peak.frame), axis=0)
-        direction = np.linalg.svd(peak.frame / widths[:, None])[0][:, 0]
-    except np.linalg.LinAlgError:
-        return None
-    lengths = np.outer([1, -1], [1e-6 * _FLAT_FOR, 1e-3 * _FLAT_FOR, _FLAT_FOR])
-    heights = height(peak.point + lengths.reshape(-1, 1) * (direction * widths)).reshape(2, -1)
-    if not (np.abs(heights - peak.height) < 0.01).all(axis=1).any():
-        return None
-    names = [each.name for each, part in zip(variables, direction, strict=True) if abs(part) > 1e-3]
-    return f"along a flat direction of {', '.join(names)}"

@@ -70,6 +70,13 @@ class Target:
     def height(self, points: Floats) -> Floats:
         return _cleaned(*self._relaxed(*points.T))
 
+    def allows(self, point: Floats) -> bool:
+        return not is_traced(self._barrier) or bool(self._allowed.first(*point))
+
+    @functools.cached_property
+    def _allowed(self) -> Program:
+        return Program([self._barrier], self.coordinates)
+
     def unbarred_height(self, points: Floats) -> Floats:
         return _cleaned(self._relaxed(*points.T)[0], True)
 
