@@ -1,0 +1,95 @@
+"""Simulated posteriors, against a model that a rotation splits into one-dimensional integrals."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import measurekit as mk
+from measurekit.engines.simulation.record import MonteCarloWarning
+
+ROTATION = stats.ortho_group.rvs(4, random_state=0)
+WINS, TRIALS = np.array([3, 9, 14, 6]), 20
+GRID = np.linspace(-8, 8, 4001)
+JOINT = stats.norm.pdf(GRID, 0, 2) * stats.binom.pmf(WINS[:, None], TRIALS, special.expit(GRID)) * 0.004
+SHARES = JOINT / JOINT.sum(axis=1, keepdims=True)
+MEANS = ROTATION.T @ (SHARES @ GRID)
+SDS = np.sqrt(ROTATION.T**2 @ (SHARES @ GRID**2 - (SHARES @ GRID) ** 2))
+
+
+def fit(**settings):
+    prior = mk.Joint(b=mk.Normal(0, 2).iid(4))
+    return mk.posterior(prior, lambda b: mk.Binomial(TRIALS, logit=ROTATION @ b), WINS, **settings)
+
+
+@pytest.fixture(scope="module")
+def post():
+    return fit()
+
+
+def test_moments_and_evidence(post):
+    assert np.all(np.abs(post["b"].mean() - MEANS) < 4 * post.mcse(lambda b: b))
+    assert np.all(post.mcse(lambda b: b) < 1.2 * SDS / np.sqrt(4000))
+    np.testing.assert_allclose(post["b"].std(), SDS, rtol=0.05)
+    assert abs(post.log_evidence - np.log(JOINT.sum(axis=1)).sum()) < 4 * post.error
+
+
+def test_all_that_derives_is_labelled(post):
+    first = post["b"][0]
+    derived = [post, post["b"], first, first.map(np.exp), first.shift(1), first + mk.Dirac(0)]
+    derived += [post.given(lambda b: b[0] > b[1]), first.restrict(mk.Positive)]
+    assert {each.method for each in derived} == {"monte carlo"}
+    assert 0 < first.mcse(lambda x: x) < 0.02 and mk.Normal(0, 1).mcse(np.exp) == 0
+
+
+def test_a_marginal_is_a_density_that_answers_queries(post):
+    first = post["b"][0]
+    assert first.atoms.mass() == 0
+    levels = np.array([0.05, 0.5, 0.95])
+    np.testing.assert_allclose(first.cdf(first.quantile(levels)), levels, rtol=1e-9)
+    np.testing.assert_allclose(first.quantile(levels), stats.norm.ppf(levels, MEANS[0], SDS[0]), atol=0.06)
+    np.testing.assert_allclose(first.pdf(MEANS[0]), stats.norm.pdf(0, 0, SDS[0]), rtol=0.1)
+    np.testing.assert_allclose(first.prob(first.hdi(0.9)), 0.9, rtol=1e-6)
+    assert stats.kstest(first.sample(500, rng=0), first.cdf).pvalue > 1e-3
+
+
+def test_events_share_their_draws(post):
+    both = post.prob(lambda b: b[0] > b[1] ** 2) + post.prob(lambda b: b[0] <= b[1] ** 2)
+    np.testing.assert_allclose(both, 1, rtol=1e-12)
+    cut = float(MEANS[0])
+    np.testing.assert_allclose(post.prob(lambda b: b[0] > cut), post.expect(lambda b: b[0] > cut), rtol=1e-9)
+    assert np.all(post.given(lambda b: b[0] > cut).sample(50, rng=0)["b"][:, 0] > cut)
+
+
+def test_seeds_pickles_and_threads(post):
+    with ThreadPoolExecutor(2) as pool:
+        means = list(pool.map(lambda each: each["b"].mean(), [fit(), pickle.loads(pickle.dumps(post))]))
+    np.testing.assert_allclose(means, [post["b"].mean()] * 2, rtol=1e-9)
+    assert fit(rng=1).log_evidence == fit(rng=1).log_evidence != post.log_evidence
+
+
+def test_updates_inherit_the_effort():
+    more = fit(ess=40_000).update(WINS, lambda b: mk.Binomial(TRIALS, logit=ROTATION @ b))
+    assert np.all(more.mcse(lambda b: b) < 1.2 * more["b"].std() / np.sqrt(40_000))
+    with pytest.raises(mk.InvalidParameterError, match="ess"):
+        fit(ess=0)
+
+
+def test_a_simulated_answer_of_an_exact_joint_says_so():
+    joint = mk.Joint(x=mk.Laplace(0, 1).iid(5))
+
+    def event(x):
+        return np.sum(np.abs(x)) < 4
+
+    with pytest.warns(MonteCarloWarning):
+        probability = joint.prob(event)
+    assert abs(probability - stats.gamma(5).cdf(4)) < 4 * joint.mcse(event) < 0.04
+
+
+def test_separation_is_refused():
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    prior = mk.Joint(b=mk.Lebesgue().iid(4))
+    with pytest.raises(mk.ImproperPosteriorError):
+        mk.posterior(prior, lambda b: mk.Bernoulli(logit=X @ b), X @ [1, 2, 0, -1] > 0)
