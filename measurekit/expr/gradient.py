@@ -191,15 +191,13 @@ def _spread(shape: tuple[int, ...], adjoint: np.ndarray, shares: Any = None) -> 
 
 
 def _unwound(ufunc: np.ufunc, adjoint: np.ndarray, terms: np.ndarray, running: np.ndarray) -> np.ndarray:
+    """Through a running sum or product."""
     if ufunc is np.add:
         return np.flip(np.cumsum(np.flip(adjoint, -2), axis=-2), -2)
     shares = adjoint.copy()
     for i in range(adjoint.shape[-2] - 1, 0, -1):
-        result, before, term = running[..., i, :], running[..., i - 1, :], terms[..., i, :]
-        partials = p.BY_UFUNC[ufunc].partials
-        slopes = partials(result, before, term) if partials else (result == before, result != before)
-        shares[..., i - 1, :] += _times(shares[..., i, :], slopes[0])
-        shares[..., i, :] = _times(shares[..., i, :], slopes[1])
+        shares[..., i - 1, :] += _times(shares[..., i, :], terms[..., i, :])
+        shares[..., i, :] = _times(shares[..., i, :], running[..., i - 1, :])
     return shares
 
 

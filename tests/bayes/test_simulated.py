@@ -56,7 +56,8 @@ def test_a_marginal_is_a_density_that_answers_queries(post):
 
 
 def test_events_share_their_draws(post):
-    both = post.prob(lambda b: b[0] > b[1] ** 2) + post.prob(lambda b: b[0] <= b[1] ** 2)
+    cut = float(MEANS[0] - MEANS[1] ** 2)
+    both = post.prob(lambda b: b[0] > b[1] ** 2 + cut) + post.prob(lambda b: b[0] <= b[1] ** 2 + cut)
     np.testing.assert_allclose(both, 1, rtol=1e-12)
     cut = float(MEANS[0])
     np.testing.assert_allclose(post.prob(lambda b: b[0] > cut), post.expect(lambda b: b[0] > cut), rtol=1e-9)
@@ -81,11 +82,11 @@ def test_a_simulated_answer_of_an_exact_joint_says_so():
     joint = mk.Joint(x=mk.Laplace(0, 1).iid(5))
 
     def event(x):
-        return np.sum(np.abs(x)) < 4
+        return np.sum(x * x[[1, 2, 3, 4, 0]] * x[[2, 3, 4, 0, 1]]) > 0  # an odd function
 
     with pytest.warns(MonteCarloWarning):
         probability = joint.prob(event)
-    assert abs(probability - stats.gamma(5).cdf(4)) < 4 * joint.mcse(event) < 0.04
+    assert abs(probability - 0.5) < 4 * joint.mcse(event) < 0.04
 
 
 def test_separation_is_refused():
@@ -93,3 +94,14 @@ def test_separation_is_refused():
     prior = mk.Joint(b=mk.Lebesgue().iid(4))
     with pytest.raises(mk.ImproperPosteriorError):
         mk.posterior(prior, lambda b: mk.Bernoulli(logit=X @ b), X @ [1, 2, 0, -1] > 0)
+
+
+def test_terms_that_cancel_far_out_make_no_moment_infinite():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.normal(size=(400, 4)), [0.5, 0.2, 0, 1]
+    counts = rng.negative_binomial(3, 3 / (3 + np.exp(X @ slopes)))
+    prior = mk.Joint(b=mk.Normal(0, 5).iid(4), k=mk.HalfCauchy(5))
+    post = mk.posterior(prior, lambda b, k: mk.NegativeBinomial(k, mean=np.exp(X @ b)), counts, ess=400)
+    np.testing.assert_allclose(post["b"].mean(), slopes, atol=0.2)
+    # The likelihood levels off at the Poisson's, so k keeps its prior's tail.
+    assert post["k"].mean() == np.inf

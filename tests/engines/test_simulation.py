@@ -57,7 +57,9 @@ def test_bad_scales_and_collinearity_need_no_help():
 
 def test_constraints_become_ranges_or_bar_points():
     xs = variables()
-    assert_mass(Simulation(normal(xs), xs, [xs[i] < xs[i + 1] for i in range(3)]), 4 * LOG_NORMAL - np.log(24))
+    assert_mass(
+        Simulation(normal(xs), xs, [xs[i] < xs[i + 1] for i in range(3)]), 4 * LOG_NORMAL - np.log(24)
+    )
     assert_mass(Simulation(0.0, xs, [sum(x**2 for x in xs) < 1]), np.log(np.pi**2 / 2))
     xs = variables(5, lo=0.0)
     assert_mass(Simulation(0.0, xs, [sum(xs) < 1]), -np.log(120))
@@ -65,14 +67,18 @@ def test_constraints_become_ranges_or_bar_points():
 
 def test_far_peaks_get_their_shares():
     xs = variables()
-    simulation = Simulation(np.logaddexp(normal([x - 20 for x in xs]), np.log(3) + normal([x + 9 for x in xs])), xs)
+    simulation = Simulation(
+        np.logaddexp(normal([x - 20 for x in xs]), np.log(3) + normal([x + 9 for x in xs])), xs
+    )
     assert_mass(simulation, 4 * LOG_NORMAL + np.log(4))
     assert abs(simulation.average([xs[0] > 5])[0] - 0.25) < 0.025
 
 
 def test_whole_numbers():
     xs, k = variables(), Variable("k", lo=0.0, integer=True)
-    simulation = Simulation(k * np.log(3) - special.gammaln(k + 1) + normal([x - k / 2 for x in xs]), [*xs, k])
+    simulation = Simulation(
+        k * np.log(3) - special.gammaln(k + 1) + normal([x - k / 2 for x in xs]), [*xs, k]
+    )
     assert_mass(simulation, 3 + 4 * LOG_NORMAL)
     assert abs(simulation.average([k == 0])[0] - np.exp(-3)) < 0.012
 
@@ -113,7 +119,9 @@ def test_newton_finds_the_curvature():
     target = Target(-100 * (b - a**2) ** 2 - (1 - a) ** 2, xs, [])
     (peak,) = climb(target.height, target.slope, np.array([[-1.2, 1.0], [3.0, -2.0]]))
     np.testing.assert_allclose(peak.point, 1, atol=1e-5)
-    np.testing.assert_allclose(np.linalg.inv(peak.frame @ peak.frame.T), [[802, -400], [-400, 200]], rtol=1e-4)
+    np.testing.assert_allclose(
+        np.linalg.inv(peak.frame @ peak.frame.T), [[802, -400], [-400, 200]], rtol=1e-4
+    )
 
 
 def test_diagnostics():
@@ -128,7 +136,9 @@ def test_a_smoothed_cdf_keeps_a_gap_and_inverts():
     rng = np.random.default_rng(0)
     points = rng.normal(size=4000) + 50 * (rng.random(4000) < 0.3)
     curve = SmoothCdf.fitted(points, np.ones(4000), -np.inf, np.inf)
-    np.testing.assert_allclose(special.ndtr(curve.score(np.array([6.0, 44.0]))), np.mean(points < 25), atol=3e-3)
+    np.testing.assert_allclose(
+        special.ndtr(curve.score(np.array([6.0, 44.0]))), np.mean(points < 25), atol=3e-3
+    )
     scores = np.linspace(-6, 6, 101)
     np.testing.assert_allclose(curve.score(curve.point(scores)), scores, atol=1e-9)
 
@@ -156,3 +166,11 @@ def test_long_work_shows_a_bar_only_on_a_terminal(monkeypatch, capsys):
         monkeypatch.setattr(progress, "is_watched", lambda watched=watched: watched)
         assert gammas().sampler
         assert ("tuning rounds" in capsys.readouterr().err) == watched
+
+
+def test_a_funnel_is_not_taken_for_an_infinite_mass(monkeypatch):
+    monkeypatch.setitem(sys.modules, "nutpie", None)
+    xs, mu, tau = variables(8), Variable("mu"), Variable("tau", lo=0.0)
+    log = normal([mu, tau, *[(x - mu) / tau for x in xs], *[x - 1 for x in xs]]) - 8 * np.log(tau)
+    with pytest.raises(NotConvergedError, match="funnel"):
+        Simulation(log, [mu, tau, *xs]).log_total  # noqa: B018

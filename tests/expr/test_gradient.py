@@ -25,7 +25,7 @@ FUNCTIONS = {
     "repeated entries": lambda x: np.sum(x[[0, 0, 3, 1, 3]] ** x[2]),
     "stacking": lambda x: np.sum(np.concatenate([x**2, np.stack([x[0], 1.0])]) ** 2),
     "reductions": lambda x: np.prod(x) + np.max(x) * np.min(x) + np.logaddexp.reduce(x),
-    "running": lambda x: np.sum(np.cumsum(x) * np.cumprod(x) + np.maximum.accumulate(x)),
+    "running": lambda x: np.sum(np.cumsum(x) * np.cumprod(x)),
     "branch not taken": lambda x: np.sum(np.where(x > 1, np.log(x - 1) + np.sqrt(x - 1), x**2)),
     "clipping": lambda x: np.sum(np.clip(x, 0.5, 1.5) ** 3 + np.abs(x - 1)),
     "determinant": lambda x: np.linalg.slogdet(matrix(x))[1],

@@ -86,7 +86,7 @@ class Chains:
                 run = nutpie.sample(model, seed=seed, cores=1, progress_bar=False, blocking=False, **settings)
                 trace = _awaited(run)
             except RuntimeError as error:
-                raise self._refusal(f"failed ({error})") from error
+                raise self._refusal(f"failed ({str(error).splitlines()[0]})") from error
             if (share := float(trace.sample_stats["diverging"].mean())) <= _MOST_DIVERGENT:
                 return self._centre + np.asarray(trace.posterior["z"]) @ self._frame.T
         raise self._refusal(f"{share:.1%} of its paths diverged")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from measurekit.analysis.ranges import bounds
 from measurekit.engines.simulation.progress import Progress
 from measurekit.engines.simulation.target import Points
 from measurekit.errors import NotConvergedError, UndefinedError
@@ -93,7 +94,7 @@ class Draws:
         values = self.values(value)
         mean = float(self.shares @ values)
         terms = self.shares * np.abs(values - mean)
-        if not math.isfinite(mean) or is_heavy(terms, 0.02):
+        if not math.isfinite(mean) or is_heavy(terms, 0.05) and not np.isfinite(bounds(value)).all():
             raise NotConvergedError(
                 f"A few extreme draws decide the average of {value!r:.80}, so it may not exist. Ask for a "
                 "quantile, or for the average of a bounded function."

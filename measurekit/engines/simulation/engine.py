@@ -15,7 +15,7 @@ from measurekit.engines.simulation.draws import Draws, Effort, gathered, unweigh
 from measurekit.engines.simulation.peaks import Peak, climb
 from measurekit.engines.simulation.proposal import Proposal, adapted
 from measurekit.engines.simulation.ridges import endless_ridge
-from measurekit.engines.simulation.search import all_peaks, first_peaks
+from measurekit.engines.simulation.search import all_peaks, confined, first_peaks
 from measurekit.engines.simulation.tails import Tails
 from measurekit.engines.simulation.target import Points, Target
 from measurekit.errors import NotConvergedError, UndefinedError
@@ -79,7 +79,8 @@ class Simulation:
 
     @cached_property
     def _peaks(self) -> list[Peak]:
-        return all_peaks(self._target, self._first_peaks, self.effort.generator(2))
+        peaks = all_peaks(self._target, self._first_peaks, self.effort.generator(2))
+        return [confined(self._target, each) for each in peaks]
 
     @cached_property
     def divergence(self) -> str | None:
@@ -107,13 +108,20 @@ class Simulation:
             )
         with np.errstate(all="ignore"):
             peaks = self._peaks
+            sound = [each for each in peaks if each.converged or not self._target.is_far_out(each.point)]
             try:
+                if len(sound) < len(peaks):
+                    # Importance sampling would miss the neck, and its weights would not show that.
+                    raise NotConvergedError(
+                        "The density grows without bound, as in a funnel. Write such a parameter as "
+                        "mu + tau * z, with z standard."
+                    )
                 return Importance(self._target, peaks, self.effort)
             except NotConvergedError as error:
                 # Chains cross neither between peaks nor between whole numbers.
-                if len(peaks) > 1 or self._target.is_counted:
+                if len(sound) > 1 or self._target.is_counted:
                     raise
-                return Chains(self._target, peaks[0], self.effort, str(error))
+                return Chains(self._target, (sound or peaks)[0], self.effort, str(error))
 
     @property
     def log_total(self) -> float:

@@ -28,6 +28,8 @@ def endless_ridge(target: Target, peak: Peak) -> str | None:
         suspects = [int(looseness.argmax()), int(looseness.argmax()) + len(spreads), *suspects]
     for i in suspects[:_MOST_FOLLOWED]:
         side, axis = divmod(i, len(spreads))
+        if target.variables[axis].integer:
+            continue
         if (moving := _followed(target, peak, axis, (1 - 2 * side) * tangents[axis])) is not None:
             names = [each.name for each, moves in zip(target.variables, moving, strict=True) if moves]
             return f"along a ridge in {', '.join(names)} on which the density does not fall"
@@ -48,7 +50,9 @@ def _followed(target: Target, peak: Peak, axis: int, direction: Floats) -> np.nd
         start = point + (distance - reached) * direction
         if (top := _across(target, start, axis)) is None:
             return None
-        if not top.converged and not (is_real and top.height > peak.height - 0.1):
+        if not top.converged and not (
+            is_real and abs(top.height - peak.height) < 0.5 and not target.is_far_out(peak.point)
+        ):
             return None
         mass = (top.log_mass if top.converged else top.height) + (np.log(distance) if is_real else 0.0)
         if top.converged and mass < before - 1e-3:

@@ -71,6 +71,17 @@ def _covers(first: Peak, second: Peak) -> bool:
     return bool(is_near and second.converged and second.squared_distances(first.point[None])[0] < 16)
 
 
+def confined(target: Target, peak: Peak) -> Peak:
+    """With a frame no wider than the barriers about it, of which curvature knows nothing."""
+    frame = peak.frame.copy()
+    for _ in range(200):
+        heights = target.height(peak.point + np.vstack([frame.T, -frame.T])).reshape(2, -1).max(axis=0)
+        if not (wide := heights < peak.height - _NEGLIGIBLE).any():
+            break
+        frame[:, wide] /= 3
+    return peak._replace(frame=frame)
+
+
 def all_peaks(target: Target, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
     """Start again from scattered points, until a round finds nothing new."""
     size = len(target.variables)

@@ -12,8 +12,8 @@ import numpy as np
 from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, log_of
 
-_FACTORS = 1e12, 1e36, 1e60
-_NEAR_END = 1e4, 1e7, 1e10
+_FACTORS = 1e4, 1e6, 1e8, 1e34, 1e60
+_NEAR_END = 1e2, 1e4, 1e6, 1e8, 1e10
 """Floats cannot come closer than this to an end that is not 0."""
 
 Move = dict[Variable, float]
@@ -29,7 +29,7 @@ def _moves(variables: Sequence[Variable]) -> list[Move]:
 
 
 class Tails:
-    """The log masses of boxes about a few generic `points`, at three stretches by each move."""
+    """The log masses of boxes about a few generic `points`, at several stretches by each move."""
 
     def __init__(self, log_density: Value, constraints: Sequence[Value], points: Points) -> None:
         self.variables, self.moves = list(points), _moves(list(points))
@@ -42,7 +42,8 @@ class Tails:
             for each, end in move.items():
                 anchor = end if np.isfinite(end) else np.clip(0.0, each.lo, each.hi)
                 factor = 1 / factors if np.isfinite(end) else factors
-                self.at[each][i] = anchor + (points[each] - anchor) * factor
+                gap = points[each] - anchor + each.integer * np.copysign(0.5, end)
+                self.at[each][i] = anchor + gap * factor
                 volumes[i] += np.log(factor)
         inside = functools.reduce(np.logical_and, constraints, True)
         self.logs = self._values(np.where(inside, log_density, -np.inf)) + volumes
@@ -51,11 +52,19 @@ class Tails:
         return Program([value], self.variables).first(*self.at.values())
 
     def _growing(self, logs: np.ndarray) -> np.ndarray:
-        """For each move and point. Growth that slows, as under a wide lognormal, will turn to decay."""
-        first, second = np.moveaxis(np.diff(logs, axis=1), 1, 0)
-        return (
-            np.isfinite(logs).all(axis=1) & (second > -1e-3) & (second > first - 0.05 - 1e-3 * np.abs(first))
-        )
+        """For each move and point. Growth that slows, as under a wide lognormal, will turn to decay.
+
+        Growth that shows only far out is the rounding of terms that cancel.
+        """
+        _, early, middle, late = np.moveaxis(np.diff(logs, axis=1), 1, 0)
+        is_steady = late > middle - 0.05 - 1e-3 * np.abs(middle)
+        return np.isfinite(logs).all(axis=1) & (early > -0.02) & (late > -1e-3) & is_steady
+
+    def _growing_while_floats_last(self, logs: np.ndarray) -> np.ndarray:
+        """For a finite mass. Where the density is plainly lost far out, a power law before that decides."""
+        is_lost = ~(self.logs[:, -1] < self.logs[:, 2])
+        first, second = np.moveaxis(np.diff(logs[:, :3], axis=1), 1, 0)
+        return np.where(is_lost, (second > -0.02) & (np.abs(second - first) < 0.1), self._growing(logs))
 
     def divergence(self) -> str | None:
         """Where the mass itself is infinite."""
@@ -66,10 +75,10 @@ class Tails:
 
     def infinite_average(self, value: Value) -> float | None:
         """inf or -inf, NaN where both parts of `value` are infinite, and None where neither is seen to be."""
-        growing = self._growing(self.logs + self._values(log_of(value)))
+        growing = self._growing_while_floats_last(self.logs + self._values(log_of(value)))
         if not growing.any():
             return None
-        signs = np.sign(self._values(value)[:, -1] * 1.0)[growing]
+        signs = np.sign(self._values(value)[:, 2] * 1.0)[growing]
         return np.nan if signs.min() < signs.max() else float(signs[0] * np.inf)
 
 

@@ -21,6 +21,7 @@ Points = dict[Variable, np.ndarray]
 _MOST_IMPLIED = 16
 _MANY_PEAKED = (p.LOGADDEXP, p.SIN, p.COS, p.TAN)
 _CHEAP = 1500
+_FAR_OUT = 12.0
 
 
 class Target:
@@ -41,7 +42,7 @@ class Target:
         self.log_jacobian: Value = 0.0
         self.is_real = np.array([not any(map(_is_bound, ends[each])) for each in variables])
         for variable, u in zip(variables, self.coordinates, strict=True):
-            x, log_slope = _placed(u, *[substitute(end, exact) for end in ends[variable]])
+            x, log_slope = _placed(u, *[substitute(end, exact) for end in ends[variable]], variable.integer)
             exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
             self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
             self.log_jacobian = self.log_jacobian + log_slope
@@ -69,6 +70,11 @@ class Target:
 
     def height(self, points: Floats) -> Floats:
         return _cleaned(*self._relaxed(*points.T))
+
+    def is_far_out(self, point: Floats) -> bool:
+        """Whether a log or a logit is extreme, as where a climb has run down the neck of a funnel."""
+        is_log = ~self.is_real & [not each.integer for each in self.variables]
+        return bool(np.any(np.abs(point[is_log]) > _FAR_OUT))
 
     def allows(self, point: Floats) -> bool:
         return not is_traced(self._barrier) or bool(self._allowed.first(*point))
@@ -101,14 +107,16 @@ def _is_bound(end: Value) -> bool:
     return is_traced(end) or bool(np.isfinite(end))
 
 
-def _placed(u: Variable, lo: Value, hi: Value) -> tuple[Value, Value]:
+def _placed(u: Variable, lo: Value, hi: Value, is_whole: bool) -> tuple[Value, Value]:
     """The point of (lo, hi) that `u` stands for, and the log of its slope."""
     if _is_bound(lo) and _is_bound(hi):
         width = hi - lo
         x = np.where(u < 0, lo + width * special.expit(u), hi - width * special.expit(-u))
         return x, np.log(width) + 2 * special.log_expit(u) - u
     if _is_bound(lo) or _is_bound(hi):
-        return lo + np.exp(u) if _is_bound(lo) else hi - np.exp(u), u
+        # A count has no scale below 1, so its logarithm would only bend the density.
+        gap, log_slope = (np.logaddexp(u, 0.0), special.log_expit(u)) if is_whole else (np.exp(u), u)
+        return lo + gap if _is_bound(lo) else hi - gap, log_slope
     return u, 0.0
 
 
