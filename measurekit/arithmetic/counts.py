@@ -43,6 +43,14 @@ def splits(counts: Atoms, kept: float, lost: float) -> np.ndarray:
 
 def log_of_none(count: Atoms | Run, lost: float) -> float:
     """The log chance that every item is lost."""
+    if isinstance(getattr(count, "law", None), Listed):
+        for depth in (BULK, TAILS):
+            atoms = listing(count, depth)
+            if (
+                log := float(log_sum_exp(atoms.weight.log + special.xlogy(atoms.points, lost)))
+            ) > depth.trusted:
+                break
+        return log
     return float(
         summed_over(unit(count), lambda rest: special.xlogy(-rest, lost), np.zeros(1), np.zeros(1))[0]
     )

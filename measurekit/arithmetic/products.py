@@ -272,9 +272,8 @@ def _ends(first: Piece, second: Piece, power: float) -> tuple[Value, Value]:
             np.where(is_across | (hi == 0), -np.inf, np.divide(1, hi)),
             np.where(is_across | (lo == 0), np.inf, np.divide(1, lo)),
         )
-    corners = np.nan_to_num(
-        np.broadcast_arrays(*[np.multiply(a, b) for a in own for b in (lo, hi)]), False, 0.0, np.inf, -np.inf
-    )
+    corners = np.array(np.broadcast_arrays(*[np.multiply(a, b) for a in own for b in (lo, hi)]))
+    corners = np.where(np.isnan(corners), 0.0, corners)
     return corners.min(axis=0), corners.max(axis=0)
 
 

@@ -56,6 +56,13 @@ def _of_count(count: Any, points: Pieces, stretches: Pieces) -> list[Piece]:
     """No term is 0."""
     if not stretches and len(points) == 1 and isinstance(atom := points[0], Atoms) and atom.count == 1:
         return count.moved(0.0, float(atom.points[0]))
+    if not stretches and counts.poisson_rate(count) and (few := _few_unrelated(points)):
+        # Each value turns up a Poisson number of times, independently of the others.
+        parts = [
+            counts.thinned(unit(count), share, 1 - share).moved(0.0, point)
+            for point, share in zip(few.points, few.shares, strict=True)
+        ]
+        return [each.weighted(count.total) for each in functools.reduce(added, parts)]
     none, some = Atoms.single(0.0, count.mass_at(0.0)), counts.positive(count)
     if some is None:
         return none
@@ -74,6 +81,13 @@ def _of_count(count: Any, points: Pieces, stretches: Pieces) -> list[Piece]:
     mixed = SumOfBoth(count, points, stretches, atomic, spread)
     rest = mixed.piece(some.total * Weight(1.0, log1mexp(log_all)), mixed.has_gaps, _ERROR)
     return [*none, *_of_points(counts.tilted(count, atomic), points, mass, span([some])), rest]
+
+
+def _few_unrelated(points: Pieces) -> Atoms | None:
+    atoms = points[0]
+    if len(points) > 1 or not isinstance(atoms, Atoms):
+        return None
+    return atoms if atoms.count <= 3 and common_step(atoms.points) is None else None
 
 
 def _ends(reach: tuple[Any, Any], severity: Pieces) -> tuple[float, float]:
@@ -179,7 +193,7 @@ class SumOfBoth(Tabulated):
     def __init__(self, count: Any, points: Pieces, stretches: Pieces, atomic: float, spread: float) -> None:
         least, most = span([counts.positive(count)])
         others = _ends((least - 1, most - 1), [*points, *stretches]) if most > 1 else (0.0, 0.0)
-        super().__init__(*np.add(span(stretches), np.nan_to_num(others, False, 0.0, np.inf, -np.inf)))
+        super().__init__(*np.add(span(stretches), np.where(np.isnan(others), 0.0, others)))
         self.count, self.points, self.stretches, self.chances = count, points, stretches, (spread, atomic)
         is_inside = span(stretches) == span([*points, *stretches])
         self.has_gaps = not is_inside or _may_have_gaps((least, most), stretches)

@@ -102,9 +102,10 @@ class Tabulated:
             return logs, ~is_inside
         table, x = self.table(depth), x[is_inside]
         if depth is WHOLE:
-            _require_within_floats(
-                (table.cap[table.located(x, 0.0)[0]] == 0) & (np.abs(x) < 1e-20 * FARTHEST)
-            )
+            is_cut_off = table.reach[upper] * (1 if upper else -1) >= FARTHEST
+            is_on_cap = table.cap[table.located(x, 0.0)[0]] != 0
+            _require_within_floats(~is_on_cap & ~(is_cut_off & (np.abs(x) > 1e-20 * FARTHEST)))
+            x = np.clip(x, -FARTHEST, FARTHEST)
             ends = (-np.inf, 0.0) if upper else (0.0, np.inf)
             step = Given(np.zeros_like, ends, [], Knots.of([0.0], 1e200), depth, False)
             logs[is_inside] = Convolved(table, step).log_at(x, np.zeros(x.size))

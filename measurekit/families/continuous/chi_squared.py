@@ -28,7 +28,3 @@ class ChiSquared(SpecialCase):
     @classmethod
     def exact_affine(cls, shift: Value, scale: Value, df: Value) -> Family | None:
         return Gamma.exact_affine(shift, scale, *cls.widened(df))
-
-    @classmethod
-    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
-        return cls.from_parameters(own[0] + other[0])

@@ -90,6 +90,7 @@ def fitted(density: Density, knots: Knots, depth: Depth) -> tuple[Panels, np.nda
             slack = np.maximum(slack, np.exp(np.minimum(depth.trusted - heaviest, 22)))
         # An error that halving no longer lowers is noise in the values.
         is_good = (error <= _TOLERANCE * slack) | (error <= _NOISE * slack) & (error > before / 3)
+        is_good &= np.isfinite(series[:, 0])
         is_occupied = is_live.any(axis=1)
         kept.append((*panels.at(is_good & is_occupied), series[is_good & is_occupied]))
         # What is still ragged on the brink of being dropped is dropped.
@@ -100,7 +101,7 @@ def fitted(density: Density, knots: Knots, depth: Depth) -> tuple[Panels, np.nda
         bounds = np.column_stack([panels.lo, t, panels.hi])[is_open]
         is_live, rows = is_live[is_open], np.arange(len(bounds))
         lo, hi = bounds[rows, is_live.argmax(axis=1)], bounds[rows, -1 - is_live[:, ::-1].argmax(axis=1)]
-        is_far_off = (error > 1e5 * _TOLERANCE * slack)[is_open]
+        is_far_off = ~(error < 1e5 * _TOLERANCE * slack)[is_open]
         source, lo, hi = split(lo, hi, np.where(is_far_off, 3 + (round_ > 1), 2))
         panels, before = panels.at(is_open).at(source)._replace(lo=lo, hi=hi), error[is_open][source]
     raise NotConvergedError(
