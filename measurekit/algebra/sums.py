@@ -75,7 +75,7 @@ def _sum_of_two(first: Measure, second: Measure) -> Measure:
 
 def _closed(first: Any, second: Any) -> Measure | None:
     if isinstance(first, Family) and type(first) is type(second) and hasattr(first, "exact_convolve"):
-        return first.exact_convolve(first.parameters, second.parameters)  # type: ignore[no-any-return]
+        return first.exact_convolve(first.parameters, second.parameters)
     return None
 
 

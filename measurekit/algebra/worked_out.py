@@ -44,4 +44,6 @@ class WorkedOut(Measure):
         with needing(_least(read_level(level, "level"))):
             return super().tail_mean(level)
 
-    prob.__doc__, tail_mean.__doc__ = Measure.prob.__doc__, Measure.tail_mean.__doc__
+    def std(self) -> Any:
+        with needing(BULK.trusted):
+            return super().std()

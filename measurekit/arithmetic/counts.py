@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from measurekit.arithmetic.atoms import trimmed
 from measurekit.arithmetic.lattices import Listed, listing, summed_over, unit
 from measurekit.errors import UnsupportedError
 from measurekit.numerics.convolution.depth import BULK, TAILS, Depth
@@ -64,7 +65,8 @@ class Thinned(Listed):
         self.count, self.kept, self.lost = count, kept, lost
 
     def masses(self, depth: Depth) -> Any:
-        logs = np.asarray(log_sum_exp(splits(listing(self.count, depth), self.kept, self.lost), axis=0))
+        counts = trimmed(listing(self.count, depth), depth.dropped - 15)
+        logs = np.asarray(log_sum_exp(splits(counts, self.kept, self.lost), axis=0))
         return Atoms.of(np.arange(logs.size, dtype=float), Weight(1.0, logs))[0]
 
     def beyond(self, upper: bool | None, k: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,8 +49,8 @@ def listing(piece: Atoms | Run, depth: Depth) -> Atoms:
         k, least = np.array([piece.start, piece.stop]), depth.dropped - 15
         if piece.count > 1000:
             ends = [
-                first_reaching(lambda k: -share(own, k, True).log, -least, *k, integer=True),
-                first_reaching(lambda k: share(own, k, False).log, least, *k, integer=True),
+                first_reaching(lambda k: -share(own, k, True).log, -least, k[0], k[1], integer=True),
+                first_reaching(lambda k: share(own, k, False).log, least, k[0], k[1], integer=True),
             ]
             k = np.array(ends[::-1])
         if not k[1] - k[0] < MOST_LISTED:
@@ -214,15 +213,14 @@ class LatticeSum(TwoTerms, Listed):
         return atoms
 
     def _read(self, upper: bool | None, depth: Depth, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if depth is not WHOLE and depth not in self._tables and self._is_too_long(depth):
+        if depth not in self._tables and self._is_too_long(depth):
             return np.full(k.size, np.nan), np.zeros(k.size, bool)
         return super()._read(upper, depth, k)
 
     def _is_too_long(self, depth: Depth) -> bool:
-        return (
-            math.prod(listing(each[0], BULK).count for each in (self.first, self.second)) > 1e8
-            and depth is not BULK
-        )  # type: ignore[arg-type]
+        """Whether sums at the points asked for are cheaper than a list of this depth."""
+        terms: Any = self.first[0], self.second[0]
+        return depth is TAILS and listing(terms[0], BULK).count * listing(terms[1], BULK).count > 1e8
 
     def beyond(self, upper: bool | None, k: np.ndarray) -> np.ndarray:
         first, second = self.first[0], self.second[0]

@@ -17,9 +17,10 @@ from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import density as densities
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import share, total
-from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.piece import Pieces
 from measurekit.pieces.quantiles import quantile, span
 from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE
 
 
@@ -87,7 +88,7 @@ class Shifted(TwoTerms, Tabulated):
         return x, np.ones(p.size, bool)
 
 
-def shifted(shifts: Atoms | Run, stretches: Any) -> Piece:
+def shifted(shifts: Atoms | Run, stretches: Any) -> Stretch:
     """For plain stretches that cover one interval."""
     width = np.ptp(span(stretches))
     if isinstance(shifts, Atoms):

@@ -131,7 +131,7 @@ def _shifts(points: Atoms | Run, stretches: Pieces) -> list[Piece]:
             (whole := shifted(points, group)).has_gaps
             and isinstance(points, Atoms)
             and points.count <= 4 * FEW_PIECES
-        ):  # type: ignore[attr-defined]
+        ):
             found += [part for each in group for part in moved_by(points, each)]
         else:
             found.append(whole)

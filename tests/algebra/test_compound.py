@@ -58,3 +58,8 @@ def test_draws_fit_the_law():
 def test_a_count_must_be_whole():
     with pytest.raises(mk.InvalidParameterError, match="count"):
         mk.compound(mk.Normal(0, 1), mk.Poisson(1))
+
+
+def test_values_on_no_lattice():
+    total = mk.compound(mk.Poisson(2), mk.Discrete([1, np.pi], [0.5, 0.5]))
+    close(total.pdf(2 + np.pi), np.exp(-2) / 2)

@@ -104,3 +104,9 @@ def test_a_gamma_cut_in_two_adds_like_the_whole(shape, other, cut):
     halves = whole.restrict(mk.Interval(0, cut)) + whole.restrict(mk.Interval(cut, np.inf))
     x = np.array([0.01, 1, 20])
     close(mk.convolve(halves, mk.Gamma(other, rate=1)).pdf(x), stats.gamma(shape + other).pdf(x))
+
+
+def test_peaks_far_apart():
+    peaks = 0.5 * mk.Normal(-1e3, 0.01) + 0.5 * mk.Normal(1e3, 1)
+    close(mk.convolve(peaks, UNIT).cdf([-999.5, 1000.5]), [0.25, 0.75])
+    close(mk.convolve(NORMAL, UNIT).shift(1).cdf([-1e3, 1e300]), [0, 1])
