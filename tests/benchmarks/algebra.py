@@ -60,4 +60,5 @@ def row(work, ours, peer):
 
 
 if __name__ == "__main__":
+    ot.Log.Show(ot.Log.NONE)
     print_table(row(work, *sides) for work, sides in CASES.items())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.numerics.convolution.depth import FARTHEST, Depth
+from measurekit.numerics.convolution.integrals import add_by_row
 from measurekit.numerics.convolution.knots import ROUNDING, Knots
 from measurekit.numerics.special.logspace import log_sum_exp
 
@@ -163,13 +164,18 @@ class Repeated(Density):
         self.knots = knots._replace(place=(points[:, None] + inner.knots.place).ravel()).merged()
 
     def log_at(self, base: Any, offset: np.ndarray) -> np.ndarray:
-        bases, offsets = np.broadcast_to(base, offset.shape).reshape(-1, 1), offset.reshape(-1, 1)
+        bases, which = np.unique(np.broadcast_to(base, offset.shape).ravel(), return_inverse=True)
+        offsets, (lo, hi) = offset.reshape(-1, 1), self.inner.reach
         logs, step = np.empty(offset.size), max(_BLOCK // self.points.size, 1)
         for start in range(0, offset.size, step):
             rows = slice(start, start + step)
-            moved = snapped(bases[rows] - self.points, self.inner.knots, np.abs(self.points))
-            terms = self.inner.log_anywhere(moved, np.broadcast_to(offsets[rows], moved.shape))
-            logs[rows] = log_sum_exp(terms + self.logs, axis=1)
+            used, place = np.unique(which[rows], return_inverse=True)
+            moved = snapped(bases[used, None] - self.points, self.inner.knots, np.abs(self.points))[place]
+            row, atom = np.nonzero(((moved - lo) + offsets[rows] >= 0) & ((moved - hi) + offsets[rows] <= 0))
+            logs[rows] = -np.inf
+            if row.size:
+                terms = self.inner.log_at(moved[row, atom], offsets[rows][row, 0]) + self.logs[atom]
+                logs[rows] = add_by_row(logs[rows], row, terms)
         return logs.reshape(offset.shape)
 
 
