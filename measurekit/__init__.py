@@ -15,6 +15,7 @@ from measurekit.bayes.normal_summary import NormalSummary as NormalSummary
 from measurekit.bayes.posterior import Posterior as Posterior
 from measurekit.bayes.posterior import log_bayes_factor as log_bayes_factor
 from measurekit.bayes.posterior import posterior as posterior
+from measurekit.bayes.predictive import predictive as predictive
 from measurekit.errors import *  # noqa: F403
 from measurekit.families.continuous import *  # noqa: F403
 from measurekit.families.discrete import *  # noqa: F403

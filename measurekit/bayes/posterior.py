@@ -2,128 +2,37 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from measurekit.bayes import models
-from measurekit.bayes.account import Account
-from measurekit.bayes.data import Data
-from measurekit.bayes.explaining import explain
-from measurekit.bayes.impossible import diagnosis
-from measurekit.bayes.models import Model, Signature, Traced
+from measurekit.bayes.models import Model
+from measurekit.bayes.predictive import averaged, averaged_over
+from measurekit.bayes.problem import CASE, Case, Problem
+from measurekit.bayes.summary import Summary
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
-from measurekit.charts.settling import settled
 from measurekit.charts.solution import divergence, mass, total_mass
 from measurekit.engines.simulation.draws import LEAST_ESS, Effort
 from measurekit.errors import (
-    ImpossibleDataError,
     ImproperPosteriorError,
     InvalidDataError,
     NotConvergedError,
     UndefinedError,
 )
 from measurekit.expr import as_value
-from measurekit.joint.checking import check_requirements
-from measurekit.joint.disintegration import Explanation, least
+from measurekit.joint.disintegration import least
 from measurekit.joint.joint import Joint, marginal_pieces
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
-from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import require
 from measurekit.pieces.weight import ONE, Weight
 
 _LOOSEST_EVIDENCE = 0.15
-
-
-class Case(NamedTuple):
-    """A chart of the prior, with the model of each batch of data on it and the shape of that model's rows."""
-
-    chart: Chart
-    models: tuple[tuple[Traced, Shape], ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A prior with all the batches of data seen so far."""
-
-    prior: Measure
-    names: tuple[str, ...]
-    cases: list[Case]
-    batches: tuple[Data, ...]
-    atol: float | None
-
-    def with_batch(self, signature: Signature, data: Any) -> Problem:
-        cases = []
-        for chart, earlier in self.cases:
-            for part, traced in models.trace(chart, signature):
-                check_requirements(part, traced.requirements)
-                models.check_mass(part, traced.measure)
-                cases.append(Case(part, (*earlier, models.unwrapped(traced))))
-        batch = models.read_for([case.models[-1] for case in cases], data)
-        return replace(self, cases=cases, batches=(*self.batches, batch))
-
-    def with_more_rows(self, data: Any) -> Problem:
-        latest = [case.models[-1] for case in self.cases]
-        if any(traced.measure.batch_shape for traced, _ in latest) and self.batches[-1].width == 1:
-            raise InvalidDataError(
-                "The model has one member for each of the old rows, so it does not fit new ones. Pass "
-                "model= again, with covariates= for the new rows."
-            )
-        return replace(self, batches=(*self.batches[:-1], self.batches[-1] + models.read_for(latest, data)))
-
-    def account(self, case: Case, place: int, chart: Chart, dimension: int) -> Account:
-        traced = case.models[place][0]
-        pieces, rows = models.against(traced.on(chart), traced.measure.batch_shape, self.batches[place])
-        return Account(
-            chart, pieces, rows, self.atol, dimension, functools.partial(self.explained, case, place + 1)
-        )
-
-    def explained(self, case: Case, place: int, chart: Chart, dimension: int) -> Explanation:
-        """The explanations of the batches from `place` on."""
-        if place == len(self.batches):
-            return Explanation(dimension, chart)
-        batch, traced = self.batches[place], case.models[place][0]
-
-        def expand() -> Iterator[Explanation]:
-            logs = [
-                each.log_likelihood(traced.on(chart), traced.measure.batch_shape) for each in batch.windows
-            ]
-            for part in settled(chart.times(*logs)) if logs else [chart]:
-                if len(batch.values):
-                    yield from explain(self.account(case, place, part, dimension))
-                else:
-                    yield self.explained(case, place + 1, part, dimension)
-
-        return Explanation(dimension, expand=expand)
-
-    def fingerprint(self) -> np.ndarray:
-        """All the observed values in one order, to float32 so that a change of dtype does not matter."""
-        parts = [
-            part
-            for batch in self.batches
-            for part in (batch.values, *[end for each in batch.windows for end in each.window[:2]])
-        ]
-        values = np.concatenate([np.ravel(part) for part in parts])
-        return np.sort(values.astype(str if values.dtype == object else np.float32))
-
-    def impossible(self) -> ImpossibleDataError:
-        for place, batch in enumerate(self.batches):
-            accounts = (
-                [self.account(case, place, case.chart, 0) for case in self.cases] if len(batch.values) else []
-            )
-            if accounts and (error := diagnosis(accounts)):
-                return error
-        return ImpossibleDataError(
-            "No parameters that the prior allows can explain all the rows together. Widen the model or the "
-            "prior."
-        )
 
 
 class Posterior(Measure):
@@ -131,6 +40,8 @@ class Posterior(Measure):
 
     _problem: Problem
     _evidence: Weight
+    _charts: list[Chart]
+    """With the outputs that say what became of the prior's variables."""
     evidence_dimension: int
     """The dimension of the data's marginal density: the number of values that are not on an atom."""
 
@@ -156,10 +67,28 @@ class Posterior(Measure):
         problem = self._problem
         if model is None and covariates is None:
             return _solve(problem.with_more_rows(data))
-        if model is None:
-            raise TypeError("New covariates need the model too: write update(data, model, covariates).")
-        signature = models.signature_for(problem.prior, model, covariates)
-        return _solve(problem.with_batch(signature.renamed(problem.names), data))
+        return _solve(problem.with_batch(problem.signature(model, covariates), data))
+
+    @quiet
+    def predictive(self, model: Model | None = None, covariates: Any = None) -> Measure:
+        """The law of a new observation. The rows of `covariates` make one joint law, and `[i]` is a
+        marginal.
+        """
+        problem, text = self._problem, f"{self!r}.predictive()"
+        if model is not None or covariates is not None:
+            return averaged(self, problem.signature(model, covariates), text)
+        problem.require_alike_rows()
+        cases = [(chart, *problem.cases[chart.outputs[CASE]].models[-1]) for chart in self._charts]
+        return averaged_over(
+            [(chart, traced.on(chart), shape, traced.measure.event_shape) for chart, traced, shape in cases],
+            self._evidence,
+            text,
+        )
+
+    @quiet
+    def summary(self) -> Summary:
+        """A table of each marginal's mean, standard deviation, quantiles, mass on atoms and error."""
+        return Summary.of(self, self._problem.names[0])
 
 
 class JointPosterior(Posterior, Joint):
@@ -212,7 +141,7 @@ def read_atol(atol: Any) -> float | None:
 def _solve(problem: Problem) -> Posterior:
     rows = sum(batch.count // batch.width for batch in problem.batches)
     if rows:
-        dimension, charts = least(problem.explained(case, 0, case.chart, 0) for case in problem.cases)
+        dimension, charts = least(problem.explanations())
         if not charts:
             raise problem.impossible()
         evidence = total_mass(charts)
@@ -231,6 +160,9 @@ def _solve(problem: Problem) -> Posterior:
         )
     else:
         dimension, evidence = 0, problem.prior.product()._total
+        charts = [
+            case.chart.with_outputs(case.chart.outputs | {CASE: i}) for i, case in enumerate(problem.cases)
+        ]
         pieces = (
             problem.prior.product().normalize() if evidence.log < np.inf else problem.prior.product()
         ).pieces
@@ -241,7 +173,7 @@ def _solve(problem: Problem) -> Posterior:
         result._fill(pieces, text, problem.prior._layout)
     else:
         result = Posterior(pieces, text, (), problem.prior.batch_shape + problem.prior.event_shape)
-    result.__dict__.update(_problem=problem, _evidence=evidence, evidence_dimension=dimension)
+    result.__dict__.update(_problem=problem, _evidence=evidence, _charts=charts, evidence_dimension=dimension)
     return result
 
 

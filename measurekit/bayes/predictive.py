@@ -1,5 +1,6 @@
 """The law of an observation, with the parameters averaged out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,15 @@ from measurekit.charts.marginals import with_mass
 from measurekit.charts.projection import law_of
 from measurekit.charts.settling import capped, settled
 from measurekit.charts.solution import mass
-from measurekit.charts.vectors import charts_of
+from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import UndefinedError
 from measurekit.joint.building import traced_on
 from measurekit.joint.checking import check_requirements
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
-from measurekit.pieces.piece import Piece
-from measurekit.pieces.weight import ONE
+from measurekit.pieces.piece import Piece, Pieces, Shape
+from measurekit.pieces.weight import ONE, Weight
 
 _OBSERVATION = ("observation",)  # no parameter can have this name
 
@@ -37,23 +38,31 @@ def predictive(prior: Measure, model: Model, covariates: Any = None) -> Measure:
 
 def averaged(prior: Measure, signature: Signature, text: str) -> Measure:
     """The marginal of the prior's charts times the model's. A posterior serves as a prior."""
-    whole = prior.product()._total
+    names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
+    cases = []
+    for chart in models.prior_charts(prior, names):
+        for part, measure, requirements in traced_on(chart, signature.names, signature):
+            check_requirements(part, requirements)
+            models.check_mass(part, measure)
+            cases.append((part, measure.pieces, measure.batch_shape, measure.event_shape))
+    return averaged_over(cases, prior.product()._total, text)
+
+
+def averaged_over(cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: Weight, text: str) -> Measure:
+    """Each case is a chart, the model's pieces on it, how many are drawn, and the shape of one."""
     if whole.log == np.inf:
         raise UndefinedError(
             "The prior is improper, so the average of the model is no probability measure. Use a prior of "
             "finite mass, or the posterior's predictive."
         )
-    names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
-    charts, shapes = [], set()
-    for chart in models.prior_charts(prior, names):
-        for part, measure, requirements in traced_on(chart, signature.names, signature):
-            check_requirements(part, requirements)
-            models.check_mass(part, measure)
-            shapes.add(measure.batch_shape + measure.event_shape)
-            cases = charts_of(measure.pieces, "y", _OBSERVATION)
-            charts += [each for case in cases for each in settled(part * case)]
-    if len(shapes) > 1:
+    if len(shapes := {shape + event_shape for _, _, shape, event_shape in cases}) > 1:
         raise TypeError(f"The model must always have one shape, but has each of {sorted(shapes)}.")
+    charts = [
+        each
+        for chart, pieces, shape, _ in cases
+        for case in charts_of([Product(ONE, tuple(pieces), shape)] if shape else pieces, "y", _OBSERVATION)
+        for each in settled(chart * case)
+    ]
     pieces = [piece.weighted(ONE / whole) for chart in capped(charts) for piece in _observed(chart)]
     return Measure(pieces, text, (), shapes.pop())
 

@@ -1,0 +1,143 @@
+"""A prior with its batches of data, and the explanations of them all."""
+
+from __future__ import annotations
+
+import functools
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from measurekit.bayes import models
+from measurekit.bayes.account import Account
+from measurekit.bayes.data import Data
+from measurekit.bayes.explaining import explain
+from measurekit.bayes.impossible import diagnosis
+from measurekit.bayes.models import Model, Signature, Traced
+from measurekit.charts.chart import Chart
+from measurekit.charts.settling import settled
+from measurekit.errors import ImpossibleDataError, InvalidDataError
+from measurekit.joint.checking import check_requirements
+from measurekit.joint.disintegration import Explanation
+from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Shape
+
+CASE = ("case",)
+"""The output that says which case a chart came from."""
+
+
+@dataclass(frozen=True)
+class Latest:
+    """The last model as a function, for new covariates. One that cannot be pickled is left behind."""
+
+    model: Model | None = None
+    has_covariates: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            pickle.dumps(self.model)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return Latest, (None, self.has_covariates)
+        return Latest, (self.model, self.has_covariates)
+
+
+class Case(NamedTuple):
+    """A chart of the prior, with the model of each batch of data on it and the shape of that model's rows."""
+
+    chart: Chart
+    models: tuple[tuple[Traced, Shape], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A prior with all the batches of data seen so far."""
+
+    prior: Measure
+    names: tuple[str, ...]
+    cases: list[Case]
+    batches: tuple[Data, ...]
+    atol: float | None
+    latest: Latest = Latest()
+
+    def signature(self, model: Model | None, covariates: Any) -> Signature:
+        """For new rows."""
+        if model is None and self.latest.model is None:
+            raise TypeError("This posterior was pickled without its model, a lambda. Pass model= again.")
+        return models.signature_for(self.prior, model or self.latest.model, covariates).renamed(self.names)  # type: ignore[arg-type]
+
+    def require_alike_rows(self) -> None:
+        is_by_row = any(case.models[-1][0].measure.batch_shape for case in self.cases)
+        if self.latest.has_covariates or is_by_row and self.batches[-1].width == 1:
+            raise InvalidDataError(
+                "The model was fitted to the old rows one by one, so it does not fit new ones. Pass "
+                "covariates= for the new rows, or model= again."
+            )
+
+    def with_batch(self, signature: Signature, data: Any) -> Problem:
+        cases = []
+        for chart, earlier in self.cases:
+            for part, traced in models.trace(chart, signature):
+                check_requirements(part, traced.requirements)
+                models.check_mass(part, traced.measure)
+                cases.append(Case(part, (*earlier, models.unwrapped(traced))))
+        batch = models.read_for([case.models[-1] for case in cases], data)
+        latest = Latest(signature.model, bool(signature.fixed))
+        return replace(self, cases=cases, batches=(*self.batches, batch), latest=latest)
+
+    def with_more_rows(self, data: Any) -> Problem:
+        self.require_alike_rows()
+        latest = [case.models[-1] for case in self.cases]
+        return replace(self, batches=(*self.batches[:-1], self.batches[-1] + models.read_for(latest, data)))
+
+    def account(self, case: Case, place: int, chart: Chart, dimension: int) -> Account:
+        traced = case.models[place][0]
+        pieces, rows = models.against(traced.on(chart), traced.measure.batch_shape, self.batches[place])
+        return Account(
+            chart, pieces, rows, self.atol, dimension, functools.partial(self.explained, case, place + 1)
+        )
+
+    def explained(self, case: Case, place: int, chart: Chart, dimension: int) -> Explanation:
+        """The explanations of the batches from `place` on."""
+        if place == len(self.batches):
+            return Explanation(dimension, chart)
+        batch, traced = self.batches[place], case.models[place][0]
+
+        def expand() -> Iterator[Explanation]:
+            logs = [
+                each.log_likelihood(traced.on(chart), traced.measure.batch_shape) for each in batch.windows
+            ]
+            for part in settled(chart.times(*logs)) if logs else [chart]:
+                if len(batch.values):
+                    yield from explain(self.account(case, place, part, dimension))
+                else:
+                    yield self.explained(case, place + 1, part, dimension)
+
+        return Explanation(dimension, expand=expand)
+
+    def explanations(self) -> Iterator[Explanation]:
+        for place, case in enumerate(self.cases):
+            yield self.explained(case, 0, case.chart.with_outputs(case.chart.outputs | {CASE: place}), 0)
+
+    def fingerprint(self) -> np.ndarray:
+        """All the observed values in one order, to float32 so that a change of dtype does not matter."""
+        parts = [
+            part
+            for batch in self.batches
+            for part in (batch.values, *[end for each in batch.windows for end in each.window[:2]])
+        ]
+        values = np.concatenate([np.ravel(part) for part in parts])
+        return np.sort(values.astype(str if values.dtype == object else np.float32))
+
+    def impossible(self) -> ImpossibleDataError:
+        for place, batch in enumerate(self.batches):
+            accounts = (
+                [self.account(case, place, case.chart, 0) for case in self.cases] if len(batch.values) else []
+            )
+            if accounts and (error := diagnosis(accounts)):
+                return error
+        return ImpossibleDataError(
+            "No parameters that the prior allows can explain all the rows together. Widen the model or the "
+            "prior."
+        )
