@@ -101,7 +101,7 @@ def decompose(pieces: Pieces, reference: Pieces) -> Parts:
             region = sets[piece.dimension]
             parts = (
                 (piece.restricted(region), piece.restricted(~region))
-                if region.cells is not None or isinstance(piece, Atoms)
+                if isinstance(piece, Atoms) or not (isinstance(region, Points) and region.cells is None)
                 else ([], [piece])
             )
         else:

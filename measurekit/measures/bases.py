@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
 from measurekit.measures.sums import check_length
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.curve import uneven
 from measurekit.pieces.law import Flat
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of
 from measurekit.pieces.requirements import require
@@ -146,6 +149,8 @@ def base_of(measure: Measure) -> Measure:
             [each.pieces for each in bases], measure.batch_shape, measure, f"{measure._operand}.base"
         )
     pieces = order.live(measure._known("The base measure"))
+    if uneven_runs := [each for each in pieces if isinstance(each, Run) and each.is_bent]:
+        return _base_with_uneven([each for each in pieces if each not in uneven_runs], uneven_runs)
     if order.is_on_line(pieces) and not measure.event_shape:
         return base_on_line(order.carrier(pieces, 1), order.carrier(pieces, 0))
     references = order.base(pieces)
@@ -155,6 +160,23 @@ def base_of(measure: Measure) -> Measure:
         coordinates = f"arc length or surface area where it is curved, and otherwise {coordinates}"
     text = " + ".join(texts) if texts and all(texts) else f"{measure._operand}.base, {coordinates}"
     return measure._like(references, text)
+
+
+def _base_with_uneven(others: Pieces, runs: list[Run]) -> Measure:
+    """Where unevenly spaced atoms share no range with another lattice, no point is counted twice."""
+    ranges = sorted((each.lo, each.hi) for each in (*runs, *others) if isinstance(each, Run))
+    if any(first[1] >= second[0] for first, second in itertools.pairwise(ranges)):
+        raise uneven()
+    flat: list[Piece] = [replace(Run.of(Flat, (), each.start, each.stop), frame=each.frame) for each in runs]
+    rest = _base_measure(others).pieces if others else ()
+    elsewhere = ~order.carrier(flat)
+    parts = [
+        part for each in rest for part in (each.restricted(elsewhere) if isinstance(each, Atoms) else [each])
+    ]
+    lebesgue = f"{base_on_line(order.carrier(others, 1), Points([]))!r} + " * any(
+        each.dimension for each in others
+    )
+    return Measure(flat + parts, f"{lebesgue}Counting({order.carrier([*others, *runs], 0)!r})")
 
 
 def _reference_text(piece: Piece) -> str:

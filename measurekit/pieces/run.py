@@ -112,8 +112,18 @@ class Run(Line):
 
     def restricted(self, region: Set) -> list[Piece]:
         if isinstance(self.frame, Curve):
-            if isinstance(region, Scattered) and region.curve is self.frame:
-                return self._occupied([self.narrowed(region.start, region.stop)])
+            if any(_is_within(self, each) for each in region.parts()):
+                return [self]
+            if any(_is_within(self, each) for each in (~region).parts()):
+                return []
+            if (
+                self.is_plain
+                and self.count <= MOST_LISTED
+                and (region.cells is None or region.cells.lattices)
+            ):
+                return [part for atoms in self.listed() for part in atoms.restricted(region)]
+            if region.cells is not None and region.cells.lattices:
+                raise uneven()
         elif region.cells is not None and not any(is_traced(part) or shape_of(part) for part in self.frame):
             return self._runs(region.cells.runs(self.frame), self.frame)
         return self._occupied([self.narrowed(*self.frame.indices(*window)) for window in region.windows()])
@@ -191,3 +201,8 @@ class Run(Line):
         if self.count <= MOST_BY_VALUE:
             return sum(atoms.integrate(function) for atoms in self.listed())
         return super().integrate(function)
+
+
+def _is_within(run: Run, region: Set) -> bool:
+    is_alike = isinstance(region, Scattered) and region.curve is run.frame
+    return is_alike and bool(np.all((region.start <= run.start) & (run.stop <= region.stop)))  # type: ignore[attr-defined]

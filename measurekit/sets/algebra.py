@@ -51,6 +51,10 @@ class Set:
             )
         return self.cells.stretches()
 
+    def parts(self) -> list[Set]:
+        """The sets that it was written as a union of."""
+        return [self]
+
     def within(self, whole: Set) -> Set | None:
         """The other part, if this set was written as an intersection with `whole`."""
         return None
@@ -260,6 +264,9 @@ class _Combination(Set):
         if self.symbol == "|":
             return self.left.windows() + _Combination("&", self.right, _Complement(self.left)).windows()
         return [a & b for a in self.left.windows() for b in self.right.windows()]
+
+    def parts(self) -> list[Set]:
+        return self.left.parts() + self.right.parts() if self.symbol == "|" else [self]
 
     def within(self, whole: Set) -> Set | None:
         for one, other in ((self.left, self.right), (self.right, self.left)):

@@ -76,6 +76,13 @@ def test_an_endless_lattice_on_a_curve():
     close(mk.Poisson(3).map(lambda k: 1 / (k + 1)).mean(), (1 - np.exp(-3)) / 3)
 
 
+def test_the_base_of_unevenly_spaced_atoms():
+    squares = mk.Poisson(3).map(np.square)
+    close(squares.base.pdf([0, 4, 5, 1e6]), [1, 1, 0, 1])
+    close(squares.pdf(4, wrt=squares.base), stats.poisson(3).pmf(2))
+    assert not squares << mk.Lebesgue()
+
+
 def test_a_limit_of_atoms_is_no_atom():
     shrinking = mk.Poisson(0.5).map(lambda k: k / (1 + k * k))
     close(shrinking.map(lambda x: np.sqrt(np.abs(x))).pdf(0), np.exp(-0.5))
