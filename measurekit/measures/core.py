@@ -13,6 +13,7 @@ from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
+from measurekit.measures.labelling import label, labelled
 from measurekit.pieces import cumulative, density
 from measurekit.pieces.atoms import Atoms, consolidated, members_of
 from measurekit.pieces.line import Line
@@ -170,19 +171,26 @@ class MeasureCore:
         shape = broadcast(self.batch_shape, getattr(event, "batch_shape", ()), what="the measure and the set")
         return cumulative.total(self._restricted(event)), shape
 
+    def _labelled_mass(self, event: Event | None) -> tuple[Weight, Shape]:
+        weight, shape = self._mass_of(event)
+        if weight.is_simulated:
+            label(self)
+        return weight, shape
+
     @quiet
     def mass(self, S: Event | None = None) -> Any:
         """The mass of a set, or the total mass. It may be `inf`."""
-        weight, shape = self._mass_of(S)
+        weight, shape = self._labelled_mass(S)
         return answer(weight.value, shape)
 
     @quiet
     def log_mass(self, S: Event | None = None) -> Any:
         """The log of `mass`, accurate where the mass itself under- or overflows."""
-        weight, shape = self._mass_of(S)
+        weight, shape = self._labelled_mass(S)
         return answer(weight.log, shape)
 
     @quiet
+    @labelled
     def integrate(self, f: Callable[..., Any]) -> Any:
         """The integral of `f`. It may be `inf`."""
         function = UserFunction(f)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,12 +10,12 @@ import numpy as np
 
 from measurekit.charts import order
 from measurekit.charts.standard_errors import standard_error
-from measurekit.engines.simulation.record import MonteCarloWarning, recording
 from measurekit.errors import NotNormalizedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, as_value, is_traced
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.entropy import entropy, is_overlaid
+from measurekit.measures.labelling import labelled
 from measurekit.pieces import cumulative, modes, moments, quantiles, sampling
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.highest_density import highest_density_set
@@ -59,8 +58,7 @@ class Probabilities(MeasureCore):
     def prob(self, S: Event) -> Any:
         """The probability of a set, or that a predicate holds."""
         self._law  # noqa: B018
-        weight, shape = self._mass_of(S)
-        self._label(weight.is_simulated)
+        weight, shape = self._labelled_mass(S)
         return answer(np.minimum((weight / self._total).value, 1.0), shape)
 
     @quiet
@@ -158,11 +156,13 @@ class Probabilities(MeasureCore):
         return defined(entropy(self._law), "The entropy", self.batch_shape)
 
     @quiet
+    @labelled
     def mean(self) -> Any:
         """The mean: infinite where it diverges, and `UndefinedError` where it does not exist."""
         return defined(moments.mean(self._law), "The mean", self.batch_shape + self.event_shape)
 
     @quiet
+    @labelled
     def var(self) -> Any:
         """The variance; of a vector, entry by entry."""
         return defined(moments.variance(self._law), "The variance", self.batch_shape + self.event_shape)
@@ -176,6 +176,7 @@ class Probabilities(MeasureCore):
         return answer(by_member(rescaled_std, self.pieces, std), self.batch_shape)
 
     @quiet
+    @labelled
     def cov(self) -> Any:
         """The covariance matrix of a vector; the variance of a number."""
         if len(self.event_shape) > 1:
@@ -190,21 +191,10 @@ class Probabilities(MeasureCore):
     def expect(self, f: Callable[..., Any]) -> Any:
         """The expectation of `f`."""
         self._law  # noqa: B018
-        with recording() as simulated:
-            integral = self.integrate(f)
-        self._label(bool(simulated))
-        return answer(integral / self._total.value)
-
-    def _label(self, was_simulated: bool) -> None:
-        if was_simulated and not self._total.is_simulated:
-            warnings.warn(
-                f"This answer is simulated, although the measure's method is {self.method!r}: it ties more "
-                "than three continuous variables together. mcse(f) gives its standard error.",
-                MonteCarloWarning,
-                stacklevel=4,
-            )
+        return answer(self.integrate(f) / self._total.value)
 
     @quiet
+    @labelled
     def moment(self, k: Any) -> Any:
         """The raw moment E[X**k]."""
         power = as_value(k, "k")

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import measurekit as mk
-from measurekit.engines.simulation.record import MonteCarloWarning
+from measurekit.measures.labelling import MonteCarloWarning
 
 ROTATION = stats.ortho_group.rvs(4, random_state=0)
 WINS, TRIALS = np.array([3, 9, 14, 6]), 20
@@ -105,3 +105,17 @@ def test_terms_that_cancel_far_out_make_no_moment_infinite():
     np.testing.assert_allclose(post["b"].mean(), slopes, atol=0.2)
     # The likelihood levels off at the Poisson's, so k keeps its prior's tail.
     assert post["k"].mean() == np.inf
+
+
+def test_a_flat_stretch_becomes_an_atom(post):
+    cut = float(MEANS[0])
+    clipped = post.map(lambda b: np.maximum(b[0] + 1e-3 * b[1] * b[2] * b[3], cut))
+    assert clipped.atoms.points.tolist() == [cut] and abs(clipped.atoms.masses[0] - 0.5) < 0.04
+    assert clipped.method == "monte carlo"
+
+
+def test_a_simulated_marginal_keeps_its_heavy_tails():
+    flat = mk.Joint(x=mk.Lebesgue().iid(4))
+    student = flat.with_log_density(lambda x: -3 * np.log1p(np.sum(x**2) / 2)).normalize()["x"][0]
+    assert student.var() == student.map(np.exp).mean() == np.inf
+    assert abs(student.cdf(3) - stats.t(2).cdf(3)) < 0.012

@@ -12,7 +12,7 @@ from measurekit.engines.simulation.draws import Effort, pareto_shape
 from measurekit.engines.simulation.engine import Simulation
 from measurekit.engines.simulation.peaks import climb
 from measurekit.engines.simulation.target import Target
-from measurekit.errors import NotConvergedError, UndefinedError
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Variable
 from measurekit.numerics.mixing import effective_sizes, r_hats
 from measurekit.numerics.smooth_cdf import SmoothCdf
@@ -174,3 +174,10 @@ def test_a_funnel_is_not_taken_for_an_infinite_mass(monkeypatch):
     log = normal([mu, tau, *[(x - mu) / tau for x in xs], *[x - 1 for x in xs]]) - 8 * np.log(tau)
     with pytest.raises(NotConvergedError, match="funnel"):
         Simulation(log, [mu, tau, *xs]).log_total  # noqa: B018
+
+
+def test_a_pole_at_an_edge_is_integrated_while_floats_can_hold_it():
+    xs = variables(lo=0.0, hi=1.0)
+    assert_mass(Simulation(-0.5 * sum(np.log1p(-x) for x in xs), xs), 4 * np.log(2))
+    with pytest.raises(UnsupportedError, match="within rounding"):
+        Simulation(-0.93 * sum(np.log1p(-x) for x in xs), xs).log_total  # noqa: B018

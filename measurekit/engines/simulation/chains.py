@@ -112,7 +112,7 @@ def _bridged(
     """The log mass and its standard error, by Meng and Wong's iteration against a fitted bump."""
     fitting, held = (half.reshape(-1, points.shape[2]) for half in np.array_split(points, 2, axis=1))
     centre = fitting.mean(axis=0)
-    frame = np.linalg.qr(fitting - centre, mode="r").T / math.sqrt(len(fitting))
+    frame = np.linalg.qr(fitting - centre).R.T / math.sqrt(len(fitting))
     bump = Proposal(np.ones(1), centre[None], frame[None])
     own, other = (
         target.log_density(each) - bump.log_density(each) for each in (held, bump.draw(rng, len(held), True))

@@ -18,12 +18,13 @@ from measurekit.engines.simulation.ridges import endless_ridge
 from measurekit.engines.simulation.search import all_peaks, confined, first_peaks
 from measurekit.engines.simulation.tails import Tails
 from measurekit.engines.simulation.target import Points, Target
-from measurekit.errors import NotConvergedError, UndefinedError
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Program, Value, Variable, is_traced, lower, substitute
 from measurekit.expr.gradient import Gradient
 from measurekit.numerics.quadrature.panels import Floats
 
 _PROBES = 8
+_MOST_AT_ROUNDING = 3e-3
 
 
 class Importance:
@@ -40,6 +41,11 @@ class Importance:
                 "a parameter that the others determine."
             ) from None
         pilot = Draws.of(target.placed(points), logs, len(logs))
+        if pilot.shares[target.is_at_rounding(points[logs > -np.inf])].sum() > _MOST_AT_ROUNDING:
+            raise UnsupportedError(
+                "So much mass lies within rounding of an edge that floats cannot simulate it. Use a prior "
+                "with a weaker pole there, or make the distance from the edge a parameter."
+            )
         self.draws = gathered(functools.partial(self.more, stratified=True), rng, effort.ess, pilot)
         self.log_total, self.error = self.draws.log_total, self.draws.error
 

@@ -7,10 +7,6 @@ from contextvars import ContextVar
 _records: ContextVar[tuple[list[bool], ...]] = ContextVar("simulations", default=())
 
 
-class MonteCarloWarning(UserWarning):
-    """An answer was simulated, although the measure that gave it is exact."""
-
-
 @contextlib.contextmanager
 def recording() -> Iterator[list[bool]]:
     """The list stays empty unless a simulated answer is given meanwhile."""

@@ -22,6 +22,7 @@ _MOST_IMPLIED = 16
 _MANY_PEAKED = (p.LOGADDEXP, p.SIN, p.COS, p.TAN)
 _CHEAP = 1500
 _FAR_OUT = 12.0
+_ROUNDING = 32.0
 
 
 class Target:
@@ -41,8 +42,13 @@ class Target:
         self._smooth: dict[Variable, Value] = {}
         self.log_jacobian: Value = 0.0
         self.is_real = np.array([not any(map(_is_bound, ends[each])) for each in variables])
+        self._rounds = np.array(
+            [[is_traced(end) or 0 < abs(end) < np.inf for end in ends[each]] for each in variables]
+        )
+        self._is_between = np.array([all(map(_is_bound, ends[each])) for each in variables])
         for variable, u in zip(variables, self.coordinates, strict=True):
-            x, log_slope = _placed(u, *[substitute(end, exact) for end in ends[variable]], variable.integer)
+            lo, hi = (substitute(end, exact) for end in ends[variable])
+            x, log_slope = _placed(u, lo, hi, variable.integer)
             exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
             self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
             self.log_jacobian = self.log_jacobian + log_slope
@@ -70,6 +76,12 @@ class Target:
 
     def height(self, points: Floats) -> Floats:
         return _cleaned(*self._relaxed(*points.T))
+
+    def is_at_rounding(self, points: Floats) -> np.ndarray:
+        """Whether each point lies within about a hundred floats of an end other than 0."""
+        lower, upper = self._rounds.T
+        towards_upper = np.where(self._is_between, points, -points)
+        return np.any(lower & (points < -_ROUNDING) | upper & (towards_upper > _ROUNDING), axis=1)
 
     def is_far_out(self, point: Floats) -> bool:
         """Whether a log or a logit is extreme, as where a climb has run down the neck of a funnel."""
@@ -107,7 +119,7 @@ def _is_bound(end: Value) -> bool:
     return is_traced(end) or bool(np.isfinite(end))
 
 
-def _placed(u: Variable, lo: Value, hi: Value, is_whole: bool) -> tuple[Value, Value]:
+def _placed(u: Value, lo: Value, hi: Value, is_whole: bool) -> tuple[Value, Value]:
     """The point of (lo, hi) that `u` stands for, and the log of its slope."""
     if _is_bound(lo) and _is_bound(hi):
         width = hi - lo
