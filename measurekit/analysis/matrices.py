@@ -8,6 +8,7 @@ from measurekit.expr import Expr, Value, is_traced, lower, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.structure import GATHER, MATRIX, REDUCE
 from measurekit.sets.factors import applied
+from measurekit.sets.surfaces import is_definite
 
 
 class Power(NamedTuple):
@@ -80,3 +81,18 @@ def power_of(matrix: Expr) -> Power:
             base, factor, sign = power_of(inner)
             return Power(base, factor * number if matrix.op is p.MULTIPLY else factor / number, sign)
     return Power(matrix, 1.0, 1)
+
+
+def as_multiple(matrix: Value) -> tuple[Value, np.ndarray] | None:
+    """A traced number and a known matrix, where `matrix` is their product."""
+    if not is_traced(matrix):
+        return (1.0, matrix) if np.ndim(matrix) == 2 else None
+    if _is_inverse(matrix) and (inner := as_multiple(matrix.args[0])) and is_definite(inner[1]):
+        return 1 / inner[0], np.linalg.inv(inner[1])
+    if matrix.op not in (p.MULTIPLY, p.DIVIDE):
+        return None
+    first, second = map(lower, matrix.args)
+    if matrix.op is p.MULTIPLY and not np.ndim(first):
+        first, second = second, first
+    inner = None if np.ndim(second) else as_multiple(first)
+    return inner and (matrix.op(inner[0], second), inner[1])

@@ -11,17 +11,22 @@ from measurekit.analysis.matrices import form, form_parts, trace
 from measurekit.bayes.table import Table
 from measurekit.expr import Expr, Value, assembled, elements, is_traced, lower
 from measurekit.expr.structure import GATHER, MATMUL
-from measurekit.numerics.least_squares import compressed
+from measurekit.numerics.least_squares import compressed, triangle_of
 
 _MOST_COEFFICIENTS = 1000
 
 
 class Design(NamedTuple):
-    """The vector `matrix[places] @ coefficients`."""
+    """The vector `matrix[places] @ coefficients` or, with no matrix, `coefficients[places]`."""
 
     coefficients: list[Value]
-    matrix: np.ndarray
+    matrix: np.ndarray | None
     places: np.ndarray
+
+    def rows_at(self, rows: np.ndarray) -> np.ndarray:
+        if self.matrix is None:
+            return 1.0 * (self.places[rows, None] == np.arange(len(self.coefficients)))
+        return self.matrix[self.places[rows]]
 
 
 def _design(vector: Expr) -> Design | None:
@@ -37,7 +42,7 @@ def _design(vector: Expr) -> Design | None:
             return Design(elements(left), right.T, np.arange(right.shape[1]))
     if vector.size > _MOST_COEFFICIENTS or vector.op.elementwise and len(vector.variables) < vector.size:
         return None
-    return Design(elements(vector), np.eye(vector.size), np.arange(vector.size))
+    return Design(elements(vector), None, np.arange(vector.size))
 
 
 def summed_in_block(table: Table, monomial: m.Monomial, number: float) -> Value | None:
@@ -72,16 +77,45 @@ def _squares(table: Table, residual: Expr, weights: np.ndarray) -> list[Value] |
         designs.append(design._replace(coefficients=[shared * each for each in design.coefficients]))
         multipliers.append(m.product([each for each in own if table.is_data(each[0])]))
     columns = table.evaluate(multipliers)
-    coefficients = [each for design in designs for each in design.coefficients]
+    place = max(range(len(designs)), key=lambda i: (designs[i].matrix is None) * len(designs[i].coefficients))
+    if designs[place].matrix is None:
+        rows = _by_group(designs.pop(place), columns.pop(place), designs, columns, weights)
+    else:
+        matrix = _compressed(designs, columns, weights, np.arange(len(weights)))
+        rows = [(row, _coefficients(designs)) for row in matrix]
+    if not all(np.isfinite(row).all() for row, _ in rows):
+        return None
+    return [sum(x * each for x, each in zip(*row, strict=True) if x) ** 2 for row in rows]
 
+
+def _coefficients(designs: list[Design]) -> list[Value]:
+    return [each for design in designs for each in design.coefficients]
+
+
+def _compressed(
+    designs: list[Design], columns: list[np.ndarray], weights: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     def rows_at(chunk: slice) -> np.ndarray:
         pairs = zip(designs, columns, strict=True)
-        return np.hstack([each.matrix[each.places[chunk]] * column[chunk, None] for each, column in pairs])
+        return np.hstack([each.rows_at(rows[chunk]) * column[rows[chunk], None] for each, column in pairs])
 
-    rows = compressed(rows_at, weights, len(coefficients))
-    if not np.isfinite(rows).all():
-        return None
-    return [sum(x * each for x, each in zip(row, coefficients, strict=True) if x) ** 2 for row in rows]
+    return compressed(rows_at, weights[rows], len(_coefficients(designs)))
+
+
+def _by_group(
+    groups: Design, column: np.ndarray, designs: list[Design], columns: list[np.ndarray], weights: np.ndarray
+) -> list[tuple[np.ndarray, list[Value]]]:
+    """Rows with their coefficients. No square mixes two groups, which stay independent given the rest."""
+    order = np.argsort(groups.places, kind="stable")
+    ends = np.searchsorted(groups.places[order], np.arange(1, len(groups.coefficients)))
+    shared, found, pooled = _coefficients(designs), [], []
+    for coefficient, rows in zip(groups.coefficients, np.split(order, ends), strict=True):
+        if np.any(weights[rows]):
+            own = Design([coefficient], np.ones((len(groups.coefficients), 1)), groups.places)
+            matrix = _compressed([own, *designs], [column, *columns], weights, rows)
+            found += [(row, [coefficient, *shared]) for row in matrix if row[0]]
+            pooled += [row[1:] for row in matrix if not row[0]]
+    return found + [(row, shared) for row in (triangle_of(np.array(pooled)) if pooled and shared else ())]
 
 
 def _forms(table: Table, node: Expr, weights: np.ndarray) -> list[Value] | None:

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from measurekit.expr import (
     walk,
 )
 from measurekit.expr import primitives as p
+from measurekit.pieces.law import formula
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import SIMPLEX_RECOGNISERS, recognise
@@ -65,7 +66,10 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
             continue
         if step is None and chart.continuous:
             chart = _opened(chart, spelt, keep)
-            step = take_normal_block(chart, keep) or _take_recognised(chart, keep)
+            follows_block = any(_is_mixed_block(each.law) for each in conditionals)
+            # The cdf that a cut law leaves is hard on the engine, with a block's terms for its argument.
+            may_cut = len(chart.continuous) > 2 or not follows_block
+            step = take_normal_block(chart, keep, follows_block) or _take_recognised(chart, keep, may_cut)
         if step is None:
             break
         chart = step[0]
@@ -92,10 +96,21 @@ def _cancels(opened: Chart, stable: Chart) -> bool:
 def independent_law(chart: Chart, point: Value) -> Piece | None:
     """The law of a variable, or a vector of them, where elimination found one that needs no other."""
     rest, conditionals, _ = reduced(chart)
-    for _, own, law, _, scale in conditionals:
-        if own is point and law.is_plain and not (is_traced(scale) or isinstance(law, Gaussian)):
-            return law
+    for variables, own, law, _, scale in conditionals:
+        if law.is_plain and not (is_traced(scale) or isinstance(law, Gaussian)):
+            if own is point:
+                return law
+            if isinstance(point, Variable) and point in set(variables) and (entry := _entry(law, own, point)):
+                return entry
     return linear_law(rest, conditionals, point)
+
+
+def _entry(law: Any, array: Value, variable: Variable) -> Piece | None:
+    """The law of one entry of an array, where its family knows that."""
+    exact = formula(getattr(law, "law", None), "marginal")
+    place = next((i for i, each in enumerate(elements(array)) if each is variable), None)
+    found = None if exact is None or place is None else exact(np.asarray(place), *law.parameters)
+    return found.pieces[0] if found is not None and len(found.pieces) == 1 else None
 
 
 def _uses(factor: Factor) -> frozenset[Variable]:
@@ -211,7 +226,11 @@ def _total(factors: list[Factor]) -> Value:
     return functools.reduce(np.add, [each.log for each in factors], 0.0)
 
 
-def _take_recognised(chart: Chart, keep: frozenset[Variable]) -> Step | None:
+def _is_mixed_block(law: Piece) -> bool:
+    return isinstance(law, Gaussian) and law.is_traced and not law.is_spherical
+
+
+def _take_recognised(chart: Chart, keep: frozenset[Variable], may_cut: bool) -> Step | None:
     for group in chart.simplices:
         if step := _take_shares(chart, group, keep):
             return step
@@ -228,7 +247,7 @@ def _take_recognised(chart: Chart, keep: frozenset[Variable]) -> Step | None:
                 return step
             cut_steps.append(step)
     # A truncated law leaves a cdf behind, which no other variable could then be recognised through.
-    return cut_steps[0] if cut_steps else None
+    return cut_steps[0] if cut_steps and may_cut else None
 
 
 def _in_slack(value: Value, constraints: tuple[Value, ...], slacks: dict[Variable, Value]) -> Value:

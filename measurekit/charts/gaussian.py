@@ -11,18 +11,19 @@ from measurekit.expr import Value
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.piece import LeafMap, Piece, Shape
 from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets.factors import applied
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Piece):
     """The law of `centres + root @ (offsets + sqrt(variances) * z)` for standard normal z.
 
-    `root` is known. `variances` is one number for all of z, or else a vector like `offsets`.
+    `variances` is one number for all of z, or else a vector like `offsets`.
     """
 
     centres: tuple[Value, ...]
-    root: np.ndarray
-    log_determinant: float
+    root: Value
+    log_determinant: Value
     offsets: Value
     variances: Value
     is_spherical: bool
@@ -30,11 +31,11 @@ class Gaussian(Piece):
 
     @property
     def event_shape(self) -> Shape:
-        return (len(self.root),)
+        return (len(self.centres),)
 
     @property
     def dimension(self) -> int:
-        return len(self.root)
+        return len(self.centres)
 
     def each(self, function: LeafMap) -> Self:
         rank = 0 if self.is_spherical else 1
@@ -42,6 +43,8 @@ class Gaussian(Piece):
             self,
             weight=self.weight.each(lambda part: function(part, 0)),
             centres=tuple(function(each, 0) for each in self.centres),
+            root=function(self.root, 2),
+            log_determinant=function(self.log_determinant, 0),
             offsets=function(self.offsets, rank),
             variances=function(self.variances, rank),
         )
@@ -55,7 +58,7 @@ class Gaussian(Piece):
 
     def mean(self) -> Value:
         centre = np.stack(np.broadcast_arrays(*self.centres), axis=-1)
-        return centre if self.is_spherical else centre + self.offsets @ self.root.T
+        return centre if self.is_spherical else centre + applied(self.root, self.offsets)
 
     mode = mean
 
@@ -65,7 +68,7 @@ class Gaussian(Piece):
         return float(self.dimension), np.sum(logs, axis=-1) - self.log_determinant + self.weight.log
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
-        return self.mean() + (self._spreads * rng.standard_normal((*size, self.dimension))) @ self.root.T
+        return self.mean() + applied(self.root, self._spreads * rng.standard_normal((*size, self.dimension)))
 
     def entry_mean(self, i: int) -> Value:
         return self.centres[i] if self.is_spherical else self.centres[i] + np.sum(self.root[i] * self.offsets)

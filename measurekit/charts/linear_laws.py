@@ -9,13 +9,14 @@ import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import kernel_of
-from measurekit.analysis.matrices import Power, power_of
+from measurekit.analysis.matrices import Power, as_multiple, power_of
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.gaussian import Gaussian
 from measurekit.expr import Value, Variable, elements, is_traced, variables_of
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import NAMED
 from measurekit.pieces.stretch import Stretch
+from measurekit.sets.factors import cholesky
 
 _LEAST_EIGENVALUE = 1e-6
 """Of a correlation matrix. Below it the covariance holds too few digits of the narrowest direction."""
@@ -61,15 +62,15 @@ def _as_normal(conditional: Conditional) -> tuple[list[Value], Any, Any] | None:
     """Its centres, and a scale and root: the covariance is `scale * root @ root.T`, or a matrix's `Power`."""
     law: Any = conditional.law
     family = getattr(law, "law", None)
-    if isinstance(law, Gaussian) and law.is_spherical:
+    if isinstance(law, Gaussian) and law.is_spherical and not is_traced(law.root):
         centres, variance, root = list(law.centres), law.variances, law.root
     elif isinstance(law, Stretch) and family is NAMED["normal"].entry and law.formula("var"):
         centres, variance, root = [law.mean()], law.variance(), np.ones((1, 1))
     elif family is NAMED["normal"] and law.dimension == law.event_shape[0]:
         centres, covariance = elements(law.parameters[0]), law.parameters[1]
-        if is_traced(covariance):
+        if (multiple := as_multiple(covariance)) is None:
             return centres, power_of(covariance), None
-        variance, root = 1.0, np.linalg.cholesky(covariance)
+        variance, root = multiple[0], cholesky(multiple[1])
     else:
         return None
     terms = m.polynomial(variance)

@@ -2,6 +2,7 @@
 
 Squares that share one weight are factored by QR. Those with two weights, such as a prior's and the data's,
 are made diagonal together. Either way the weights stay symbolic, so their own kernels can be recognised.
+With more weights, the QR is done anew at each point of the other variables.
 """
 
 from __future__ import annotations
@@ -14,16 +15,25 @@ from measurekit.analysis import monomials as m
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.squares import Square, Squares, by_weights, matrices_of, squares_of
-from measurekit.expr import Value, Variable, assembled
-from measurekit.numerics.least_squares import independent_columns, separated, singular_values
+from measurekit.expr import Program, Value, Variable, assembled, implicit, variables_of
+from measurekit.expr.structure import MATRIX, build
+from measurekit.numerics.least_squares import (
+    independent_columns,
+    separated,
+    singular_values,
+    sorted_triangles,
+)
 from measurekit.pieces.weight import ONE
 
 _MOST_ONE_BY_ONE = 8
 """Up to this many variables that share no square are left to the recognition of scalars."""
 
 
-def take_normal_block(chart: Chart, keep: frozenset[Variable]) -> tuple[Chart, Conditional] | None:
-    found = squares_of(chart, keep)
+def take_normal_block(
+    chart: Chart, keep: frozenset[Variable], follows_block: bool
+) -> tuple[Chart, Conditional] | None:
+    """`follows_block` tells that the weights are an earlier block's, which scalar formulas would swell."""
+    found = squares_of(chart, keep, fewest=1 if follows_block else 2)
     free = set(found.free)
     for block in by_weights(found):
         own = _touching(found.squares, block)
@@ -35,11 +45,24 @@ def take_normal_block(chart: Chart, keep: frozenset[Variable]) -> tuple[Chart, C
             matrices = matrices_of(own, block)[1]
             if all(np.isfinite(each).all() for each in matrices.values()):
                 return _without(chart, found, *_determined(block, matrices))
+        if len(weights) > (2 if is_coupled or follows_block else _MOST_ONE_BY_ONE + 1):
+            # This factoring hides its squares, so it takes all the variables that share them.
+            block = _linked(found, block)
+            rows = np.vstack(list(matrices_of(_touching(found.squares, block), block)[1].values()))
+            if np.isfinite(rows).all():
+                determined = independent_columns(rows[:, : len(block)])[0]
+                return _without_at_each_point(chart, found, [block[i] for i in determined])
     return None
 
 
 def _touching(squares: list[Square], block: list[Variable]) -> list[Square]:
     return [each for each in squares if not each.variables.isdisjoint(block)]
+
+
+def _linked(found: Squares, block: list[Variable]) -> list[Variable]:
+    used = frozenset().union(*[each.variables for each in _touching(found.squares, block)])
+    wider = [each for each in found.free if each in used]
+    return block if len(wider) == len(block) else _linked(found, wider)
 
 
 def _determined(
@@ -82,6 +105,30 @@ def _without(
         residuals = [_linear(row, columns) for row in left.T @ (own_beside - own @ root @ beside)]
         law, more = _with_second_weight(replace(law, root=root @ right), m.product(other), values, residuals)
         logs += more
+    return _step(chart, found, block, law, logs)
+
+
+def _without_at_each_point(chart: Chart, found: Squares, block: list[Variable]) -> tuple[Chart, Conditional]:
+    columns, matrices = matrices_of(_touching(found.squares, block), block)
+    size, width = len(block), len(block) + len(columns)
+    rows = np.vstack([*matrices.values(), np.zeros((width, width))])
+    owners = np.repeat(np.arange(len(matrices)), [len(each) for each in matrices.values()])
+    weights = assembled([m.product(each) for each in matrices])[np.append(owners, np.zeros(width, int))]
+    triangle = build(MATRIX, (np.sqrt(weights)[:, None] * rows,), (width, width), sorted_triangles)
+    others = triangle[:, size:] @ assembled([m.product(each) for each in columns])
+    root = np.linalg.inv(triangle[:size, :size])
+    log_determinant = -np.sum(np.log(np.abs(triangle[np.arange(size), np.arange(size)])))
+    centre = -(root @ others[:size])
+    law = Gaussian(ONE, tuple(centre[i] for i in range(size)), root, log_determinant, 0.0, 0.5, True)
+    log = size / 2 * np.log(np.pi) + log_determinant - np.sum(others[size:] ** 2)
+    # As one node, it is not spelt out entry by entry when the next variable is looked at.
+    outside = sorted(variables_of(log), key=lambda each: each.serial)
+    return _step(chart, found, block, law, [implicit("block", Program([log], outside).first, *outside)])
+
+
+def _step(
+    chart: Chart, found: Squares, block: list[Variable], law: Gaussian, logs: list[Value]
+) -> tuple[Chart, Conditional]:
     kept = [
         Factor(-each.number * m.product(each.weight) * m.expression(each.residual) ** 2)
         for each in found.squares

@@ -35,11 +35,12 @@ def column_of(variable: Variable) -> m.Monomial:
     return ((variable, 1.0),)
 
 
-def squares_of(chart: Chart, keep: frozenset[Variable]) -> Squares:
+def squares_of(chart: Chart, keep: frozenset[Variable], fewest: int) -> Squares:
+    """Nothing is read unless at least `fewest` variables range over the whole line."""
     bound = keep | variables_of(*chart.constraints)
     free = {each for each in chart.continuous if each.lo == -np.inf and each.hi == np.inf} - bound
     squares, others, spoilt = [], [], set[Variable]()
-    for factor in chart.factors if len(free) > 1 else ():
+    for factor in chart.factors if len(free) >= fewest else ():
         if free.isdisjoint(variables_of(factor.log)):
             others.append(factor)
             continue

@@ -28,6 +28,19 @@ def compressed(rows_at: Callable[[slice], np.ndarray], weights: np.ndarray, widt
     return np.vstack([np.sqrt(whole) * (origin + gap), _without_rounding(triangle, lengths(triangle))])
 
 
+def triangle_of(matrix: np.ndarray) -> np.ndarray:
+    """No more rows than columns, with the same sums of squares and products."""
+    triangle: Any = np.linalg.qr(matrix, mode="r")
+    return _without_rounding(triangle, lengths(matrix))
+
+
+def sorted_triangles(matrices: np.ndarray) -> np.ndarray:
+    """The R of each of a stack of tall matrices. With the largest rows first, each keeps its own accuracy."""
+    order = np.argsort(-np.abs(matrices).max(axis=-1), axis=-1)
+    triangles: Any = np.linalg.qr(np.take_along_axis(matrices, order[..., None], axis=-2), mode="r")
+    return triangles
+
+
 def _without_rounding(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Rounding left in a row that should vanish would hide a flat direction or a perfect fit."""
     return np.where(np.abs(rows) <= _ROUNDING * sizes, 0.0, rows)

@@ -152,3 +152,56 @@ def test_a_matrix_alone():
     post = mk.posterior(mk.InverseWishart(4, np.eye(2)), lambda S: mk.MultivariateNormal([1, 0], S), y)
     assert post.closed_form.params["df"] == 14
     assert_allclose(post.closed_form.params["scale"], np.eye(2) + (y - [1, 0]).T @ (y - [1, 0]), rtol=1e-12)
+
+
+def test_an_entry_of_a_matrix_needs_no_simulation():
+    y = np.random.default_rng(0).normal(size=(10, 3))
+    prior = mk.Joint(S=mk.InverseWishart(5, np.eye(3)))
+    post = mk.posterior(prior, lambda S: mk.MultivariateNormal(np.zeros(3), S), y)
+    assert_allclose(post.expect(lambda S: S[0, 0]), (1 + y[:, 0] @ y[:, 0]) / 11, rtol=1e-9)
+
+
+def test_a_prior_whose_covariance_is_a_multiple_of_a_known_one():
+    X, y = rows(30, 5)
+    known = 30 * np.linalg.inv(X.T @ X)
+    prior = mk.Joint(
+        v=mk.InverseGamma(3, scale=2), beta=lambda v: mk.MultivariateNormal(np.zeros(5), v * known)
+    )
+    post = mk.posterior(prior, lambda beta, v: mk.Normal(X @ beta, var=v), y)
+    assert post.method == "closed form"
+    assert_allclose(post["beta"].mean(), np.linalg.lstsq(X, y)[0] * 30 / 31, rtol=1e-12)
+
+
+def test_fixed_and_random_effects():
+    X, y = rows(40, 3)
+    group = np.random.default_rng(3).integers(0, 10, 40)
+    y = y + np.linspace(-3, 3, 10)[group]
+    prior = mk.Joint(
+        beta=mk.Normal(0, 5).iid(3),
+        tau=mk.LogNormal(0.5, 0.3),
+        sigma=mk.LogNormal(0, 0.3),
+        theta=lambda tau: mk.Normal(0, tau).iid(10),
+    )
+    post = mk.posterior(prior, lambda beta, theta, sigma: mk.Normal(X @ beta + theta[group], sigma), y)
+    assert left_over(post) == ["tau", "sigma"]
+    a, b = (each.ravel() for each in np.meshgrid(np.linspace(-1.5, 2.5, 45), np.linspace(-1.2, 1.4, 45)))
+    member = np.eye(10)[group]
+    between, within = np.exp(2 * a)[:, None, None], np.exp(2 * b)[:, None, None]
+    covs = 25 * X @ X.T + between * (member @ member.T) + within * np.eye(40)
+    solved = np.linalg.solve(covs, y)
+    logs = -(np.linalg.slogdet(covs)[1] + solved @ y + ((a - 0.5) ** 2 + b**2) / 0.09) / 2
+    assert_allclose(post["beta"].mean(), on_grid(logs, 25 * solved @ X), rtol=1e-7)
+    first = on_grid(logs, np.exp(2 * a) * (solved @ member[:, 0]))
+    assert_allclose(post.expect(lambda theta: theta[0]), first, rtol=1e-7)
+    draws = post.sample(2000, rng=0)["theta"][:, 0]
+    assert abs(draws.mean() - first) < 5 * draws.std() / 2000**0.5
+
+
+def test_a_non_centred_hierarchy_keeps_its_groups_apart():
+    y, sd = np.arange(8.0), np.arange(1.0, 9.0)
+    prior = mk.Joint(tau=mk.Gamma(4, rate=1), eta=mk.Normal(0, 1).iid(8))
+    post = mk.posterior(prior, lambda tau, eta: mk.Normal(tau * eta, sd), y)
+    assert left_over(post) == ["tau"]
+    grid = np.exp(np.linspace(-7, 4, 300))
+    logs = stats.norm.logpdf(y, 0, np.hypot(sd, grid[:, None])).sum(axis=1) + 4 * np.log(grid) - grid
+    assert_allclose(post["tau"].mean(), on_grid(logs, grid), rtol=1e-8)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from measurekit.analysis.matrices import form
+from measurekit.analysis.matrices import as_multiple, form
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, is_traced, show
 from measurekit.families.family import Family
@@ -91,6 +91,10 @@ class Elliptical(SurfaceFamily):
 
 def squared_distance(offset: Value, matrix: Value) -> tuple[Value, Value, Value]:
     """The Mahalanobis square, with the rank and half the log-determinant, all in the free coordinates."""
+    if is_traced(matrix) and (multiple := as_multiple(matrix)) and root_of(multiple[1]).free.all():
+        # The traced number stays apart, so that its kernel can be recognised.
+        square, rank, log_spread = squared_distance(offset, multiple[1])
+        return square / multiple[0], rank, log_spread + rank / 2 * np.log(multiple[0])
     if is_traced(matrix):
         return form(offset, matrix), matrix.shape[-1], 0.5 * np.linalg.slogdet(matrix)[1]
     root = root_of(matrix)
