@@ -18,6 +18,7 @@ from measurekit.bayes.impossible import diagnosis
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
+from measurekit.charts.slicing import sliced
 from measurekit.errors import ImpossibleDataError, InvalidDataError
 from measurekit.joint.checking import check_requirements
 from measurekit.joint.disintegration import Explanation
@@ -101,7 +102,7 @@ class Problem:
     def explained(self, case: Case, place: int, chart: Chart, dimension: int) -> Explanation:
         """The explanations of the batches from `place` on."""
         if place == len(self.batches):
-            return Explanation(dimension, chart)
+            return Explanation(dimension, sliced(chart))
         batch, traced = self.batches[place], case.models[place][0]
 
         def expand() -> Iterator[Explanation]:

@@ -12,6 +12,7 @@ from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import independent_law, known_law, reduced
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
+from measurekit.charts.slicing import cells_of, row_jumps
 from measurekit.charts.solution import (
     components,
     draw_variables,
@@ -22,6 +23,7 @@ from measurekit.engines.region import log_integral, outer_landmarks
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, implicit, substitute
 from measurekit.expr import primitives as p
+from measurekit.expr.structure import take
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.formula import Formula
@@ -68,6 +70,8 @@ def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
 def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     if (law := independent_law(chart, variable)) is not None:
         return [law]
+    if (cells := cells_of(chart, variable)) is not None:
+        return [_over_cells(variable, *cells)]
     (part,) = parts_with(chart, [variable])
     if (
         len(part.variables) == 1
@@ -90,6 +94,7 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     log = substitute(log, {variable: implicit("near", _up_to_horizon, variable)})
     # The comparisons mark the density's kinks, for the quadrature of its cdf.
     kinks = [variable < x for x in _corners(part, variable) if lo < x < hi]
+    kinks += [node.sum() for node in row_jumps(part.log_density, variable)]
     log = implicit("marginal", _within_horizon, variable, log, *kinks)
     formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
     density = _Marginal(formula.variable, (), formula.body, chart)
@@ -99,6 +104,17 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
             has_gaps=bool(part.constraints) and not is_polygon,
         )
     ]
+
+
+def _over_cells(variable: Variable, cell: Variable, edges: np.ndarray, untied: Chart) -> Stretch:
+    """Its own density, times a step function that is worked out once for each cell."""
+    parts = {each: part for part in components(untied)[1] for each in part.variables}
+    grid, weight = grid_of(parts[cell], [cell])
+    steps = np.full(edges.size, -np.inf)
+    steps[grid[cell].astype(int)] = weight.log - np.max(weight.log)
+    log = log_marginal(parts[variable], [variable]) + take(steps, np.sum(edges[1:] <= variable))
+    stretch = Stretch.of(*Formula.of(log, variable), variable.lo, variable.hi, Weight(error=weight.error))
+    return replace(stretch, has_gaps=bool(np.any(steps == -np.inf)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,3 +63,27 @@ def test_unknown_codes_at_both_ends():
     post = mk.posterior(prior, lambda lo, hi: NORMAL.censor(lo, hi), [0.1, 0.5, 2.5])
     odds = stats.norm.cdf(0.1) / (stats.norm.pdf(0.1) * 1.1)
     close(post["lo"].pdf(0.1), odds / (1 + odds))
+
+
+def test_rounded_rows_with_an_unknown_share():
+    y = np.array([1, 2, 2, 2, 3, 4, 4, 5, 6, 7, 8.0])
+    prior = mk.Joint(w=mk.Uniform(0, 10), q=mk.Beta(1, 1))
+    post = mk.posterior(
+        prior, lambda w, q: q * mk.Dirac(w) + (1 - q) * mk.Uniform(0, 10), mk.Between(y - 0.1, y + 0.1)
+    )
+    q = np.polynomial.Polynomial([0, 1])
+    counts = np.unique(y, return_counts=True)[1]
+    cells = [0.2 * ((1 + 49 * q) ** k * (1 - q) ** (11 - k)).integ()(1) for k in counts]
+    close(post["w"].prob(mk.Interval(1.9, 2.1)), cells[1] / (sum(cells) + (10 - 0.2 * len(counts)) / 12))
+
+
+def test_a_threshold_between_two_means():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random(30))
+    y = rng.normal(np.where(x < 0.4, 0, 2.0))
+    post = mk.posterior(
+        mk.Joint(c=mk.Uniform(0, 1), a=NORMAL), lambda c, a: mk.Normal(np.where(x < c, 0, a), 1), y
+    )
+    sums, counts = np.append(np.cumsum(y[::-1])[::-1], 0), np.arange(30, -1, -1)
+    cells = np.diff([0, *x, 1]) * np.exp(sums**2 / (counts + 1) / 2) / np.sqrt(counts + 1)
+    close(post["c"].cdf(x), np.cumsum(cells)[:-1] / cells.sum(), 1e-8)
