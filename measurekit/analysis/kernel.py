@@ -39,6 +39,8 @@ class Kernel:
     log_quadratics: list[tuple[Value, Value, Value]] = field(default_factory=list)
     gammas: list[tuple[float, float, float]] = field(default_factory=list)
     is_count: bool = False
+    log_total: float = np.nan
+    """The log of its mass, where that is known beforehand."""
 
     def has_only(
         self,

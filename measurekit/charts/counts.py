@@ -8,7 +8,7 @@ from measurekit.analysis.kernel import in_gammas
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import reduced
-from measurekit.charts.solution import components
+from measurekit.charts.solution import components, mass
 from measurekit.expr import Expr, Value, Variable, elements, is_traced
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import NAMED, recognise_count
@@ -19,8 +19,8 @@ def count_law(chart: Chart, value: Value) -> list[Piece] | None:
     variables = chart.own(value) if is_traced(value) else []
     if not variables or not all(each.integer for each in variables):
         return None
-    parts = components(reduced(chart, frozenset(variables)).chart)[1]
-    parts = [part for part in parts if not set(part.variables).isdisjoint(variables)]
+    constant, every = components(reduced(chart, frozenset(variables)).chart)
+    parts = [part for part in every if not set(part.variables).isdisjoint(variables)]
     if len(parts) > 1 or set(parts[0].variables) != set(variables):
         return None
     if value.shape:
@@ -30,7 +30,8 @@ def count_law(chart: Chart, value: Value) -> list[Piece] | None:
         return None
     if len(parts[0].factors) == 1 and parts[0].factors[0].conditional:
         return None
-    law = recognise_count(parts[0].log_density, variables[0])
+    log_total = float((mass(chart) / constant).log) if len(every) == 1 and not mass(chart).error else np.nan
+    law = recognise_count(parts[0].log_density, variables[0], log_total)
     return None if law is None else [law] if line == (0, 1) else law.moved(*line)
 
 

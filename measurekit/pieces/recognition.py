@@ -23,11 +23,12 @@ NAMED: dict[str, Any] = {}
 """Filled by the families of vectors: those that the elimination of a whole block gives."""
 
 
-def recognise_count(log_mass: Value, variable: Variable) -> "Piece | None":
+def recognise_count(log_mass: Value, variable: Variable, log_total: float) -> "Piece | None":
     """The piece with this log mass on the variable's range, if it is a multiple of a named law."""
     kernel = kernel_of(log_mass, variable, variable.lo, variable.hi, is_count=True)
     if kernel is None:
         return None
+    kernel.log_total = log_total
     for recogniser in RECOGNISERS:
         if (found := recogniser(kernel)) and not (piece := found[0].pieces[0]).dimension:
             weight = Weight(1.0, found[1] + kernel.constant)

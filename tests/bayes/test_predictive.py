@@ -16,6 +16,7 @@ NAMED = {
     "flat-binomial": (mk.Uniform(0, 1), lambda p: mk.Binomial(10, p), mk.BetaBinomial(10, 1, 1)),
     "huge counts": (mk.Beta(2e7, 3e7), lambda p: mk.Binomial(40, p), mk.BetaBinomial(40, 2e7, 3e7)),
     "gamma-Poisson": (mk.Gamma(2.5, rate=3), lambda a: mk.Poisson(2 * a), mk.NegativeBinomial(2.5, 0.6)),
+    "vague": (mk.Gamma(2, rate=1e-6), lambda a: mk.Poisson(a), mk.NegativeBinomial(2, mean=2e6)),
     "geometric": (mk.Exponential(rate=3), lambda a: mk.Poisson(a), mk.NegativeBinomial(1, 0.75)),
     "Lomax": (mk.Gamma(3, rate=2), lambda a: mk.Exponential(rate=a), mk.Lomax(3, scale=2)),
     "beta prime": (mk.Gamma(3, rate=1), lambda a: mk.Gamma(2.5, rate=a), mk.BetaPrime(2.5, 3)),

@@ -90,4 +90,9 @@ class NegativeBinomial(Family):
         if r is None or not (r > 0 and log_q < 0 and kernel.lo >= 0):
             return None
         p = float(-np.expm1(log_q))
-        return cls.from_parameters(r, p, float(np.exp(log_q))), special.gammaln(r) - r * np.log(p)
+        q = float(np.exp(log_q))
+        # A small p has lost digits in q = 1 - p, which the known mass still holds.
+        from_mass = float(np.exp((special.gammaln(r) + kernel.constant - kernel.log_total) / r))
+        if p < 0.01 and abs(from_mass - p) < 1e-14 and (kernel.lo, kernel.hi) == (0, np.inf):
+            p, q = from_mass, 1 - from_mass
+        return cls.from_parameters(r, p, q), special.gammaln(r) - r * np.log(p)
