@@ -23,6 +23,8 @@ LEAST_ESS = 400
 _MOST_DRAWS_EACH = 300
 _LARGEST_BATCH = 1 << 16
 _CLIPPED_MASS = 2e-4
+_EXTREME = 25.0
+"""In mean absolute deviations."""
 
 
 class Effort(NamedTuple):
@@ -94,7 +96,10 @@ class Draws:
         values = self.values(value)
         mean = float(self.shares @ values)
         terms = self.shares * np.abs(values - mean)
-        if not math.isfinite(mean) or is_heavy(terms, 0.05) and not np.isfinite(bounds(value)).all():
+        # A large term with an ordinary value comes from its weight, and the error allows for that.
+        is_extreme = abs(values[terms.argmax()] - mean) > _EXTREME * terms.sum()
+        is_doubtful = is_extreme and is_heavy(terms, 0.05) and not np.isfinite(bounds(value)).all()
+        if is_doubtful or not math.isfinite(mean):
             raise NotConvergedError(
                 f"A few extreme draws decide the average of {value!r:.80}, so it may not exist. Ask for a "
                 "quantile, or for the average of a bounded function."
