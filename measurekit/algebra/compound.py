@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.algebra.worked_out import WorkedOut
 from measurekit.analysis.kernel import same
 from measurekit.arithmetic.closed import spelling
 from measurekit.arithmetic.random_sums import random_sum
@@ -49,7 +48,7 @@ def compound(count: Measure, severity: Measure) -> Measure:
     text = f"compound({count!r}, {severity!r})"
     members = zip(count._members(shape), severity._members(shape), strict=True)
     sums: list[Pieces] = [random_sum(_checked(own), other) for own, other in members]
-    return WorkedOut(stacked(sums, shape, severity, text).pieces if shape else sums[0], text, shape)
+    return Measure(stacked(sums, shape, severity, text).pieces if shape else sums[0], text, shape)
 
 
 def _checked(count: Pieces) -> Pieces:

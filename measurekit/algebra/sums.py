@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.algebra.worked_out import WorkedOut
 from measurekit.arithmetic.atoms import paired
 from measurekit.arithmetic.sums import added
 from measurekit.charts import order
@@ -46,7 +45,7 @@ def convolve(*measures: Measure) -> Measure:
     return (
         total
         if isinstance(total, Family)
-        else WorkedOut(total.pieces, text, total.batch_shape, total.event_shape)
+        else Measure(total.pieces, text, total.batch_shape, total.event_shape)
     )
 
 

@@ -137,6 +137,8 @@ class ListedRun(Run):
 class Listed:
     """A law of mass 1 on the whole numbers from `lo` to `hi`. A subclass lists its masses at each depth."""
 
+    deepens = True
+
     def __init__(self, lo: float, hi: float) -> None:
         self.lo, self.hi = float(lo), float(hi)
         self._tables: dict[Depth, Atoms] = {}

@@ -35,6 +35,8 @@ class Tabulated:
     """A law of mass 1 from `lo` to `hi`, with no parameters. A subclass gives its density at each depth,
     and its exact mean, variance and draws. Nothing is tabulated until it is asked for."""
 
+    deepens = True
+
     def __init__(self, lo: float, hi: float) -> None:
         self.lo, self.hi = float(lo), float(hi)
         self._tables: dict[Depth, Table] = {}

@@ -17,6 +17,7 @@ from measurekit.families.domains import Domain
 from measurekit.families.memberwise import MemberwiseBlock
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.measure import Measure
+from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.direct import Direct
 from measurekit.pieces.law import Flat
@@ -95,6 +96,7 @@ class Family(Measure):
     _line: ClassVar[Line | None]
     _given: dict[str, Value]
     _are_numbers = False
+    _answer = Shortcuts._answer  # a family has no tables to deepen
     parameters: tuple[Value, ...]
 
     def __init_subclass__(cls) -> None:

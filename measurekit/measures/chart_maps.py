@@ -10,7 +10,7 @@ from measurekit.charts.mapping import mapped, mass_of_event
 from measurekit.charts.vectors import Product
 from measurekit.errors import UnsupportedError
 from measurekit.measures.core import Event
-from measurekit.measures.shortcuts import Shortcuts
+from measurekit.measures.depths import Depths
 from measurekit.pieces.piece import Pieces, Shape
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
@@ -22,7 +22,7 @@ JOINT_CONSTRUCTORS: list[Callable[[Pieces, str, dict[str, Shape]], Measure]] = [
 """Filled by `joint`, which lies in a higher layer. It takes the pieces, a text and each name's shape."""
 
 
-class ChartMaps(Shortcuts):
+class ChartMaps(Depths):
     def _mass_of(self, event: Event | None) -> tuple[Weight, Shape]:
         is_charted = all(isinstance(each, Charted | Product) and each.is_plain for each in self.pieces)
         if callable(event) and self.pieces and is_charted:

@@ -1,0 +1,78 @@
+"""Ask laws whose tails are worked out on demand for no more depth than each query needs.
+
+A search for a quantile passes through tails far beyond it, and a probability of 1e-400 is just 0.
+"""
+
+import contextlib
+import functools
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import is_traced
+from measurekit.measures.arguments import quiet, read_level
+from measurekit.measures.core import Event
+from measurekit.measures.shortcuts import Shortcuts
+from measurekit.numerics.convolution.depth import BULK, TAILS, needing
+from measurekit.pieces.line import Line
+
+
+def _least(level: Any) -> float:
+    """The log of the smallest tail that these levels name."""
+    tails = np.minimum(level, 1 - level)
+    return -np.inf if is_traced(tails) else float(np.log(np.min(tails, where=tails > 0, initial=1.0))) - 1
+
+
+class Depths(Shortcuts):
+    @functools.cached_property
+    @quiet
+    def _log_magnification(self) -> float | None:
+        """How much truncation has magnified such laws. None where there are none, or one may be hidden."""
+        lines = [each for each in self.pieces if isinstance(each, Line)]
+        deep = [each for each in lines if getattr(each.law, "deepens", False)]
+        is_open = all(each in deep or hasattr(each.law, "from_parameters") for each in lines)
+        if not (deep and is_open) or self._is_traced:
+            return None
+        self._total  # noqa: B018  (kept for later queries, so worked out in full)
+        return max(0.0, *[float(np.max(each.weight.log)) for each in deep])
+
+    def _needing(self, log: float) -> contextlib.AbstractContextManager[None]:
+        gain = self._log_magnification
+        return contextlib.nullcontext() if gain is None else needing(log - gain)
+
+    def _answer(self, query: str, x: Any) -> Any:
+        if self._log_magnification is None or query not in ("cdf", "sf", "pdf"):
+            return super()._answer(query, x)
+        if query != "pdf":
+            with self._needing(BULK.trusted):
+                value = super()._answer(query, x)
+            if is_traced(value) or np.all(value > np.exp(BULK.trusted + 1)):
+                return value
+        with self._needing(TAILS.trusted):
+            return super()._answer(query, x)
+
+    def prob(self, S: Event) -> Any:
+        """The probability of a set, or that a predicate holds."""
+        with self._needing(TAILS.trusted):
+            return super().prob(S)
+
+    @quiet
+    def _quantile(self, level: Any, name: str, upper: bool) -> Any:
+        with self._needing(_least(read_level(level, name))):
+            return super()._quantile(level, name, upper)
+
+    @quiet
+    def tail_mean(self, level: Any) -> Any:
+        """The average of the quantiles above `level`, which splits an atom that lies on it. It may be
+        `inf`.
+        """
+        with self._needing(_least(read_level(level, "level"))):
+            return super().tail_mean(level)
+
+    def std(self) -> Any:
+        """The standard deviation."""
+        variance = self.var()
+        if not is_traced(variance) and np.all((variance > 1e-280) & (variance < np.inf)):
+            return variance**0.5
+        with self._needing(BULK.trusted):
+            return super().std()
