@@ -7,6 +7,7 @@ from measurekit.bayes.between import Between as Between
 from measurekit.bayes.domination import Dominated as Dominated
 from measurekit.bayes.domination import Undominated as Undominated
 from measurekit.bayes.domination import domination as domination
+from measurekit.bayes.fitting import Fit as Fit
 from measurekit.bayes.information import fisher_information as fisher_information
 from measurekit.bayes.jeffreys import jeffreys as jeffreys
 from measurekit.bayes.likelihood import Likelihood as Likelihood
@@ -16,6 +17,7 @@ from measurekit.bayes.posterior import Posterior as Posterior
 from measurekit.bayes.posterior import log_bayes_factor as log_bayes_factor
 from measurekit.bayes.posterior import posterior as posterior
 from measurekit.bayes.predictive import predictive as predictive
+from measurekit.bayes.summary import Summary as Summary
 from measurekit.errors import *  # noqa: F403
 from measurekit.families.continuous import *  # noqa: F403
 from measurekit.families.discrete import *  # noqa: F403
@@ -30,6 +32,7 @@ from measurekit.measures.bases import Lebesgue as Lebesgue
 from measurekit.measures.distances import kl as kl
 from measurekit.measures.distances import total_variation as total_variation
 from measurekit.measures.distances import wasserstein as wasserstein
+from measurekit.measures.labelling import MonteCarloWarning as MonteCarloWarning
 from measurekit.measures.measure import Measure as Measure
 from measurekit.measures.relations import singular as singular
 from measurekit.measures.sums import Mixture as Mixture

@@ -9,11 +9,8 @@ from measurekit.bayes import models
 from measurekit.bayes.models import Model, Signature
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT
-from measurekit.charts.counts import count_law
-from measurekit.charts.marginals import with_mass
 from measurekit.charts.projection import law_of
 from measurekit.charts.settling import capped, settled
-from measurekit.charts.solution import mass
 from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import UndefinedError
 from measurekit.joint.building import traced_on
@@ -69,6 +66,4 @@ def averaged_over(cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: We
 
 def _observed(chart: Chart) -> list[Piece]:
     value = chart.outputs[_OBSERVATION]
-    chart = chart.with_outputs({POINT: value})
-    named = count_law(chart, value)
-    return law_of(chart, value) if named is None else with_mass(named, mass(chart))
+    return law_of(chart.with_outputs({POINT: value}), value)

@@ -138,7 +138,9 @@ def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
     summed = np.sum(weights[rows] * table.unless_omitted(table.spread(term, rows), 0.0, rows))
     # Entries of a vector parameter, looked up by row, are statistics once they are spelt out.
     sources = [table.columns[each] for each in term.variables if each in table.columns]
-    looked_up = all(is_traced(each) and each.op in (GATHER, JOIN) for each in sources)
+    looked_up = all(
+        is_traced(each) and (each.args[0] if each.op is GATHER else each).op is JOIN for each in sources
+    )
     return shared * (elements(summed, _MOST_SPELT_ROWS)[0] if looked_up else summed)
 
 

@@ -34,6 +34,8 @@ from measurekit.pieces.recognition import SIMPLEX_RECOGNISERS, recognise
 from measurekit.pieces.weight import Weight
 from measurekit.sets import Interval
 
+_DEEPEST_POWERS = 16
+
 Step = tuple[Chart, Conditional]
 
 
@@ -64,7 +66,7 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
         if step is None and (found := take_matrix(chart, keep)):
             chart, conditionals = found[0], conditionals + found[1]
             continue
-        if step is None and chart.continuous:
+        if step is None and chart.continuous and not _is_deep(chart):
             chart = _opened(chart, spelt, keep)
             follows_block = any(_is_mixed_block(each.law) for each in conditionals)
             # The cdf that a cut law leaves is hard on the engine, with a block's terms for its argument.
@@ -81,6 +83,14 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
     ):
         return stable
     return Reduction(chart, conditionals, True)
+
+
+def _is_deep(chart: Chart) -> bool:
+    """A long recurrence is no known kernel, and spelling it out takes quadratic time."""
+    depth: dict[Expr, int] = {}
+    for node in walk(chart.log_density):
+        depth[node] = max((depth[arg] for arg in node.args), default=0) + (node.op is p.POWER)
+    return max(depth.values(), default=0) > _DEEPEST_POWERS
 
 
 def _cancels(opened: Chart, stable: Chart) -> bool:

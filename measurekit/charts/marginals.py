@@ -8,11 +8,13 @@ import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import same, surely
+from measurekit.charts.block_moments import mean_over_block
 from measurekit.charts.cases import in_scalars, tight_bounds
 from measurekit.charts.chart import Chart
 from measurekit.charts.combining import combined
 from measurekit.charts.comparisons import has_switches, resolved
 from measurekit.charts.elimination import independent_law, reduced
+from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
@@ -270,6 +272,10 @@ def _given_the_rest(chart: Chart, value: Value) -> Value | None:
     """The mean of `value` given what elimination leaves, where means and variances settle it."""
     for variables, point, law, _, _ in reduced(chart).conditionals:
         if variables_of(value).isdisjoint(variables):
+            continue
+        if isinstance(law, Gaussian):
+            if (value := mean_over_block(chart, law, variables, value, average)) is None:
+                return None
             continue
         if not (isinstance(law, Stretch) and law.formula("mean") and law.formula("var")) or has_switches(
             value

@@ -7,6 +7,7 @@ import numpy as np
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.counts import count_law
 from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import exact_image, marginal, with_mass
@@ -27,6 +28,8 @@ def law_of(chart: Chart, value: Value) -> list[Piece]:
     """The pieces of the law of a label, a number or an array."""
     if is_label(value):
         return Atoms.of(label_array([value]), mass(chart))
+    if (named := count_law(chart, value)) is not None:
+        return with_mass(named, mass(chart))
     if not shape_of(value):
         return marginal(chart, value)
     if not is_traced(value):

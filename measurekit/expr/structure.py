@@ -33,7 +33,9 @@ def _flat(value: np.ndarray) -> np.ndarray:
 
 def _join(at: Expr, *values: np.ndarray) -> np.ndarray:
     parts = [_flat(value) for value in values]
-    joined = np.empty((at.size, max(part.shape[1] for part in parts)), np.result_type(*parts))
+    joined = np.empty(
+        (at.size, *np.broadcast_shapes(*{part.shape[1:] for part in parts})), np.result_type(*parts)
+    )
     for start, part in zip(at.attr, parts, strict=True):
         joined[start : start + len(part)] = part
     return joined

@@ -21,6 +21,7 @@ from measurekit.joint.normals import are_independent_normals, normal_image
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
 from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
+from measurekit.measures.labelling import labelled
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
 from measurekit.pieces import modes, moments, sampling
@@ -206,6 +207,7 @@ class Joint(Measure):
             raise UndefinedError(f"The measure has no mass or density at {text}. Give values in its support.")
         return self._like(as_pieces(charts), "")._normalized(f"{self._operand}.given({text})", "")
 
+    @labelled
     def _by_name(self, query: str) -> dict[str, Any]:
         self._law  # noqa: B018
         return {name: getattr(self[name], query)() for name in self.names}
@@ -223,6 +225,7 @@ class Joint(Measure):
         return self._by_name("std")
 
     @quiet
+    @labelled
     def cov(self) -> np.ndarray:
         """The covariance matrix of all entries, in the order of the names."""
         return defined(moments.covariance(self._law), "The covariance")

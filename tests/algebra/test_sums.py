@@ -110,3 +110,11 @@ def test_peaks_far_apart():
     peaks = 0.5 * mk.Normal(-1e3, 0.01) + 0.5 * mk.Normal(1e3, 1)
     close(mk.convolve(peaks, UNIT).cdf([-999.5, 1000.5]), [0.25, 0.75])
     close(mk.convolve(NORMAL, UNIT).shift(1).cdf([-1e3, 1e300]), [0, 1])
+
+
+def test_counts_of_failures_and_normal_vectors_keep_their_names():
+    assert mk.convolve(*[mk.Geometric(0.3)] * 3) == mk.NegativeBinomial(3, 0.3)
+    normal = mk.MultivariateNormal([1, 2], [[2, 1], [1, 2]])
+    assert mk.convolve(normal, normal) == mk.MultivariateNormal([2, 4], [[4, 2], [2, 4]])
+    thinned = mk.compound(mk.NegativeBinomial(2, mean=5), mk.Bernoulli(0.2))
+    assert thinned.closed_form == mk.NegativeBinomial(2, mean=1)

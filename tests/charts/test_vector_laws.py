@@ -103,9 +103,12 @@ def test_predicates_and_expectations():
     close(mk.Multinomial(3, [0.1] * 10).prob(lambda x: np.max(x) == 1), 0.72)
 
 
-def test_what_does_not_reduce_is_refused_past_three_dimensions():
-    with pytest.raises(mk.UnsupportedError):
-        mk.MultivariateT(3, np.zeros(5), np.eye(5)).prob(lambda x: np.sum(x**4) < 1)
+def test_what_does_not_reduce_is_simulated_and_says_so():
+    law = mk.MultivariateT(3, np.zeros(5), np.eye(5))
+    with pytest.warns(mk.MonteCarloWarning):
+        share = law.prob(lambda x: np.sum(x**4) < 4)
+    draws = stats.multivariate_t(np.zeros(5), df=3).rvs(200_000, random_state=0)
+    assert abs(share - np.mean(np.sum(draws**4, axis=1) < 4)) < 4 * law.mcse(lambda x: np.sum(x**4) < 4)
 
 
 def test_long_products():

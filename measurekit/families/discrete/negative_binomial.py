@@ -14,7 +14,7 @@ from measurekit.families.discrete.special import (
     up_to,
 )
 from measurekit.families.domains import POSITIVE, SPREAD, Domain
-from measurekit.families.family import Family
+from measurekit.families.family import Family, agree
 from measurekit.families.special import log_beta_cdf
 from measurekit.measures.bases import Counting
 from measurekit.numerics.special.incomplete_beta import beta_cdf
@@ -96,3 +96,12 @@ class NegativeBinomial(Family):
         if p < 0.01 and abs(from_mass - p) < 1e-14 and (kernel.lo, kernel.hi) == (0, np.inf):
             p, q = from_mass, 1 - from_mass
         return cls.from_parameters(r, p, q), special.gammaln(r) - r * np.log(p)
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
+        is_alike = agree(own[1], other[1]) and agree(own[2], other[2])
+        return cls.from_parameters(own[0] + other[0], *own[1:]) if is_alike else None
+
+    @classmethod
+    def exact_thinned(cls, kept: Value, lost: Value, r: Value, p: Value, q: Value) -> Family:
+        return cls.from_parameters(r, p / (p + q * kept), q * kept / (p + q * kept))

@@ -60,3 +60,7 @@ class MultivariateNormal(Elliptical):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, cov: Value) -> Any:
         return draw_about(mean, cov, rng.standard_normal((*size, cov.shape[-1])))
+
+    @classmethod
+    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Elliptical:
+        return cls.from_parameters(own[0] + other[0], own[1] + other[1])
