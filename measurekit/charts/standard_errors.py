@@ -6,15 +6,20 @@ import numpy as np
 
 from measurekit.charts.charted import Charted
 from measurekit.charts.simulated import needs_simulation, simulated_estimate
+from measurekit.charts.vectors import Structured
 from measurekit.engines.simulation.record import recording
 from measurekit.expr import elements, shape_of
 from measurekit.pieces.cumulative import total
-from measurekit.pieces.piece import Piece, Pieces
+from measurekit.pieces.piece import Piece, Pieces, batch_shape_of
 from measurekit.pieces.user_function import UserFunction
 
 
 def standard_error(pieces: Pieces, function: UserFunction) -> Any:
     """Each piece's own error, and that of its share of the mass. Pieces may share draws, so errors add."""
+    if not batch_shape_of(pieces):
+        pieces = [
+            part for each in pieces for part in (each.simpler if isinstance(each, Structured) else [each])
+        ]
     whole = total(pieces)
     if not whole.is_simulated and not any(isinstance(each, Charted) for each in pieces):
         return 0.0

@@ -11,7 +11,7 @@ from measurekit.families.discrete.special import (
     log_trials,
 )
 from measurekit.families.domains import SPREAD
-from measurekit.families.family import Family, agree
+from measurekit.families.family import Family
 from measurekit.families.special import log1mexp
 from measurekit.measures.bases import Counting
 from measurekit.sets import Naturals
@@ -83,9 +83,3 @@ class Geometric(Family):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, p: Value, q: Value) -> Any:
         return np.floor(rng.standard_exponential(size) / -log_chance(q, p))
-
-    @classmethod
-    def exact_convolve(cls, own: tuple[Value, ...], other: tuple[Value, ...]) -> Family | None:
-        if not (agree(own[0], other[0]) and agree(own[1], other[1])):
-            return None
-        return NegativeBinomial.from_parameters(2.0, *own)
