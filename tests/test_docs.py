@@ -69,3 +69,16 @@ def test_the_census_example_reads_a_file(text, tmp_path):
 def test_the_census_example_names_what_a_file_lacks(tmp_path):
     (tmp_path / "wages.csv").write_text("wage,school\n1,2\n")
     assert "columns logwage and educ" in example("census_wages.py", tmp_path / "wages.csv").stderr
+
+
+def test_the_insurance_example_agrees_with_its_simulation():
+    rows = re.findall(r"(\S+) +simulated +(\S+) ± (\S+)", example("insurance_layer.py").stdout)
+    assert len(rows) == 5
+    assert all(abs(float(computed) - float(drawn)) < 5 * float(error) for computed, drawn, error in rows)
+
+
+def test_the_tobit_example_matches_the_published_fit():
+    output = example("tobit.py").stdout
+    assert "Log-likelihood -3819.095" in output
+    assert re.search(r"educ +80.65 +21.58", output)
+    assert output.count("P(no work)") == 2
