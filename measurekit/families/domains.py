@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, as_value, is_traced, shape_of
+from measurekit.numerics.special.elementwise import SHORT, short_list
 from measurekit.pieces.requirements import require
 from measurekit.sets import Integers, Interval, Naturals, Points, Set
 from measurekit.sets.surfaces import SURFACE_TOLERANCE
@@ -54,12 +56,24 @@ class Domain:
             inside = inside & (value < self.hi if self.hi_open and not with_edges else value <= self.hi)
         return inside & (np.floor(value) == value) if self.integer else inside
 
+    def _plainly_holds(self, value: Value) -> bool:
+        """A quick proof that one small vector or matrix lies inside."""
+        if type(value) is not np.ndarray or value.ndim != self.rank or self.shape or self.integer:
+            return False
+        entries = value.ravel().tolist() if value.size <= SHORT**2 else []
+        if not (entries and math.isfinite(sum(entries)) and self.lo < min(entries) <= max(entries) < self.hi):
+            return False
+        with np.errstate(all="ignore"):
+            return self.also is None or bool(self.also(value))
+
     def read(self, value: Any, name: str, owner: str) -> Value:
         """The argument as a number, array or expression, checked."""
         is_number = type(value) is int or type(value) is float and not self.integer
         if is_number and self.lo < value < self.hi and not (self.rank or self.also):
             return float(value)
         value = as_value(value, f"{owner}'s {name}")
+        if self._plainly_holds(value):
+            return value
         if len(shape_of(value)) < self.rank or self.shape and shape_of(value)[-self.rank :] != self.shape:
             message = f"{owner}'s {name} must be {self.text}, but has the shape {shape_of(value)}."
             length = self.shape[-1] if self.shape else 2
@@ -75,7 +89,8 @@ class Domain:
 
 
 def _adds_to_one(shares: Value) -> Value:
-    return np.abs(np.sum(shares, axis=-1) - 1) <= SURFACE_TOLERANCE
+    total = sum(short_list(shares)) or np.sum(shares, axis=-1)
+    return abs(total - 1) <= SURFACE_TOLERANCE
 
 
 REAL = Domain("a finite number")

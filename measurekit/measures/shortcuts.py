@@ -61,24 +61,27 @@ class Shortcuts(Probabilities):
             value = None if direct is None else direct.at_number(query, x)
             return getattr(Probabilities, query)(self, x) if value is None else value
         general = functools.partial(getattr(Probabilities, query), self)
-        is_array = isinstance(x, list) or hasattr(x, "__array__")
-        if is_array and (self._direct() is not None or self._is_single_on_numbers):
+        if not (isinstance(x, list) or hasattr(x, "__array__")):
+            return general(x)
+        if self.event_shape:
+            return general(x) if query in _COSTS or self.batch_shape else self._on_vectors(query, x)
+        if self._direct() is not None or self._is_single_on_numbers:
             return self._on_array(query, x, general)
-        if (
-            is_array
-            and self.event_shape
-            and query not in _COSTS
-            and np.size(x) > BLOCK
-            and not self._is_traced
-        ):
-            return self._on_vectors(as_value(x, "x", copy=False), general)
         return general(x)
 
-    def _on_vectors(self, x: np.ndarray, general: Callable[[Any], Any]) -> Any:
-        if self.batch_shape or x.shape[1:] != self.event_shape:
-            return general(x)
+    def _on_vectors(self, query: str, x: Any) -> Any:
+        if (x.size if type(x) is np.ndarray else np.size(x)) <= BLOCK or self._is_traced:
+            return self._at_vectors(query, x)
+        if type(x) is not np.ndarray or x.dtype.kind != "i":
+            x = as_value(x, "x", copy=False)
+        if x.shape[1:] != self.event_shape:
+            return self._at_vectors(query, x)
         # With the entries along the slow axis, sums over them run at the speed of elementwise work.
-        return by_rows(lambda rows: general(np.asfortranarray(rows)), x)
+        return by_rows(lambda rows: self._at_vectors(query, np.asfortranarray(rows, float)), x)
+
+    def _at_vectors(self, query: str, x: Any) -> Any:
+        """`logpdf` or `pdf` of a single law of vectors."""
+        return getattr(Probabilities, query)(self, x)
 
     def _on_array(self, query: str, x: Any, general: Callable[[Any], Any]) -> Any:
         is_level = query in ("quantile", "isf")

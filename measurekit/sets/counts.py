@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value, Variable, is_traced, shape_of, show
+from measurekit.numerics.special.elementwise import short_list
 from measurekit.numerics.special.log_gamma import log_choose
 from measurekit.sets.surfaces import Coordinates, Surface
 
@@ -19,9 +20,14 @@ class Counts(Surface):
 
     def __init__(self, n: Value, allowed: np.ndarray) -> None:
         self.n, self.allowed, self.event_shape = n, allowed, allowed.shape[-1:]
-        self.batch_shape = np.broadcast_shapes(shape_of(n), allowed.shape[:-1])
+        self.batch_shape = allowed.shape[:-1]
+        if shape_of(n):
+            self.batch_shape = np.broadcast_shapes(shape_of(n), self.batch_shape)
 
     def holds_shaped(self, x: Value) -> Value:
+        if (counts := short_list(x)) and isinstance(self.n, float) and (allowed := short_list(self.allowed)):
+            pairs = zip(counts, allowed, strict=True)
+            return sum(counts) == self.n and all(k == 0 or may and k > 0 and k % 1 == 0 for k, may in pairs)
         is_count = (x >= 0) & (np.floor(x) == x)
         if not self.allowed.all():
             is_count = is_count & (self.allowed | (x == 0))

@@ -3,7 +3,11 @@
 Nothing here depends on the units of the coordinates, and nothing raises on a bad member of a stack.
 """
 
-from typing import NamedTuple
+import functools
+import math
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,9 +15,36 @@ from measurekit.sets.matching import EPSILON
 
 # A slope this small, between coordinates of unit spread, is the rounding error of a zero.
 _LEAST_SLOPE = 1e-13
+# Variances between this and its reciprocal need no scaling before they are factorised.
+_LEAST_PLAIN = 1e-100
+_MANY_VECTORS = 1024
+
+Found = TypeVar("Found")
+
+
+def _remembered(function: Callable[[np.ndarray], Found]) -> Callable[[np.ndarray], Found]:
+    """Worked out once for as long as a read-only matrix lives, as a law's parameter does."""
+    known: dict[int, tuple[Found, object]] = {}
+
+    @functools.wraps(function)
+    def recall(matrix: np.ndarray) -> Found:
+        if matrix.flags.writeable:
+            return function(matrix)
+        if (key := id(matrix)) not in known:
+            known[key] = function(matrix), weakref.ref(matrix, lambda _: known.pop(key, None))
+        return known[key][0]
+
+    return recall
+
+
+@functools.lru_cache(maxsize=4)
+def below_diagonal(k: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.tril_indices(k, -1)
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
+    if isinstance(matrices, np.ndarray):
+        return matrices.diagonal(0, -2, -1)
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
@@ -23,9 +54,15 @@ def transposed(matrices: np.ndarray) -> np.ndarray:
 
 def applied(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Each matrix times each vector, in one matrix product where there is one matrix."""
-    return vectors @ transposed(matrices) if matrices.ndim == 2 else (matrices @ vectors[..., None])[..., 0]
+    if matrices.ndim != 2:
+        return (matrices @ vectors[..., None])[..., 0]
+    if isinstance(vectors, np.ndarray) and vectors.ndim == 2 and len(vectors) >= _MANY_VECTORS:
+        # With the entries along the slow axis, the work that follows has long inner loops.
+        return (matrices @ vectors.T).T
+    return vectors @ matrices.T
 
 
+@_remembered
 def cholesky(matrices: np.ndarray) -> np.ndarray:
     """The lower factor. It has NaN on its diagonal where a matrix is not positive definite."""
     try:
@@ -40,6 +77,9 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
 
 def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`inv(lower) @ right`, by substitution."""
+    if lower.ndim == right.ndim == 2 and all(each > 0 for each in lower.diagonal().tolist()):
+        # Reversed, the matrix is upper triangular, so LAPACK swaps no rows.
+        return np.linalg.solve(lower[::-1, ::-1], right[::-1])[::-1]
     result = np.empty(np.broadcast_shapes(lower.shape, right.shape))
     for i in range(lower.shape[-1]):
         known = np.einsum("...j,...jk->...k", lower[..., i, :i], result[..., :i, :])
@@ -59,7 +99,9 @@ def _least_eigenvalue(k: int) -> float:
     return 8 * k * EPSILON
 
 
-def is_semidefinite(matrices: np.ndarray) -> np.ndarray:
+def is_semidefinite(matrices: np.ndarray) -> np.ndarray | np.bool_:
+    if matrices.ndim == 2 and root_of(matrices).is_full:
+        return np.True_
     scaled = _correlations(matrices)[0]
     is_constant = diagonal(matrices)[..., None] == 0
     usable = np.all(np.isfinite(scaled) & ~(is_constant & (matrices != 0)), axis=(-2, -1))
@@ -79,18 +121,35 @@ class Root(NamedTuple):
     slopes: np.ndarray
     """Gives all the coordinates of a centred point from the free ones."""
 
-    @property
-    def rank(self) -> np.ndarray:
-        return self.free.sum(axis=-1)
-
-    @property
-    def log_determinant(self) -> np.ndarray:
-        """Of `lower`, over the free coordinates."""
-        return np.log(np.where(self.free, diagonal(self.lower), 1.0)).sum(axis=-1)
+    rank: Any
+    log_determinant: Any
+    """Of `lower`, over the free coordinates."""
+    is_full: bool
+    """Whether every coordinate of every member is free."""
 
 
+def _full_root(covariance: np.ndarray) -> Root | None:
+    """The usual case in few steps: one matrix, of ordinary sizes and full rank."""
+    k, variances = len(covariance), covariance.diagonal()
+    if not all(_LEAST_PLAIN < each < 1 / _LEAST_PLAIN for each in variances.tolist()):
+        return None
+    try:
+        lower = np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        return None
+    # An upper triangle is inverted with no swap of rows.
+    whitener = np.linalg.inv(lower.T).T
+    free = (whitener * whitener).dot(variances) < 1 / _least_eigenvalue(k)
+    if not all(free.tolist()):
+        return None
+    return Root(free, lower, whitener, np.eye(k), k, sum(map(math.log, lower.diagonal().tolist())), True)
+
+
+@_remembered
 @np.errstate(all="ignore")
 def root_of(covariance: np.ndarray) -> Root:
+    if covariance.ndim == 2 and (root := _full_root(covariance)) is not None:
+        return root
     scaled, scale = _correlations(covariance)
     k = scaled.shape[-1]
     lower, slopes = cholesky(scaled), np.broadcast_to(np.eye(k), scaled.shape)
@@ -99,10 +158,12 @@ def root_of(covariance: np.ndarray) -> Root:
     if not free.all():
         free, lower, whitener, slopes = _skipping_dependent(scaled)
     rows, columns = scale[..., :, None], scale[..., None, :]
-    return Root(free, rows * lower, whitener / columns, rows * slopes / columns)
+    lower, whitener, slopes = rows * lower, whitener / columns, rows * slopes / columns
+    log_determinant = np.log(np.where(free, diagonal(lower), 1.0)).sum(axis=-1)
+    return Root(free, lower, whitener, slopes, free.sum(axis=-1), log_determinant, bool(free.all()))
 
 
-def _skipping_dependent(scaled: np.ndarray) -> Root:
+def _skipping_dependent(scaled: np.ndarray) -> tuple[np.ndarray, ...]:
     """Regress each coordinate on the free ones before it. It is free if more than rounding is left over."""
     k = scaled.shape[-1]
     free = np.zeros(scaled.shape[:-1], bool)
@@ -118,4 +179,4 @@ def _skipping_dependent(scaled: np.ndarray) -> Root:
         lower[..., j, :] = np.where(is_free, loadings + spread * unit, 0.0)
         whitener[..., j, :] = np.where(is_free, (unit - regression) / spread, 0.0)
         slopes[..., j, :] = np.where(is_free, unit, regression * (regression**2 > _LEAST_SLOPE**2 * size))
-    return Root(free, lower, whitener, slopes)
+    return free, lower, whitener, slopes

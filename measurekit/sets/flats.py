@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from measurekit.expr import Value, Variable, is_traced, shape_of, show
+from measurekit.numerics.special.elementwise import short_list
 from measurekit.sets.factors import applied, diagonal
 from measurekit.sets.matching import EPSILON
 from measurekit.sets.surfaces import SURFACE_TOLERANCE, Coordinates, Sized, Surface
@@ -21,6 +23,8 @@ class Space(Sized):
         self.coordinates_text = "all its coordinates"
 
     def holds_shaped(self, x: Value) -> Value:
+        if entries := short_list(x):
+            return all(map(math.isfinite, entries))
         if is_traced(x) or np.isfinite(np.sum(x)):
             return np.ones(shape_of(x)[:-1], bool)[()]
         return np.isfinite(x).all(axis=-1)

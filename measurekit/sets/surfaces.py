@@ -11,8 +11,9 @@ import numpy as np
 
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import Value, Variable, is_traced, shape_of
+from measurekit.numerics.special.elementwise import short_list
 from measurekit.sets.algebra import Set
-from measurekit.sets.factors import cholesky, diagonal, transposed
+from measurekit.sets.factors import below_diagonal, cholesky, diagonal, transposed
 
 # Shares typed to nine digits, or summed in another order, still count as on a surface.
 SURFACE_TOLERANCE = 1e-9
@@ -53,7 +54,8 @@ class Surface(Set):
     def holds(self, x: Value, error: Value = 0.0) -> Value:
         if shape_of(x)[-len(self.event_shape) :] != self.event_shape:
             return np.False_
-        return self.holds_shaped(x)
+        held = self.holds_shaped(x)
+        return np.bool_(held) if type(held) is bool else held
 
     def holds_shaped(self, x: Value) -> Value:
         """Membership of points that have the right shape."""
@@ -84,6 +86,8 @@ class Simplex(Sized):
         self.coordinates_text = f"its first {self.k - 1} coordinates"
 
     def holds_shaped(self, x: Value) -> Value:
+        if entries := short_list(x):
+            return min(entries) >= 0 and abs(sum(entries) - 1) <= SURFACE_TOLERANCE
         total = np.sum(x, axis=-1)
         return np.all(x >= 0, axis=-1) & (
             total == 1 if is_traced(x) else np.abs(total - 1) <= SURFACE_TOLERANCE
@@ -102,7 +106,9 @@ class Simplex(Sized):
 
 def is_symmetric(x: Value) -> Value:
     """Up to rounding, in any units."""
-    rows, columns = np.tril_indices(x.shape[-1], -1)
+    if isinstance(x, np.ndarray) and x.ndim == 2 and x.tobytes() == x.T.tobytes():
+        return True
+    rows, columns = below_diagonal(x.shape[-1])
     scale = np.sqrt(np.abs(diagonal(x)))
     gaps = np.abs(x[..., rows, columns] - x[..., columns, rows])
     return np.all(gaps <= SURFACE_TOLERANCE * scale[..., rows] * scale[..., columns], axis=-1)
@@ -120,6 +126,8 @@ def is_definite(x: Value) -> Value:
     """Whether symmetric matrices are positive definite."""
     if is_traced(x):
         return functools.reduce(np.logical_and, [minor > 0 for minor in leading_minors(x)])
+    if x.ndim == 2:
+        return math.isfinite(sum(cholesky(x).diagonal().tolist()))
     return np.isfinite(diagonal(cholesky(x))).all(axis=-1)
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from measurekit.numerics.special import log_densities as densities
+from measurekit.numerics.special import vector_densities
 from tests.numerics import special_references as reference
 from tests.numerics.special_checks import (
     COUNTS,
@@ -93,7 +94,9 @@ def test_edges_broadcast(name):
     ],
 )
 def test_limits(name, arguments, expected):
-    assert getattr(densities, name)(*arguments) == pytest.approx(expected, rel=1e-14, abs=0)
+    assert (getattr(densities, name, None) or getattr(vector_densities, name))(*arguments) == pytest.approx(
+        expected, rel=1e-14, abs=0
+    )
 
 
 @pytest.mark.parametrize(("size", "tilt"), list(product((1e-3, 5.0, 190.0, 1e4, 1e9), (0.0, 1e-5, 0.1))))
@@ -112,9 +115,9 @@ def test_vector_laws_match_mpmath(size, tilt):
     logs = [mp.log(value) for value in xs]
     dirichlet = mp.fdot([a - 1 for a in alphas], logs) - log_beta(alphas)
     mixed = ways + log_beta([a + count for a, count in zip(alphas, ks, strict=True)]) - log_beta(alphas)
-    assert log_error(densities.log_dirichlet([x, x], alpha)[1], dirichlet) < 1e-12
-    assert log_error(densities.log_multinomial(k, [x, x])[1], ways + mp.fdot(ks, logs)) < 1e-12
-    assert log_error(densities.log_dirichlet_multinomial(k, alpha), mixed) < 1e-12
+    assert log_error(vector_densities.log_dirichlet([x, x], alpha)[1], dirichlet) < 1e-12
+    assert log_error(vector_densities.log_multinomial(k, [x, x])[1], ways + mp.fdot(ks, logs)) < 1e-12
+    assert log_error(vector_densities.log_dirichlet_multinomial(k, alpha), mixed) < 1e-12
 
 
 @given(st.integers(0, 2000), st.floats(1e-3, 1e9), st.floats(1e-3, 1e9))

@@ -4,6 +4,7 @@ A standard Wishart matrix is `T @ T.T` for a lower-triangular T with independent
 below the diagonal, and the root of a chi-squared variable on it. In those terms a large `df` loses no digits.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family
 from measurekit.families.multivariate.on_surface import DEFINITE, SurfaceFamily
+from measurekit.numerics.special.elementwise import SHORT, short_list
 from measurekit.numerics.special.gamma_series import gamma_entropy
 from measurekit.numerics.special.log_densities import log_gamma_density
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.requirements import require
 from measurekit.sets import PositiveDefinite, Surface
-from measurekit.sets.factors import diagonal, transposed
+from measurekit.sets.factors import below_diagonal, diagonal, transposed
 from measurekit.sets.matching import EPSILON
 from measurekit.sets.surfaces import is_definite
 
@@ -65,19 +67,30 @@ def shapes(df: Value, k: int) -> Value:
 
 
 def log_root_determinant(lower: np.ndarray) -> Value:
-    return np.log(diagonal(lower)).sum(axis=-1)
+    roots = diagonal(lower)
+    if (entries := short_list(roots)) and min(entries) > 0:
+        return sum(map(math.log, entries))
+    return np.log(roots).sum(axis=-1)
 
 
 def squares_below(lower: np.ndarray) -> Value:
-    rows, columns = np.tril_indices(lower.shape[-1], -1)
+    if lower.ndim == 2 and len(lower) <= SHORT:
+        return sum([each * each for i, row in enumerate(lower.tolist()) for each in row[:i]])
+    rows, columns = below_diagonal(lower.shape[-1])
     return np.sum(lower[..., rows, columns] ** 2, axis=-1)
 
 
 def standard_log_density(lower: np.ndarray, df: Value) -> Value:
     """The log-density of the standard Wishart law at `lower @ lower.T`."""
     k, roots = lower.shape[-1], diagonal(lower)
-    squares = log_gamma_density(roots**2, shapes(df, k), 0.5) - np.arange(k)[::-1] * np.log(roots)
-    return squares.sum(axis=-1) - 0.5 * squares_below(lower) - k * (k - 1) / 2 * HALF_LOG_TWO_PI
+    if isinstance(df, float) and (entries := short_list(roots)) and min(entries) > 0:
+        along = sum(
+            log_gamma_density(root * root, (df - i) / 2, 0.5) - (k - 1 - i) * math.log(root)
+            for i, root in enumerate(entries)
+        )
+    else:
+        along = (log_gamma_density(roots**2, shapes(df, k), 0.5) - np.arange(k)[::-1] * np.log(roots)).sum(-1)
+    return along - 0.5 * squares_below(lower) - k * (k - 1) / 2 * HALF_LOG_TWO_PI
 
 
 def textbook_log_density(df: Value, k: int, log_determinant: Value, trace: Value) -> Value:
@@ -96,7 +109,7 @@ def standard_entropy(df: Value, k: int) -> Value:
 
 
 def draw_triangles(rng: np.random.Generator, size: tuple[int, ...], df: Value, k: int) -> np.ndarray:
-    lower, (rows, columns), along = np.zeros((*size, k, k)), np.tril_indices(k, -1), np.arange(k)
+    lower, (rows, columns), along = np.zeros((*size, k, k)), below_diagonal(k), np.arange(k)
     lower[..., rows, columns] = rng.standard_normal((*size, rows.size))
     # The floor keeps a draw, and its inverse, within the floats.
     lower[..., along, along] = np.sqrt(np.maximum(2 * rng.standard_gamma(shapes(df, k), (*size, k)), 1e-290))

@@ -1,5 +1,6 @@
 """The Dirichlet law."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,11 @@ from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
 from measurekit.numerics.special.divergence_terms import gamma_divergence
 from measurekit.numerics.special.gamma_series import gamma_entropy
-from measurekit.numerics.special.log_densities import log_dirichlet
+from measurekit.numerics.special.vector_densities import log_dirichlet
 from measurekit.sets import Simplex, Surface
 
 CONCENTRATIONS = replace(POSITIVE_VECTOR, also=has_entries)
+_MANY_DRAWS = 1024
 
 
 def log_normaliser(alpha: Value) -> Value:
@@ -79,6 +81,10 @@ class Dirichlet(SurfaceFamily):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, alpha: Value) -> Any:
         shape = (*size, alpha.shape[-1])
+        if alpha.min() >= 0.1 and alpha.ndim == 1 and math.prod(size) >= _MANY_DRAWS:
+            # One shape at a time, both the draws and their sums run in long loops.
+            gammas = np.stack([rng.standard_gamma(each, size) for each in alpha])
+            return shares.shares_of(np.moveaxis(gammas, 0, -1))
         if alpha.min() >= 0.1:
             return shares.shares_of(rng.standard_gamma(alpha, shape))
         # Gamma draws of a small shape underflow, so they are made in logs.

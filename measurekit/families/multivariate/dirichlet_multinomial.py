@@ -17,9 +17,9 @@ from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
 from measurekit.numerics.special.log_densities import (
     log_beta_binomial,
-    log_dirichlet_multinomial,
     log_negative_binomial,
 )
+from measurekit.numerics.special.vector_densities import log_dirichlet_multinomial
 from measurekit.sets import Surface
 from measurekit.sets.counts import Counts
 

@@ -39,10 +39,14 @@ class Elliptical(SurfaceFamily):
     def event_shape(self) -> Shape:  # type: ignore[override]
         return tuple(self.parameters[-1].shape[-1:])
 
+    @property
+    def _is_one_block(self) -> bool:
+        return not is_traced(*self.parameters) and root_of(self.parameters[-1]).rank > 0
+
     @staticmethod
     def surface(*parameters: Value) -> Surface:
         *_, centre, matrix = parameters
-        if is_traced(matrix) or (root := root_of(matrix)).free.all():
+        if is_traced(matrix) or (root := root_of(matrix)).is_full:
             return Space(matrix.shape[-1])
         return AffineFlat(centre, root.slopes)
 
@@ -52,7 +56,7 @@ class Elliptical(SurfaceFamily):
         *others, centre, matrix = parameters
         if is_traced(matrix):
             return super().spread_pieces(*parameters)
-        ranks, pieces = root_of(matrix).rank, []
+        ranks, pieces = np.asarray(root_of(matrix).rank), []
         for rank in np.unique(ranks):
             chosen = ranks == rank
             own = matrix if chosen.all() else np.where(chosen[..., None, None], matrix, matrix[chosen][0])
@@ -91,7 +95,7 @@ class Elliptical(SurfaceFamily):
 
 def squared_distance(offset: Value, matrix: Value) -> tuple[Value, Value, Value]:
     """The Mahalanobis square, with the rank and half the log-determinant, all in the free coordinates."""
-    if is_traced(matrix) and (multiple := as_multiple(matrix)) and root_of(multiple[1]).free.all():
+    if is_traced(matrix) and (multiple := as_multiple(matrix)) and root_of(multiple[1]).is_full:
         # The traced number stays apart, so that its kernel can be recognised.
         square, rank, log_spread = squared_distance(offset, multiple[1])
         return square / multiple[0], rank, log_spread + rank / 2 * np.log(multiple[0])
@@ -99,7 +103,10 @@ def squared_distance(offset: Value, matrix: Value) -> tuple[Value, Value, Value]
         return form(offset, matrix), matrix.shape[-1], 0.5 * np.linalg.slogdet(matrix)[1]
     root = root_of(matrix)
     white = applied(root.whitener, offset)
-    square = np.sum(white**2, axis=-1) if is_traced(white) else np.einsum("...i,...i->...", white, white)
+    if is_traced(white):
+        square = np.sum(white**2, axis=-1)
+    else:
+        square = white.dot(white) if white.ndim == 1 else np.einsum("...i,...i->...", white, white)
     return square, root.rank, root.log_determinant
 
 
@@ -108,4 +115,4 @@ def draw_about(centre: Value, matrix: Value, white: np.ndarray) -> Any:
     root = root_of(matrix)
     offset = applied(root.lower, white)
     # Taking the other coordinates from the free ones keeps each draw on the flat.
-    return centre + (offset if root.free.all() else applied(root.slopes, offset))
+    return centre + (offset if root.is_full else applied(root.slopes, offset))

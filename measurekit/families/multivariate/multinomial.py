@@ -11,7 +11,8 @@ from measurekit.families.domains import COUNT, SHARES
 from measurekit.families.multivariate import shares
 from measurekit.families.multivariate.on_surface import SurfaceFamily
 from measurekit.measures.measure import Measure
-from measurekit.numerics.special.log_densities import log_binomial, log_multinomial, log_poisson
+from measurekit.numerics.special.log_densities import log_binomial, log_poisson
+from measurekit.numerics.special.vector_densities import log_multinomial
 from measurekit.sets import Surface
 from measurekit.sets.counts import Counts
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from measurekit.charts.vectors import Block
-from measurekit.expr import Value, is_traced
+from measurekit.expr import Value, as_value, is_traced
 from measurekit.families.domains import Domain
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting, Lebesgue
@@ -32,9 +32,27 @@ class SurfaceFamily(Family):
         """That of one value of the last parameter."""
         return tuple(self.parameters[-1].shape[-self.ranks[-1] :])
 
+    def _at_vectors(self, query: str, x: Any) -> Any:
+        """Points on the surface go straight to the formula: the pieces would cost more than one query."""
+        if self._is_one_block and type(x := as_value(x, "x", copy=False)) is np.ndarray:
+            surface, shape = self.surface(*self.parameters), self.event_shape
+            if x.shape[-len(shape) :] == shape and x.size and _always(surface.holds_shaped(x)):
+                log = self.log_density(x, *self.parameters)
+                value = log if query == "logpdf" else np.exp(log)
+                return value if x.ndim > len(shape) else float(value)
+        return super()._at_vectors(query, x)
+
+    @property
+    def _is_one_block(self) -> bool:
+        return not is_traced(*self.parameters)
+
     @classmethod
     def spread_pieces(cls, *parameters: Value) -> list[Piece]:
         return [Block(ONE, cls, parameters, cls.surface(*parameters))]
+
+
+def _always(held: Value) -> bool:
+    return bool(held.all() if isinstance(held, np.ndarray) else held)
 
 
 def _is_square(matrix: Value) -> bool:
@@ -52,7 +70,7 @@ def _is_covariance(matrix: Value) -> Value:
 
 
 def has_entries(vector: Value) -> Value:
-    return np.bool_(vector.shape[-1] > 0)
+    return vector.shape[-1] > 0
 
 
 VECTOR = Domain("a vector of finite numbers", rank=1, also=has_entries)

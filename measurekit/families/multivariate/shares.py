@@ -6,6 +6,7 @@ import numpy as np
 
 from measurekit.expr import Value
 from measurekit.measures.measure import Measure
+from measurekit.numerics.special.elementwise import short_list
 
 
 def others(weights: Value) -> Value:
@@ -17,7 +18,7 @@ def others(weights: Value) -> Value:
 
 
 def shares_of(weights: Value) -> Value:
-    return weights / np.sum(weights, axis=-1, keepdims=True)
+    return weights / (sum(short_list(weights)) or np.sum(weights, axis=-1, keepdims=True))
 
 
 def choice_variance(weights: Value) -> Value:

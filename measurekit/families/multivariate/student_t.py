@@ -10,6 +10,7 @@ from measurekit.families.domains import POSITIVE
 from measurekit.families.multivariate.elliptical import Elliptical, draw_about, squared_distance
 from measurekit.families.multivariate.on_surface import SEMIDEFINITE, VECTOR
 from measurekit.families.special import log_rising
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.numerics.special.gamma_series import digamma_gap
 from measurekit.sets.factors import diagonal
 
@@ -37,7 +38,7 @@ class MultivariateT(Elliptical):
     def log_density(x: Value, df: Value, loc: Value, shape: Value) -> Value:
         square, rank, log_spread = squared_distance(x - loc, shape)
         log_ratio = np.log1p(square / df)
-        if not is_traced(log_ratio) and np.any(far := log_ratio == np.inf):
+        if not is_traced(log_ratio) and any_true(far := log_ratio == np.inf):
             log_ratio = np.where(far, _far_log_ratio(x - loc, df, shape), log_ratio)
         return _log_peak(df, rank, log_spread) - (df + rank) / 2 * log_ratio
 

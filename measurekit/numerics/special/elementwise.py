@@ -16,6 +16,14 @@ MODERATE = 200.0
 
 _ROWS_AT_ONCE = 1024
 
+# A Python loop over this many numbers is quicker than a few NumPy calls.
+SHORT = 16
+
+
+def short_list(vector: Values) -> list[float]:
+    """The entries of one short vector of numbers, and no entries for anything else."""
+    return vector.tolist() if type(vector) is np.ndarray and vector.ndim == 1 and len(vector) <= SHORT else []
+
 
 def as_floats(*values: Values) -> list[Values]:
     """Each value as a float64 array, or as a NumPy scalar if it has no axes."""

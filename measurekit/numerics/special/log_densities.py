@@ -23,14 +23,14 @@ from measurekit.numerics.special.saddle_point import (
 _TINY = np.finfo(float).tiny
 
 
-def _has_nan(result: Values) -> bool:
+def has_nan(result: Values) -> bool:
     """One pass with no temporary, so that the edges cost little when no element is at one."""
     return math.isnan(result.min(initial=0.0) if isinstance(result, np.ndarray) else result)
 
 
-def _vanish(result: Values, *arguments: Values) -> Values:
+def vanish(result: Values, *arguments: Values) -> Values:
     """-inf for each NaN that no argument explains: a point off the support, or inf - inf at its end."""
-    if not _has_nan(result):
+    if not has_nan(result):
         return result
     unexplained = np.isnan(result)
     for argument in arguments:
@@ -47,7 +47,7 @@ def log_poisson(k: Values, rate: Values) -> Values:
     result = times_log(k, np.log(rate)) - rate - factorial
     if any_true(rate > MODERATE / 2):
         result = patch(result, cancelled(result, factorial), _saddle_poisson, k, rate)
-    return _vanish(fill(result, k <= -1, np.nan), k, rate)
+    return vanish(fill(result, k <= -1, np.nan), k, rate)
 
 
 def _saddle_poisson(k: Values, rate: Values) -> Values:
@@ -66,7 +66,7 @@ def log_gamma_density(x: Values, shape: Values, rate: Values) -> Values:
     result -= z
     result += np.log(rate) - normaliser
     result = patch(result, cancelled(result, normaliser), _saddle_gamma_density, x, shape, rate)
-    return _vanish(patch(result, z < _TINY, _underflowed_gamma_density, x, shape, rate), x, shape, rate)
+    return vanish(patch(result, z < _TINY, _underflowed_gamma_density, x, shape, rate), x, shape, rate)
 
 
 def _saddle_gamma_density(x: Values, shape: Values, rate: Values) -> Values:
@@ -91,7 +91,7 @@ def log_beta_density(x: Values, y: Values, a: Values, b: Values) -> Values:
     result = times_log(a - 1, log_x) + times_log(b - 1, log_y)
     result -= normaliser
     result = patch(result, cancelled(result, beta_size(a, b, normaliser)), _saddle_beta_density, x, y, a, b)
-    return _vanish(result, x, y, a, b)
+    return vanish(result, x, y, a, b)
 
 
 def _saddle_beta_density(x: Values, y: Values, a: Values, b: Values) -> Values:
@@ -111,7 +111,7 @@ def log_binomial(k: Values, n: Values, p: Values, q: Values) -> Values:
     result = ways + times_log(k, log_p) + times_log(rest, log_q)
     if any_true(n > MODERATE):
         result = patch(result, cancelled(result, beta_size(k, rest, -ways)), _saddle_binomial, k, rest, p, q)
-    return _vanish(result, k, n, p, q)
+    return vanish(result, k, n, p, q)
 
 
 def _saddle_binomial(k: Values, rest: Values, p: Values, q: Values) -> Values:
@@ -131,7 +131,7 @@ def log_negative_binomial(k: Values, r: Values, p: Values, q: Values) -> Values:
     ways = fill(-np.log(k) - log_beta(r, k), k == 0, 0.0)
     result = ways + r * log_p + times_log(k, log_q)
     result = patch(result, cancelled(result, beta_size(r, k, -ways)), _saddle_negative_binomial, k, r, p, q)
-    return _vanish(result, k, r, p, q)
+    return vanish(result, k, r, p, q)
 
 
 def _saddle_negative_binomial(k: Values, r: Values, p: Values, q: Values) -> Values:
@@ -146,7 +146,7 @@ def log_beta_binomial(k: Values, n: Values, a: Values, b: Values) -> Values:
     if not scalars:
         k, n, a, b = as_floats(k, n, a, b)
     result = log_choose(n, k) + log_beta(k + a, n - k + b) - log_beta(a, b)
-    return _vanish(patch(result, n + a + b > MODERATE, _large_beta_binomial, k, n, a, b), k, n, a, b)
+    return vanish(patch(result, n + a + b > MODERATE, _large_beta_binomial, k, n, a, b), k, n, a, b)
 
 
 def _large_beta_binomial(k: Values, n: Values, a: Values, b: Values) -> Values:
@@ -162,7 +162,7 @@ def log_hypergeometric(k: Values, good: Values, bad: Values, draws: Values) -> V
     if not all(isinstance(count, SCALAR) for count in counts):
         k, good, bad, draws = as_floats(*counts)
     result = log_choose(good, k) + log_choose(bad, draws - k) - log_choose(good + bad, draws)
-    return _vanish(patch(result, good + bad > MODERATE, _large_hypergeometric, k, good, bad, draws), *counts)
+    return vanish(patch(result, good + bad > MODERATE, _large_hypergeometric, k, good, bad, draws), *counts)
 
 
 def _large_hypergeometric(k: Values, good: Values, bad: Values, draws: Values) -> Values:
@@ -171,44 +171,3 @@ def _large_hypergeometric(k: Values, good: Values, bad: Values, draws: Values) -
     p, q = draws / total, (total - draws) / total
     both = log_binomial(k, good, p, q) + log_binomial(draws - k, bad, p, q)
     return both - log_binomial(draws, total, p, q)
-
-
-def log_dirichlet(x: Values, alpha: Values) -> Values:
-    """The Dirichlet log-density over the last axis. Where a zero meets a pole, the zero wins."""
-    x, alpha = as_floats(x, alpha)
-    total = alpha.sum(axis=-1)
-    if any_true(total > MODERATE):
-        # Independent gamma variables given that their sum is 1, which this rate makes its peak.
-        result = log_gamma_density(x, alpha, total[..., None]).sum(axis=-1)
-        result -= log_gamma_density(1.0, total, total)
-    else:
-        result = times_log(alpha - 1, np.log(x)).sum(axis=-1) + (gammaln(total) - gammaln(alpha).sum(axis=-1))
-    return _vanish_rows(result, x, alpha)
-
-
-def log_multinomial(k: Values, p: Values) -> Values:
-    """The multinomial log-mass over the last axis; the number of trials is the sum of k."""
-    k, p = as_floats(k, p)
-    n = k.sum(axis=-1)
-    if any_true(n > MODERATE):
-        # Independent Poisson counts given their sum.
-        result = log_poisson(k, n[..., None] * p).sum(axis=-1) - log_poisson(n, n)
-    else:
-        result = times_log(k, np.log(p)).sum(axis=-1) + (gammaln(n + 1) - gammaln(k + 1).sum(axis=-1))
-    return _vanish_rows(result, k, p)
-
-
-def log_dirichlet_multinomial(k: Values, alpha: Values) -> Values:
-    """The Dirichlet-multinomial log-mass over the last axis; the number of trials is the sum of k."""
-    k, alpha = as_floats(k, alpha)
-    n, total = k.sum(axis=-1), alpha.sum(axis=-1)
-    # Independent negative binomial counts given their sum, with the p that puts the sum at its peak.
-    p, q = total / (total + n), n / (total + n)
-    result = log_negative_binomial(k, alpha, p[..., None], q[..., None]).sum(axis=-1)
-    return _vanish_rows(result - log_negative_binomial(n, total, p, q), k, alpha)
-
-
-def _vanish_rows(result: Values, points: Values, parameters: Values) -> Values:
-    if not _has_nan(result):
-        return result
-    return _vanish(result, points.max(axis=-1), parameters.max(axis=-1))
