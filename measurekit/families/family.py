@@ -200,7 +200,7 @@ class Family(Measure):
                     "Give those a short finite prior."
                 )
                 require(~is_point, 0.0, message, UnsupportedError, at_edge=True)
-        elif np.any(is_point):
+        elif is_point is not False and np.any(is_point):
             pieces = Atoms.single(
                 point if is_traced(point) else np.where(is_point, point, 0.0), ONE.where(is_point)
             )

@@ -13,7 +13,7 @@ from measurekit.expr import Expr, Value, Variable, as_value, is_traced, lower
 from measurekit.expr import primitives as p
 from measurekit.maps.sides import preimage
 from measurekit.maps.steps import Step
-from measurekit.pieces.piece import Shape
+from measurekit.pieces.piece import Shape, common_shape
 from measurekit.pieces.requirements import require
 from measurekit.sets import Cells, Points, Set, Window, set_of
 from measurekit.sets.windowed import Windowed
@@ -68,7 +68,7 @@ def defined(value: Value, what: str, shape: Shape = ()) -> Any:
 
 def broadcast(*shapes: Shape, what: str) -> Shape:
     try:
-        return np.broadcast_shapes(*shapes)
+        return common_shape(shapes)
     except ValueError:
         raise TypeError(f"The shapes of {what} do not broadcast: {', '.join(map(str, shapes))}.") from None
 

@@ -16,6 +16,8 @@ from measurekit.measures.shortcuts import Shortcuts
 from measurekit.numerics.convolution.depth import BULK, TAILS, needing
 from measurekit.pieces.line import Line
 
+_LEAST_IN_BULK = np.exp(BULK.trusted + 1)
+
 
 def _least(level: Any) -> float:
     """The log of the smallest tail that these levels name."""
@@ -34,7 +36,7 @@ class Depths(Shortcuts):
         if not (deep and is_open) or self._is_traced:
             return None
         self._total  # noqa: B018  (kept for later queries, so worked out in full)
-        return max(0.0, *[float(np.max(each.weight.log)) for each in deep])
+        return max(0.0, *[float(np.maximum.reduce(each.weight.log, None)) for each in deep])
 
     def _needing(self, log: float) -> contextlib.AbstractContextManager[None]:
         gain = self._log_magnification
@@ -46,7 +48,7 @@ class Depths(Shortcuts):
         if query != "pdf":
             with self._needing(BULK.trusted):
                 value = super()._answer(query, x)
-            if is_traced(value) or np.all(value > np.exp(BULK.trusted + 1)):
+            if is_traced(value) or np.greater(value, _LEAST_IN_BULK).all():
                 return value
         with self._needing(TAILS.trusted):
             return super()._answer(query, x)

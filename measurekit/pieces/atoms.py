@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced, shape_of
 from measurekit.numerics.lookup.lattice_tables import draw_indices
-from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape
+from measurekit.pieces.piece import LeafMap, Piece, Pieces, Shape, batch_part, common_shape
 from measurekit.pieces.requirements import require_in_range
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight, running_sums
@@ -42,8 +42,7 @@ class Atoms(Piece):
 
     @staticmethod
     def single(point: Value, weight: Weight, rank: int = 0) -> list[Piece]:
-        last = weight.each(lambda part: np.expand_dims(part, -1))
-        return Atoms.of(np.expand_dims(point, -1 - rank), last, rank=rank)
+        return Atoms.of(np.expand_dims(point, -1 - rank), _for_each_atom(weight), rank=rank)
 
     @staticmethod
     def gathered(parts: list[Atoms]) -> Atoms:
@@ -56,12 +55,12 @@ class Atoms(Piece):
     def merged(self) -> Atoms:
         if self.is_merged:
             return self
-        logs = self.weight.log
-        kept = logs > -np.inf
+        kept = self.weight.log > -np.inf
         points, errors, went = self._distinct(self.points[kept], self.errors[kept])
         weight = self.weight.each(lambda part: part[kept])
         if len(points) == len(went):
-            weight = weight.each(lambda part: part[np.argsort(went)])
+            order = went.argsort()
+            weight = weight.each(lambda part: part[order])
         else:
             top = np.full(len(points), -np.inf)
             np.maximum.at(top, went, weight.exponent)
@@ -72,6 +71,8 @@ class Atoms(Piece):
         return Atoms(weight, points, errors, self.rank, is_merged=True)
 
     def _distinct(self, points: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if len(points) == 1:
+            return points, errors, np.zeros(1, int)
         if is_labels(points):
             labels = label_array(dict.fromkeys(points))
             return labels, np.zeros(len(labels)), label_places(points, labels)
@@ -86,6 +87,17 @@ class Atoms(Piece):
     def event_shape(self) -> Shape:
         return shape_of(self.points)[len(shape_of(self.points)) - self.rank :]
 
+    @functools.cached_property
+    def batch_shape(self) -> Shape:
+        if self.is_merged:
+            return ()
+        parts = [batch_part(part, 1) for part in (self.weight.factor, self.weight.exponent)]
+        return common_shape(parts + [batch_part(part, self.rank + 1) for part in (self.points, self.errors)])
+
+    @functools.cached_property
+    def is_traced(self) -> bool:
+        return is_traced(self.weight.factor, self.weight.exponent, self.points, self.errors)
+
     @property
     def count(self) -> int:
         return shape_of(self.points)[-1 - self.rank]
@@ -97,15 +109,14 @@ class Atoms(Piece):
     def each(self, function: LeafMap) -> Self:
         weight = self.weight.each(lambda part: function(part, 1))
         points, errors = (function(part, self.rank + 1) for part in (self.points, self.errors))
-        return replace(self, weight=weight, points=points, errors=errors, is_merged=False)
+        return self.changed(weight=weight, points=points, errors=errors, is_merged=False)
 
     def _reweighted(self, weight: Weight) -> list[Piece]:
         return Atoms.of(self.points, weight, self.errors, self.rank)
 
     def weighted(self, weight: Weight) -> Self:
-        product = self.weight * weight.each(lambda part: np.expand_dims(part, -1))
-        stays = self.is_merged and not (np.shape(weight.log) or is_traced(weight.log) or weight.is_zero)
-        return replace(self, weight=product, is_merged=stays)
+        stays = self.is_merged and not (shape_of(log := weight.log) or is_traced(log) or weight.is_zero)
+        return self.changed(weight=self.weight * _for_each_atom(weight), is_merged=stays)
 
     @functools.cached_property
     def total(self) -> Weight:
@@ -246,6 +257,11 @@ class Atoms(Piece):
         places = np.sum(rng.random((*size, 1)) >= np.cumsum(self.shares, axis=-1)[..., :-1], axis=-1)
         points = np.broadcast_to(self.points, (*size, self.count, *self.event_shape))
         return points[(*np.indices(size, sparse=True), places)]
+
+
+def _for_each_atom(weight: Weight) -> Weight:
+    """With an axis along which it meets the atoms, if it needs one."""
+    return weight if weight.is_number else weight.each(lambda part: np.expand_dims(part, -1))
 
 
 def members_of(pieces: Pieces, shape: Shape) -> list[tuple[Piece, ...]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -53,8 +53,7 @@ class Line(Piece):
 
     def each(self, function: LeafMap) -> Self:
         ranks = getattr(self.law, "ranks", None) or (0,) * len(self.parameters)
-        return replace(
-            self,
+        return self.changed(
             weight=self.weight.each(lambda part: function(part, 0)),
             parameters=tuple(map(function, self.parameters, ranks)),
             ends=(function(self.ends[0], 0), function(self.ends[1], 0)),
@@ -68,7 +67,7 @@ class Line(Piece):
         cut = [self.cut[0] or _possibly(start > self.start), self.cut[1] or _possibly(stop < self.stop)]
         start = np.maximum(self.start, start) if cut[0] else self.start
         stop = np.minimum(self.stop, stop) if cut[1] else self.stop
-        return replace(self, start=start, stop=stop, cut=(cut[0], cut[1]))
+        return self.changed(start=start, stop=stop, cut=(cut[0], cut[1]))
 
     @property
     def is_occupied(self) -> Value:

@@ -100,7 +100,13 @@ class Piece:
         )
 
     def weighted(self, weight: Weight) -> Self:
-        return dataclasses.replace(self, weight=self.weight * weight)
+        return self.changed(weight=self.weight * weight)
+
+    def changed(self, **fields: Any) -> Self:
+        """`dataclasses.replace`, at a fifth of its cost."""
+        piece, own = object.__new__(type(self)), self.__dict__
+        piece.__dict__.update({name: own[name] for name in self.__match_args__}, **fields)
+        return piece
 
     @functools.cached_property
     def leaves(self) -> list[tuple[Value, int]]:
@@ -115,12 +121,12 @@ class Piece:
 
     @functools.cached_property
     def batch_shape(self) -> Shape:
-        shapes = {batch_part(leaf, rank) for leaf, rank in self.leaves}
-        return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+        shapes = [batch_part(leaf, rank) for leaf, rank in self.leaves if not isinstance(leaf, float)]
+        return common_shape(shapes)
 
     @functools.cached_property
     def is_traced(self) -> bool:
-        return is_traced(*[leaf for leaf, _ in self.leaves])
+        return is_traced(*[leaf for leaf, _ in self.leaves if type(leaf) is not float])
 
     @property
     def is_plain(self) -> bool:
@@ -151,8 +157,13 @@ def batch_part(leaf: Value, rank: int) -> Shape:
     return shape[: max(len(shape) - rank, 0)]
 
 
+def common_shape(shapes: Sequence[Shape]) -> Shape:
+    """`np.broadcast_shapes`, which is slow to find that there is nothing to do."""
+    return np.broadcast_shapes(*set(shapes)) if any(shapes) else ()
+
+
 def batch_shape_of(pieces: Pieces) -> Shape:
-    return np.broadcast_shapes(*{piece.batch_shape for piece in pieces})
+    return common_shape([piece.batch_shape for piece in pieces])
 
 
 def by_member(query: Callable[..., Any], pieces: Pieces, *args: Value) -> Value:

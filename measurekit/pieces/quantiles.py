@@ -55,6 +55,10 @@ def bulk_of_run(run: Run) -> list[Piece]:
 
 def span(pieces: Pieces) -> tuple[Value, Value]:
     """The least and greatest points of the support."""
+    if len(pieces) == 1 and isinstance(only := pieces[0], Stretch | Run) and only.is_plain:
+        if only.is_occupied and not only.weight.is_zero:
+            return np.float64(only.lo), np.float64(only.hi)
+        return np.float64(np.inf), np.float64(-np.inf)
     lows, highs = [], []
     for piece in pieces:
         if isinstance(piece, Atoms):

@@ -39,7 +39,7 @@ def require(
     error: type[MeasureError] = InvalidParameterError,
     at_edge: Value = None,
 ) -> None:
-    if condition is True:
+    if condition is True or condition is np.True_:
         return
     requirement = Requirement(condition, value, message, error, at_edge)
     if not is_traced(condition):

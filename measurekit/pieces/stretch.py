@@ -49,8 +49,8 @@ class Stretch(Line):
         return known or Stretch.of(*Formula.of(log_density, variable), lo, hi)
 
     def each(self, function: LeafMap) -> Self:
-        lo, hi, *errors = (function(part, 0) for part in (self.lo, self.hi, *self.end_errors))
-        return replace(super().each(function), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+        lo, hi, *errors = [function(part, 0) for part in (self.lo, self.hi, *self.end_errors)]
+        return super().each(function).changed(lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
 
     def carrier(self) -> Set:
         if self.has_gaps:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -47,9 +46,16 @@ class Weight:
         return isinstance(self.error, SimulationError)
 
     @property
+    def is_number(self) -> bool:
+        """Whether it is one known number, for which NumPy's reductions would cost more than the work."""
+        return isinstance(self.factor, float) and isinstance(self.exponent, float)
+
+    @property
     def log(self) -> Value:
         if type(self.factor) is float and self.factor == 1:
             return self.exponent
+        if self.is_number and 0 < self.factor < np.inf:
+            return np.log(self.factor) + self.exponent
         return np.where(self._vanishes, -np.inf, log_of(self.factor) + self.exponent)[()]
 
     @property
@@ -64,14 +70,15 @@ class Weight:
     @property
     def _vanishes(self) -> Value:
         """Where it is known to be zero. A traced part is taken to be positive."""
-        parts = (self.factor, 0), (self.exponent, -np.inf)
-        return functools.reduce(
-            np.logical_or, [part == zero for part, zero in parts if not is_traced(part)], np.False_
-        )
+        by_factor = np.False_ if is_traced(self.factor) else np.equal(self.factor, 0)
+        return by_factor if is_traced(self.exponent) else by_factor | (self.exponent == -np.inf)
 
     @property
     def is_zero(self) -> bool:
-        return bool(np.all(self._vanishes))
+        if self.is_number:
+            return bool(self.factor == 0 or self.exponent == -np.inf)
+        vanishes = self._vanishes
+        return bool(np.count_nonzero(vanishes) == vanishes.size)
 
     def each(self, function: Callable[[Value], Value]) -> Weight:
         return Weight(function(self.factor), function(self.exponent), self.error)
@@ -84,10 +91,11 @@ class Weight:
 
     def _tame(self) -> Weight:
         """With a factor that products cannot push out of range."""
-        if is_traced(self.factor):
+        is_ordinary = isinstance(self.factor, float) and 1 / _LARGEST_FACTOR <= self.factor <= _LARGEST_FACTOR
+        if is_ordinary or is_traced(self.factor):
             return self
         wild = (self.factor > _LARGEST_FACTOR) | (self.factor < 1 / _LARGEST_FACTOR) & (self.factor > 0)
-        if wild is False or not np.any(wild):
+        if wild is False or not np.count_nonzero(wild):
             return self
         return Weight(np.where(wild, 1.0, self.factor), np.where(wild, self.log, self.exponent), self.error)
 
@@ -95,7 +103,8 @@ class Weight:
         """Zero times an infinite mass is zero."""
         a, b = self._tame(), other._tame()
         exponent = a.exponent + b.exponent
-        if not is_traced(exponent) and np.any(exponent != exponent):
+        is_lost = not is_traced(exponent) and exponent != exponent
+        if is_lost is not False and np.count_nonzero(is_lost):
             exponent = np.where(a._vanishes | b._vanishes, -np.inf, exponent)
         return Weight(
             a.factor * b.factor, exponent, b.error + a.error if b.is_simulated else a.error + b.error
@@ -113,9 +122,9 @@ class Weight:
             if not is_traced(self.exponent) and not np.any(self.exponent):
                 return Weight(np.sum(self.factor + self.exponent, axis=axis), 0.0, self.error)
             return Weight(1.0, np.logaddexp.reduce(self.log, axis=axis), self.error)
-        if not np.any(self.exponent):
-            total = np.sum(self.factor + self.exponent, axis=axis)
-            if np.all(total < np.inf):
+        if not np.count_nonzero(self.exponent):
+            total = np.add.reduce(self.factor + self.exponent, axis=axis)
+            if np.count_nonzero(total < np.inf) == total.size:
                 return Weight(total, 0.0, self.error)
         tame = self._tame()
         exponent = np.where(tame._vanishes, -np.inf, tame.exponent)
@@ -140,6 +149,8 @@ def total_of(weights: Iterable[Weight]) -> Weight:
     parts = list(weights)
     if len(parts) < 2:
         return parts[0] if parts else ZERO
-    columns = np.broadcast_arrays(*[each.factor for each in parts], *[each.exponent for each in parts])
-    total = Weight(np.stack(columns[: len(parts)]), np.stack(columns[len(parts) :])).reduce(axis=0)
+    fields = [each.factor for each in parts] + [each.exponent for each in parts]
+    are_numbers = all(each.is_number for each in parts)
+    columns, stack = (fields, np.array) if are_numbers else (np.broadcast_arrays(*fields), np.stack)
+    total = Weight(stack(columns[: len(parts)]), stack(columns[len(parts) :])).reduce(axis=0)
     return Weight(total.factor, total.exponent, largest_error(each.error for each in parts))
