@@ -51,7 +51,7 @@ def _of_stretch(piece: Stretch, depth: Depth) -> Density:
     return density if frame is WHOLE_NUMBERS else Moved(density, float(frame.origin), float(frame.step))
 
 
-def _is_named(piece: Stretch) -> bool:
+def is_named(piece: Stretch) -> bool:
     """Whether the law is one of the library's families, which have one peak and no kink elsewhere."""
     return piece.law is Flat or piece.law.__module__.startswith("measurekit.families")
 
@@ -64,8 +64,8 @@ def _of_law(piece: Stretch, depth: Depth) -> Density:
     is_far = abs(middle) > 100 * centres.scale[0] and not any(piece.cut) and hasattr(law, "exact_affine")
     if is_far and (centred := law.exact_affine(-middle, 1.0, *parameters)) is not None:
         return Moved(_of_stretch(centred.pieces[0], depth), middle, 1.0)
-    function = functools.partial(_log_density, law, parameters) if _is_named(piece) else piece.law_density
-    return Given(function, (piece.start, piece.stop), _breaks(piece), centres, depth, not _is_named(piece))
+    function = functools.partial(_log_density, law, parameters) if is_named(piece) else piece.law_density
+    return Given(function, (piece.start, piece.stop), _breaks(piece), centres, depth, not is_named(piece))
 
 
 def _log_density(law: Any, parameters: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def _of_bent(piece: Stretch, depth: Depth) -> Density:
 
 def _centres(piece: Stretch) -> Knots:
     """Soft knots where the mass is."""
-    if _is_named(piece) and not piece.is_bent:
+    if is_named(piece) and not piece.is_bent:
         exact = piece.formula("quantile")
         low, middle, high = exact(_QUARTILES) if exact else quantile([piece], _QUARTILES)
         return Knots.of([middle], max(min(middle - low, high - middle), 1e-250))
@@ -102,7 +102,7 @@ def _breaks(piece: Stretch) -> list[float]:
     if hasattr(law, "table"):
         knots = law.table(BULK).knots
         found = knots.place[knots.order < np.inf]
-    elif _is_named(piece):
+    elif is_named(piece):
         found = [law.exact_mode(*parameters)] if _has_kink_at_mode(piece) else []
     else:
         u = piece.variable()

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from measurekit.arithmetic.atoms import each_atom, paired
+from measurekit.arithmetic.central import Central, Named, lone
 from measurekit.arithmetic.closed import closed_product
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.arithmetic.lattices import listing
 from measurekit.arithmetic.operands import density_of
 from measurekit.arithmetic.sums import FEW_PIECES, MOST_PIECES, bulk_atoms, by_kind, kept_few, operand
-from measurekit.arithmetic.tabulated import TABLE_ERROR, Tabulated, connected, have_gaps
+from measurekit.arithmetic.tabulated import TABLE_ERROR, connected, have_gaps
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, is_traced
 from measurekit.numerics.convolution.convolved import Convolved
 from measurekit.numerics.convolution.densities import Density, Exponential, Logarithm, Mixed, Moved, Repeated
 from measurekit.numerics.convolution.depth import Depth
+from measurekit.numerics.convolution.fourier import Middle, Term, middle_of_sum
 from measurekit.pieces import moments, sampling
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
@@ -164,6 +166,13 @@ class Factor:
             found[sign] = log if self.power > 0 else Moved(log, 0.0, -1.0), log_share, order
         return found
 
+    def log_term(self) -> Term | None:
+        """The log of the size, for a named law of one sign that is not shifted."""
+        piece = lone([each for parts in self.sides.values() for each in parts])
+        if piece is None or (named := Named.of(piece)) is None or piece.frame.origin:
+            return None
+        return named.log_term(self.power)
+
     def moments(self) -> tuple[Value, Value]:
         """The mean and the variance."""
         if self.power > 0:
@@ -194,7 +203,7 @@ def _tail_order(log: Density) -> float:
     return float(np.clip(np.nan_to_num(logs[0] - logs[1], nan=1.0), 1e-3, 1.0))
 
 
-class ProductLaw(Tabulated):
+class ProductLaw(Central):
     """For each pair of signs, the logs of the sizes add. Only the first factor may be discrete."""
 
     def __init__(self, first: Factor, second: Factor) -> None:
@@ -218,6 +227,16 @@ class ProductLaw(Tabulated):
                 parts.append(size if own_sign == sign else Moved(size, 0.0, -1.0))
                 logs.append(own_share + share)
         return Mixed(parts, logs)
+
+    @functools.cached_property
+    def middle(self) -> Middle | None:
+        """Of the log of the size, which each factor's rounding moves by that of the number 1."""
+        first, second = self.first.log_term(), self.second.log_term()
+        return first and second and middle_of_sum([first, second], size=2.0)
+
+    def middle_tail(self, middle: Middle, x: np.ndarray, upper: bool) -> np.ndarray:
+        is_negative = self.lo < 0
+        return middle.tail(np.log(-x if is_negative else x), upper != is_negative)
 
     @functools.cached_property
     def _moments(self) -> tuple[Value, Value]:

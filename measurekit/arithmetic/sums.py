@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from measurekit.analysis.kernel import same
 from measurekit.arithmetic.atoms import MOST_PAIRS, each_atom, paired
+from measurekit.arithmetic.central import Central, Summands
 from measurekit.arithmetic.closed import closed_sum
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.arithmetic.lattices import lattice_sum
@@ -20,6 +22,7 @@ from measurekit.expr import is_traced
 from measurekit.numerics.convolution.convolved import Convolved
 from measurekit.numerics.convolution.densities import Density
 from measurekit.numerics.convolution.depth import Depth
+from measurekit.numerics.convolution.fourier import Middle, middle_of_sum
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Piece, Pieces
@@ -34,13 +37,25 @@ MOST_PIECES = 500
 _SHORT_RUN = 100_000
 
 
-class SumOfDensities(TwoTerms, Tabulated):
+class SumOfDensities(TwoTerms, Central):
     def __init__(self, first: Pieces, second: Pieces) -> None:
         super().__init__(*np.add(span(first), span(second)))
         self.first, self.second = first, second
 
     def density(self, depth: Depth) -> Density:
         return Convolved(density_of(self.first, depth), density_of(self.second, depth))
+
+    @functools.cached_property
+    def summands(self) -> Summands | None:
+        first, second = Summands.of(self.first), Summands.of(self.second)
+        return first and second and first.plus(second)
+
+    @functools.cached_property
+    def middle(self) -> Middle | None:
+        if self.summands is None:
+            return None
+        shift, size, copies = self.summands
+        return middle_of_sum([each.term(count) for each, count in copies.items()], shift, size)
 
 
 def added(first: Pieces, second: Pieces) -> list[Piece]:
@@ -61,7 +76,7 @@ def operand(pieces: Pieces) -> tuple[Piece, ...]:
     for piece in pieces:
         if not isinstance(piece, Atoms | Run | Stretch):
             raise UnsupportedError("Arithmetic needs measures on numbers. Take a marginal, or use a Joint.")
-        if not is_traced(log := piece.total.log) and np.any(log == np.inf):
+        if not is_traced(log := piece.total.log) and np.count_nonzero(log == np.inf):
             raise UnsupportedError(
                 "Arithmetic needs measures of finite mass. Restrict or reweight them first."
             )
