@@ -1,5 +1,7 @@
 """Side-by-side timing, and the table that it prints."""
 
+from __future__ import annotations  # SPPL's Python 3.8 imports this too
+
 import subprocess
 import sys
 import time
