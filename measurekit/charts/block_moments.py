@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from measurekit.analysis.growth import growth
 from measurekit.analysis.kernel import same, surely
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
@@ -36,6 +37,8 @@ def mean_over_block(
     if is_traced(mean) and value.variables <= set(variables) and _is_tame(chart, law, average):
         # The mean is smooth and known to be integrable, so the engine need not search it for landmarks.
         outside = chart.own(mean)
+        if len(outside) == 1 and growth(mean, outside[0], outside[0].lo >= 0) is not None:
+            return mean
         return implicit("moment", Program([mean], outside).first, *outside)
     # A conditional mean can exist where the overall one does not, as in a scale mixture that is Cauchy.
     return mean if surely(value >= 0) or average(chart, spread) < np.inf else None

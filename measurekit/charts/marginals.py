@@ -15,6 +15,7 @@ from measurekit.charts.combining import combined
 from measurekit.charts.comparisons import has_switches, resolved
 from measurekit.charts.elimination import independent_law, reduced
 from measurekit.charts.gaussian import Gaussian
+from measurekit.charts.over_line import Mixture
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
@@ -111,6 +112,8 @@ def _law(chart: Chart, value: Value) -> list[Piece]:
 
 
 def _is_out_of_reach(chart: Chart, variable: Variable) -> bool:
+    if Mixture.of(chart, variable):
+        return False
     return needs_simulation(chart, variable) and bool(
         origin_of(chart) or independent_law(chart, variable) is None
     )

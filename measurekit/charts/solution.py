@@ -193,7 +193,7 @@ def outputs_at(part: Chart, at: Points) -> Points:
 
 def with_eliminated(chart: Chart, draws: Points, rng: np.random.Generator, count: int) -> Points:
     for conditional in reversed(reduced(chart).conditionals):
-        law = conditional.law.each(functools.partial(_at_draws, draws))
+        law = conditional.law.each(functools.partial(values_at, draws))
         value = law.draw(rng, (count,))
         if is_traced(conditional.scale):
             value = value * draws[conditional.scale][:, None]
@@ -201,7 +201,8 @@ def with_eliminated(chart: Chart, draws: Points, rng: np.random.Generator, count
     return draws
 
 
-def _at_draws(draws: dict[Variable, np.ndarray], leaf: Value, rank: int) -> Value:
+def values_at(draws: dict[Variable, np.ndarray], leaf: Value, rank: int) -> Value:
+    """For `Piece.each`: gives a traced piece a member for each draw."""
     return evaluate([leaf], draws)[0] if is_traced(leaf) else leaf
 
 

@@ -11,6 +11,7 @@ from measurekit.analysis import monomials as m
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import independent_law, known_law, reduced
+from measurekit.charts.over_line import Mixture, OverLine, line_of
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
 from measurekit.charts.slicing import cells_of, row_jumps
 from measurekit.charts.solution import (
@@ -70,6 +71,9 @@ def with_mass(pieces: list[Piece], whole: Weight) -> list[Piece]:
 def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     if (law := independent_law(chart, variable)) is not None:
         return [law]
+    if mixture := Mixture.of(chart, variable):
+        piece = _by_quadrature(chart, mixture.joint, variable, mixture.line.log_total)
+        return [OverLine.sharing(piece, mixture)]
     if (cells := cells_of(chart, variable)) is not None:
         return [_over_cells(variable, *cells)]
     (part,) = parts_with(chart, [variable])
@@ -80,15 +84,23 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     ):
         return [law]
     part = part.freed([variable, *[group[0] for group in part.simplices]])
+    if not variable.integer and len(part.variables) > 1:
+        return [_by_quadrature(chart, part, variable, _log_mass(chart, variable))]
     log = log_marginal(part, [variable])
     if variable.integer:
         if count_of(variable) <= MOST_ENUMERATED:
             return tabulated(chart, [variable], variable)
         run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
         return [replace(run, has_gaps=bool(part.constraints))]
-    if len(part.variables) == 1:
-        stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
-        return [replace(stretch, has_gaps=bool(part.constraints))]
+    stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
+    if isinstance(stretch.law, Formula) and (line := line_of(chart, variable)) and line.formula.value is log:
+        return [OverLine.sharing(stretch, line)]
+    return [replace(stretch, has_gaps=bool(part.constraints))]
+
+
+def _by_quadrature(chart: Chart, part: Chart, variable: Variable, log_mass: float) -> Stretch:
+    """The normalised law of one of several variables of `part`, which has the mass exp(log_mass)."""
+    log = log_marginal(part, [variable])
     is_polygon = len(part.variables) == 2 and all(_is_linear(each) for each in part.constraints)
     lo, hi = _extent(part, variable, log) if is_polygon and part.constraints else (variable.lo, variable.hi)
     log = substitute(log, {variable: implicit("near", _up_to_horizon, variable)})
@@ -96,14 +108,10 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     kinks = [variable < x for x in _corners(part, variable) if lo < x < hi]
     kinks += [node.sum() for node in row_jumps(part.log_density, variable)]
     log = implicit("marginal", _within_horizon, variable, log, *kinks)
-    formula, _ = Formula.of(log - _log_mass(chart, variable), variable)
+    formula, _ = Formula.of(log - log_mass, variable)
     density = _Marginal(formula.variable, (), formula.body, chart)
-    return [
-        replace(
-            Stretch.of(density, (), lo, hi, _BY_QUADRATURE),
-            has_gaps=bool(part.constraints) and not is_polygon,
-        )
-    ]
+    stretch = Stretch.of(density, (), lo, hi, _BY_QUADRATURE)
+    return replace(stretch, has_gaps=bool(part.constraints) and not is_polygon)
 
 
 def _over_cells(variable: Variable, cell: Variable, edges: np.ndarray, untied: Chart) -> Stretch:
@@ -129,6 +137,10 @@ class _Marginal(Formula):
         return average(self.chart, value)
 
     def exact_mean(self) -> float:
+        return self._mean
+
+    @functools.cached_property
+    def _mean(self) -> float:
         try:
             return self._average(self.variable)
         except UndefinedError:

@@ -1,12 +1,15 @@
 """Masses, quantiles, averages and the mode of a traced log-density of one variable."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measurekit.analysis.growth import growth
 from measurekit.analysis.landmarks import landmarks
+from measurekit.analysis.tails import converges
 from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
 from measurekit.engines.formula import LogDensity
 from measurekit.engines.horizon import within_horizons
@@ -15,11 +18,12 @@ from measurekit.engines.near_ends import halves
 from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
-from measurekit.expr import Value, Variable
+from measurekit.expr import Program, Value, Variable
 from measurekit.numerics.quadrature.integral import integral
 from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
 from measurekit.numerics.quadrature.panels import Floats, Function
 from measurekit.numerics.quadrature.profile import Profile, over_windows
+from measurekit.numerics.quadrature.rule import Rule
 
 _SHORT_LATTICE = 4096
 # A log mass this far below its profile's total has lost digits to it.
@@ -28,6 +32,7 @@ _DWARFED = 1e3
 _OVERFLOW = 1e305
 # A share this far below 1, in logs, is less than any normal float.
 _UNDERFLOW = 709.0
+_FINENESS = 1, 3, 9
 
 
 class LineDensity:
@@ -45,6 +50,8 @@ class LineDensity:
         self._log_f = self.formula.filled if discrete else self.formula
         self._is_empty = self.lo > self.hi if discrete else self.lo >= self.hi
         self._is_short = discrete and self.hi - self.lo < _SHORT_LATTICE
+        self._rules: dict[int, Rule | None] = {}
+        self._moments: dict[int, bool] = {}
 
     def log_density(self, x: ArrayLike) -> Floats:
         """The log-density, -inf outside [lo, hi]. Where the formula gives NaN at a lone point, its limit."""
@@ -94,6 +101,8 @@ class LineDensity:
             self._check_finite("averages")
             if self.log_total == -math.inf:
                 raise UndefinedError("The mass is 0, so there are no averages. Check the density's support.")
+            if (quick := self._average_by_rule(f)) is not None:
+                return quick
         try:
             log_scale, value = self._integrate(Weighted(f, self.formula, self.hi, self.discrete))
         except NotConvergedError:
@@ -104,6 +113,38 @@ class LineDensity:
             return value
         log_scale -= self.log_total if divide else 0.0
         return float(np.copysign(np.exp(log_scale + math.log(abs(value))), value))
+
+    def rules(self) -> Iterator[Rule]:
+        """Ever finer fixed nodes for the normalised density. There are none where it is too wild."""
+        if self.discrete or self._divergences or self._sieve is not None:
+            return
+        for parts in _FINENESS:
+            if parts not in self._rules:
+                self._rules[parts] = self._profile.rule(parts)  # type: ignore[union-attr]
+            if (rule := self._rules[parts]) is None:
+                return
+            yield rule
+
+    def _average_by_rule(self, f: Value) -> float | None:
+        """A gentle function adds no landmarks to the density's, and its growth settles the tails."""
+        order = None if self.discrete else growth(f, self.variable, self.lo >= 0)
+        if order is None or order > 0 and not (order <= 2 and self._has_moment(2) or self._has_moment(order)):
+            return None
+        program = Program([f], [self.variable])
+        for rule in self.rules():
+            values = program.first(np.append(rule.x, rule.outside)) * 1.0
+            found = rule.average(values[: rule.x.size].reshape(rule.x.shape), values[rule.x.size :])
+            if not np.isnan(found):
+                return float(found)
+        return None
+
+    def _has_moment(self, order: float) -> bool:
+        """True only where the expression proves it."""
+        if (whole := math.ceil(order)) not in self._moments:
+            log = self.formula.value + whole * np.log(np.abs(self.variable))
+            ends = [(end, side) for end, side in ((self.lo, 1), (self.hi, -1)) if math.isinf(end)]
+            self._moments[whole] = all(converges(log, self.variable, *end) for end in ends)
+        return self._moments[whole]
 
     def mode(self) -> tuple[float, float]:
         """The highest point, ends and poles included, and the log-density there; of ties, the least."""

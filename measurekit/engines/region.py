@@ -10,6 +10,7 @@ import numpy as np
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
+from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests, recurs, refusal
 from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
@@ -67,6 +68,14 @@ class Region:
     def divergence(self) -> str | None:
         """Where the mass is infinite, such as "as a → 0"; None if it is finite."""
         return self._engine.divergence() if self.log_total == math.inf else None
+
+    @property
+    def line(self) -> LineDensity | None:
+        """Its engine, if it is the whole range of one continuous variable, with a finite, positive mass."""
+        if len(self.variables) > 1 or self.variables[0].integer or self.constraints:
+            return None
+        engine = self._engine
+        return engine.lines[0] if isinstance(engine, LineRegion) and math.isfinite(engine.log_total) else None
 
     def average(self, fs: Sequence[Value]) -> list[float]:
         """The expectations of scalar values under the normalised density. One that diverges is ±inf."""

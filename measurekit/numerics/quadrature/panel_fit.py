@@ -51,7 +51,7 @@ def fit(integrand: Integrand, left: Floats, right: Floats, anchor: Floats, is_ca
     """The panels with these edges, from left to right."""
     plain = left[~is_cap], right[~is_cap], anchor[~is_cap]
     caps = left[is_cap], right[is_cap], anchor[is_cap]
-    x = np.concatenate([_polynomial_nodes(*plain), _cap_nodes(*caps)])
+    x = np.concatenate([polynomial_nodes(*plain), _cap_nodes(*caps)])
     logs = evaluate(integrand.log_abs, x)
     logs = np.where(logs == np.inf, np.nan, logs)
     signs = integrand.signs(x)
@@ -65,7 +65,7 @@ def fit(integrand: Integrand, left: Floats, right: Floats, anchor: Floats, is_ca
     return panels.merged(_fit_caps(*caps, x[count:], logs[count:], signs[count:]))
 
 
-def _polynomial_nodes(left: Floats, right: Floats, anchor: Floats) -> Floats:
+def polynomial_nodes(left: Floats, right: Floats, anchor: Floats) -> Floats:
     pivot = pivot_of(left, right, anchor, np.zeros(len(left), bool))[:, None]
     left, right = left[:, None], right[:, None]
     x = advance(

@@ -18,6 +18,7 @@ from measurekit.numerics.quadrature.panels import (
     resolution,
 )
 from measurekit.numerics.quadrature.range_sums import RangeSums
+from measurekit.numerics.quadrature.rule import Rule
 from measurekit.numerics.quadrature.scan import highest, scan
 
 # Of the points that a panel answers too roughly, about this many become edges at a time.
@@ -51,6 +52,14 @@ class Profile:
     def locate(self, log_below: ArrayLike, log_above: ArrayLike) -> Floats:
         """The least x with mass exp(log_below) below it; exp(log_above) is the rest of the mass."""
         return from_nearer_tail(self._locate, log_below, log_above, self.lo, self.log_total)
+
+    def rule(self, parts: int) -> Rule | None:
+        """Fixed nodes for smooth averages, with each panel cut in `parts`."""
+        if not np.isfinite(self.log_total):
+            return None
+        tolerance = min(max(TOLERANCE, 2 * self.error), ERROR_LIMIT)
+        log_f, panels = self._integrand.log_abs, self._ledger.panels
+        return Rule.of(log_f, panels, self._scan, self.log_total, tolerance, parts)
 
     def peak(self) -> float:
         """The highest point seen, polished; an end where the density rises towards it."""
