@@ -10,7 +10,7 @@ from scipy import special
 from measurekit.analysis import monomials as m
 from measurekit.analysis.ranges import decide
 from measurekit.analysis.solve import affine_in
-from measurekit.expr import Expr, Value, Variable, is_traced, lower, substitute
+from measurekit.expr import Expr, Value, Variable, is_traced, lower, structure, substitute
 from measurekit.expr import primitives as p
 
 _MOST_TERMS = 2000
@@ -135,6 +135,15 @@ def kernel_of(
     kernel.powers = {a: c for a, total in kernel.powers.items() if not same(c := m.tidy(total), 0.0)}
     kernel.logs = [(c, root) for total, root in kernel.logs if not same(c := m.tidy(total), 0.0)]
     return kernel
+
+
+def is_foreign(term: m.Polynomial, variable: Variable) -> bool:
+    """A quick sign that no kernel holds a term of a textbook form: the variable is inside a sum of rows."""
+    return any(
+        node.op is structure.REDUCE and power == 1 and variable in node.variables
+        for monomial in term
+        for node, power in monomial
+    )
 
 
 def _line(value: Value, variable: Variable) -> tuple[Value, Value] | None:

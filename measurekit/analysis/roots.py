@@ -170,8 +170,8 @@ class Solver:
         for each in walk(value):
             if each.args and each.op.elementwise and not (each.op.span or each.op.direction):
                 raise self._refusal(value, f"nothing is known of the range of {each.op.name}")
-        budget = _BOXES if self.certain else _BOXES_IN_PASSING
-        found, lost, undecided = Search(value, self.variable, budget)(self.lo, self.hi)
+        budget, horizon = (_BOXES, np.inf) if self.certain else (_BOXES_IN_PASSING, _HORIZON)
+        found, lost, undecided = Search(value, self.variable, budget, horizon=horizon)(self.lo, self.hi)
         if not self.certain:
             return np.array(found)
         for rescaled in rescalings(value, self.variable) if _within_horizon(lost) and not undecided else ():

@@ -37,7 +37,11 @@ class Findings(NamedTuple):
 class Search:
     """Splits boxes until each is free of roots, monotone, or indistinguishable from 0."""
 
-    def __init__(self, value: Expr, variable: Variable, budget: int, multiplicity: int = 1) -> None:
+    def __init__(
+        self, value: Expr, variable: Variable, budget: int, multiplicity: int = 1, horizon: float = np.inf
+    ) -> None:
+        """Past `horizon`, the place where overflow or underflow sets in is not pinned down."""
+        self.horizon = horizon
         self.value, self.variable, self.multiplicity = value, variable, multiplicity
         self.values = Enclosure(value, ROUNDING)
         self.slope = derivative(self.values.value, variable)
@@ -90,6 +94,9 @@ class Search:
         is_faint &= is_live & np.isfinite(hi - lo)
         is_blurred = is_monotone & at_start & at_end | is_faint & ~is_monotone
         is_open = is_live & ~(is_monotone | is_blurred | is_least)
+        is_far = np.minimum(np.abs(starts), np.abs(ends)) > np.maximum(self.horizon, (ends - starts) / 1e4)
+        is_brink = is_open & is_far & (first.sign * last.sign == 0) & (_is_lost(first) | _is_lost(last))
+        is_lost, is_live, is_open = is_lost | is_brink, is_live & ~is_brink, is_open & ~is_brink
         is_crossed, is_done = is_monotone & (first.sign * last.sign < 0), is_live & ~is_open
         flags = is_open, is_crossed, is_blurred, is_lost, is_done & at_start, is_done & at_end, is_monotone
         return np.array(flags, dtype=float)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from measurekit.analysis import monomials as m
-from measurekit.analysis.kernel import kernel_of, same, surely
+from measurekit.analysis.kernel import is_foreign, kernel_of, same, surely
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
@@ -71,7 +71,9 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
             follows_block = any(_is_mixed_block(each.law) for each in conditionals)
             # The cdf that a cut law leaves is hard on the engine, with a block's terms for its argument.
             may_cut = len(chart.continuous) > 2 or not follows_block
-            step = take_normal_block(chart, keep, follows_block) or _take_recognised(chart, keep, may_cut)
+            step = take_normal_block(chart, keep, follows_block) or _take_recognised(
+                chart, keep, may_cut, spelt
+            )
         if step is None:
             break
         chart = step[0]
@@ -240,7 +242,9 @@ def _is_mixed_block(law: Piece) -> bool:
     return isinstance(law, Gaussian) and law.is_traced and not law.is_spherical
 
 
-def _take_recognised(chart: Chart, keep: frozenset[Variable], may_cut: bool) -> Step | None:
+def _take_recognised(
+    chart: Chart, keep: frozenset[Variable], may_cut: bool, spelt: dict[Value, m.Polynomial]
+) -> Step | None:
     for group in chart.simplices:
         if step := _take_shares(chart, group, keep):
             return step
@@ -250,6 +254,8 @@ def _take_recognised(chart: Chart, keep: frozenset[Variable], may_cut: bool) -> 
         if variable in keep or variable in shares:
             continue
         rest, factors, constraints = _split(chart, (variable,))
+        if any(is_foreign(spelt.get(each.log, {}), variable) for each in factors):
+            continue
         ends = limits(constraints, variable)
         if ends is not None and (law := recognise(_total(factors), variable, *ends)) is not None:
             step = _without(rest, Conditional((variable,), variable, law), [ends[0] < ends[1]])

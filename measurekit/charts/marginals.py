@@ -22,6 +22,7 @@ from measurekit.charts.separation import as_differences, bottlenecks, independen
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
 from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
 from measurekit.charts.solution import (
+    MOST_BY_QUADRATURE,
     mass,
     origin_of,
     region_of,
@@ -112,11 +113,10 @@ def _law(chart: Chart, value: Value) -> list[Piece]:
 
 
 def _is_out_of_reach(chart: Chart, variable: Variable) -> bool:
-    if Mixture.of(chart, variable):
+    if len(chart.continuous) <= MOST_BY_QUADRATURE:
         return False
-    return needs_simulation(chart, variable) and bool(
-        origin_of(chart) or independent_law(chart, variable) is None
-    )
+    is_known = not origin_of(chart) and (Mixture.of(chart, variable) or independent_law(chart, variable))
+    return not is_known and needs_simulation(chart, variable)
 
 
 def _dimension(chart: Chart, value: Value) -> int:

@@ -127,7 +127,9 @@ class OverLine(Stretch):
         return self._source if isinstance(self._source, LineDensity) else super().engine
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
-        is_quick = self.is_plain and not is_traced(log_below, log_above) and np.size(log_below) <= _MOST_LEVELS
+        is_quick = (
+            self.is_plain and not is_traced(log_below, log_above) and np.size(log_below) <= _MOST_LEVELS
+        )
         if not (is_quick and isinstance(self._source, Mixture)):
             return super().locate(log_below, log_above)
         below, above = np.broadcast_arrays(log_below, log_above)

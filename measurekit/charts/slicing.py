@@ -20,16 +20,21 @@ _FEWEST_CELLS, _MOST_CELLS = 8, 5000
 
 def sliced(chart: Chart) -> Chart:
     """The same measure."""
+    compared = variables_of(*filter(_compares_rows, walk(chart.log_density)))
     for variable in chart.continuous if len(chart.continuous) > 1 else ():
-        chart = _sliced_along(chart, variable) or chart
+        chart = variable in compared and _sliced_along(chart, variable) or chart
     return chart
+
+
+def _compares_rows(node: Expr) -> bool:
+    return node.op in (p.LESS, p.LESS_EQUAL) and bool(node.shape)
 
 
 def row_jumps(log: Value, variable: Variable) -> dict[Expr, np.ndarray]:
     """The comparisons of the variable alone with rows of data, and the places where each changes."""
     found = {}
     for node in walk(log):
-        if node.op in (p.LESS, p.LESS_EQUAL) and node.shape and node.variables == {variable}:
+        if _compares_rows(node) and node.variables == {variable}:
             places = invert(trigger(node), variable, 0.0)
             if places is not None and not is_traced(places):
                 found[node] = np.ravel(places)

@@ -89,5 +89,5 @@ class LogDensity(Formula):
     def _wide(self) -> Program | None:
         if not any(node.op in (p.LOG, p.LOG1P) and node.args[0].args for node in walk(self.value)):
             return None
-        wide = widened(self.value, high_power=1)
+        wide = widened(self.value, high_power=1, is_log=True)
         return None if wide is self.value else Program([wide], [self.variable])

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from measurekit.expr import Expr, Primitive, Value, log_of, lower, rewrite
+from measurekit.expr import Expr, Primitive, Value, log_of, lower, rewrite, walk
 from measurekit.expr import primitives as p
+from measurekit.expr.node import topological
 
 _POSITIVE = (p.EXP, p.NDTR, p.EXPIT, p.COSH)
 _STEEP = (*_POSITIVE, p.EXPM1, p.SINH, p.GAMMA)
@@ -29,8 +30,13 @@ def sign_of(value: Value, depth: int = 24) -> Value:
     return p.SIGN(value)
 
 
-def widened(value: Value, high_power: float = _HIGH_POWER) -> Value:
-    """`value`, with sums and logarithms that `log_of` and `sign_of` can follow past the range of floats."""
+def widened(value: Value, high_power: float = _HIGH_POWER, is_log: bool = False) -> Value:
+    """`value`, with sums and logarithms that `log_of` and `sign_of` can follow past the range of floats.
+
+    If it `is_log`, nothing follows its outermost sum, which is left as it is.
+    """
+    outer = topological([value], _is_sum) if is_log else []
+    spared = set(outer).difference(walk(*[each for each in outer if not _is_sum(each)]))
     steep: set[Expr] = set()
 
     def rule(old: Expr, args: list[Value]) -> Value:
@@ -40,13 +46,17 @@ def widened(value: Value, high_power: float = _HIGH_POWER) -> Value:
         if not (old.op in _STEEP or is_high_power or any(arg in steep for arg in old.args)):
             return None
         steep.add(old)
-        if old.op not in _IN_LOGS:
+        if old.op not in _IN_LOGS or old in spared:
             return None
         kept: Value = old
         size = abs(old.args[0] if old.op is p.LOG else old)
         return np.where((size > _TINY) & (size < np.inf), kept, _IN_LOGS[old.op](*args))
 
     return rewrite(value, rule)
+
+
+def _is_sum(node: Expr) -> bool:
+    return node.op in (p.ADD, p.SUBTRACT)
 
 
 def _sum(a: Value, b: Value) -> Value:

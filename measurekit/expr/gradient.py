@@ -127,10 +127,9 @@ def _structural(at: Expr) -> list[tuple[Expr, Pull, list[Value]]]:
         starts = zip(at.args, at.attr, strict=True)
         pulls = [(arg, functools.partial(_part, start, arg), []) for arg, start in starts]
     elif at.op is structure.GATHER:
-        is_reshape = np.array_equal(at.attr.ravel(), np.arange(source.size))
         pull = (
             functools.partial(_part, 0)
-            if is_reshape
+            if structure.is_reshape(at)
             else functools.partial(_scattered, index=at.attr[..., None])
         )
         pulls = [(source, functools.partial(pull, source), [])]

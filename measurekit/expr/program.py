@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.expr.node import CONSTANT, Value, Variable, lift, topological
+from measurekit.expr import structure
+from measurekit.expr.node import CONSTANT, Expr, Value, Variable, lift, topological
 
 _BLOCK_ENTRIES = 1 << 15  # temporaries of this size stay in the cache
 _SHORTEST_BLOCK = 16  # below this NumPy's inner loop is faster along the rows, one point at a time
@@ -24,22 +25,23 @@ class Program:
         nodes = topological([*self.outputs, *self.inputs])
         slot = {each: i for i, each in enumerate(nodes)}
         last_use = {arg: each for each in nodes for arg in each.args}
+        last_use |= {output: output for output in self.outputs}
         self._start: list[Any] = [None] * len(nodes)
         self._steps = []
         for each in nodes:
             if each.op is CONSTANT:
                 self._start[slot[each]] = each.attr[..., None] if each.shape else each.attr
             elif each.args:
-                function = (
-                    each.op.function if each.op.elementwise else functools.partial(each.op.function, each)
-                )
+                function = each.op.function
+                if not each.op.elementwise:
+                    function = structure.reshaped if structure.is_reshape(each) else function
+                    function = functools.partial(function, each)
                 spent = {slot[arg] for arg in each.args if last_use[arg] is each}
-                spent -= {slot[output] for output in self.outputs}
                 self._steps.append((slot[each], function, [slot[arg] for arg in each.args], spent))
         self._input_slots = [slot[each] for each in self.inputs]
         self._output_slots = [slot[each] for each in self.outputs]
-        block = _BLOCK_ENTRIES // max([each.size for each in nodes if each.args] + [1])
-        self._block = block if block >= _SHORTEST_BLOCK else 1
+        block = _BLOCK_ENTRIES // max([each.size for each in nodes if each.args and each.shape] + [1])
+        self._block = max(block, 1) if block >= _SHORTEST_BLOCK or all(map(_runs_along_rows, nodes)) else 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.outputs, self.inputs)
@@ -80,6 +82,14 @@ class Program:
             for arg in spent:
                 slots[arg] = None
         return [slots[place] for place in self._output_slots]
+
+
+def _runs_along_rows(node: Expr) -> bool:
+    """False for a step that lays out many rows with the points side by side in memory."""
+    if node.size * _SHORTEST_BLOCK <= _BLOCK_ENTRIES or not node.variables or structure.is_tall_product(node):
+        return True
+    keeps_layout = node.op.elementwise or structure.is_reshape(node)
+    return keeps_layout and any(arg.variables and arg.size == node.size for arg in node.args)
 
 
 def _points_last(array: np.ndarray, points: tuple[int, ...], variable: Variable) -> np.ndarray:

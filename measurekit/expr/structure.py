@@ -22,6 +22,8 @@ from measurekit.expr.node import (
     register,
 )
 
+_TALL = 128
+
 
 def _structural(name: str, function: Callable[..., Any]) -> Primitive:
     return register(Primitive(name, function, elementwise=False))
@@ -32,6 +34,8 @@ def _flat(value: np.ndarray) -> np.ndarray:
 
 
 def _join(at: Expr, *values: np.ndarray) -> np.ndarray:
+    if len(values) == at.size and len({getattr(value, "shape", ()) for value in values}) == 1:
+        return np.array(values).reshape(len(values), -1 if values[0].size else 0)
     parts = [_flat(value) for value in values]
     joined = np.empty(
         (at.size, *np.broadcast_shapes(*{part.shape[1:] for part in parts})), np.result_type(*parts)
@@ -49,7 +53,14 @@ def _take(at: Expr, table: np.ndarray, index: np.ndarray) -> np.ndarray:
     return table[np.clip(rows, 0, len(table) - 1), np.arange(table.shape[1])]
 
 
+def is_tall_product(at: Expr) -> bool:
+    """Whether it is a tall matrix times a vector. Each point's rows then lie side by side in memory."""
+    return at.op is MATMUL and len(at.shape) == 2 and at.shape[1] == 1 and at.shape[0] >= _TALL
+
+
 def _matmul(at: Expr, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if left.shape[-1] == 1 and is_tall_product(at):
+        return (right[:, 0].T @ left[..., 0].T).T[:, None]
     if left.shape[-1] == 1 and left.ndim == right.ndim == 3:
         product = left[..., 0] @ right.reshape(len(right), -1)
         return product.reshape(*at.shape, -1)
@@ -81,6 +92,15 @@ def build(op: Primitive, args: Sequence[Value], shape: Shape, attr: Any = None) 
     if made.variables:
         return made
     return op.function(made, *[np.asarray(arg.attr)[..., None] for arg in made.args])[..., 0][()]
+
+
+def is_reshape(at: Expr) -> bool:
+    return at.op is GATHER and np.array_equal(at.attr.ravel(), np.arange(at.args[0].size))
+
+
+def reshaped(at: Expr, value: np.ndarray) -> np.ndarray:
+    """What a node that `is_reshape` gives, without a copy."""
+    return value.reshape(*at.shape, value.shape[-1] if value.ndim else 1)
 
 
 def places(shape: Shape, start: int = 0) -> np.ndarray:

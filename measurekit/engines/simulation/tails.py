@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from measurekit.engines.simulation.rows import streamlined
 from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, log_of
 
@@ -46,7 +47,7 @@ class Tails:
                 self.at[each][i] = anchor + gap * factor
                 volumes[i] += np.log(factor)
         inside = functools.reduce(np.logical_and, constraints, True)
-        self.logs = self._values(np.where(inside, log_density, -np.inf)) + volumes
+        self.logs = self._values(np.where(inside, streamlined(log_density), -np.inf)) + volumes
 
     def _values(self, value: Value) -> np.ndarray:
         return Program([value], self.variables).first(*self.at.values())

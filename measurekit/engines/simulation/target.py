@@ -11,7 +11,8 @@ from scipy import special
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import surely
 from measurekit.analysis.solve import affine_in
-from measurekit.expr import Expr, Program, Value, Variable, is_traced, rewrite, stable, substitute, walk
+from measurekit.engines.simulation.rows import fused, streamlined
+from measurekit.expr import Program, Value, Variable, is_traced, substitute, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.gradient import Gradient
 from measurekit.numerics.quadrature.panels import Floats
@@ -52,7 +53,7 @@ class Target:
             exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
             self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
             self.log_jacobian = self.log_jacobian + log_slope
-        self._body = rewrite(log_density, _quicker)
+        self._body = streamlined(log_density)
         self._barrier = substitute(functools.reduce(np.logical_and, barriers, True), exact)
         self._log = substitute(self._body, exact) + self.log_jacobian
         self._place = Program(list(exact.values()), self.coordinates)
@@ -63,7 +64,12 @@ class Target:
         return dict(zip(self.variables, self._place(*points.T), strict=True))
 
     def log_density(self, points: Floats) -> Floats:
-        return _cleaned(*self._exact(*points.T))
+        return _cleaned(*self._weighing(*points.T))
+
+    @functools.cached_property
+    def _weighing(self) -> Program:
+        log = fused(self._log)
+        return self._exact if log is self._log else Program([log, self._barrier], self.coordinates)
 
     @functools.cached_property
     def smooth_log(self) -> Value:
@@ -157,15 +163,3 @@ def _ranges(
             functools.reduce(np.minimum, highs or [np.inf]),
         )
     return ends, barriers
-
-
-def vector_log_expit(x: Any) -> Any:
-    """Several times quicker than SciPy's, since NumPy's exp and log1p use vector instructions."""
-    return np.minimum(x, 0.0) - np.log1p(np.exp(-np.abs(x)))
-
-
-_LOG_EXPIT = stable(vector_log_expit, special.log_expit)
-
-
-def _quicker(old: Expr, args: list[Value]) -> Value:
-    return _LOG_EXPIT(*args) if old.op is p.LOG_EXPIT and old.shape else None
