@@ -11,6 +11,7 @@ from measurekit.analysis.kernel import same
 from measurekit.analysis.monomials import expression, polynomial, textbook, tidy
 from measurekit.analysis.switches import is_switch
 from measurekit.bayes import models
+from measurekit.bayes.gram import Outer, times
 from measurekit.bayes.models import Model, Signature
 from measurekit.bayes.parameters import free_parameters
 from measurekit.bayes.regularity import require_full_rank, require_regular
@@ -77,13 +78,27 @@ def information(measure: Measure, shape: Shape, parameters: list[Variable]) -> l
         members = [Measure(pieces, "", (), measure.event_shape) for pieces in measure._members(shape)]
         matrices = [information(each, (), parameters) for each in members]
         return [[sum(column) for column in zip(*rows, strict=True)] for rows in zip(*matrices, strict=True)]
-    parts = [part for group in _groups(measure.pieces) for part in _of_group(group, parameters)]
+    parts = _parts(measure, parameters)
     matrix: list[list[Value]] = [[0.0] * len(parameters) for _ in parameters]
     for i, j in itertools.combinations_with_replacement(range(len(parameters)), 2):
         entry = sum(part(i, j) for part in parts)
         total = np.sum(np.broadcast_to(entry, shape)) if shape_of(entry) else entry * float(np.prod(shape))
         matrix[i][j] = matrix[j][i] = total
     return matrix
+
+
+def outer_products(measure: Measure, parameters: list[Variable]) -> list[Outer] | None:
+    """The information of each member of a batch of numbers, if it is a sum of such terms."""
+    if measure.event_shape or not measure.batch_shape:
+        return None
+    parts = _parts(measure, parameters)
+    if len(outers := [each for each in parts if isinstance(each, Outer)]) < len(parts):
+        return None
+    return [each for each in outers if any(is_traced(slope) or np.any(slope) for slope in each.slopes)]
+
+
+def _parts(measure: Measure, parameters: list[Variable]) -> list[Entry]:
+    return [part for group in _groups(measure.pieces) for part in _of_group(group, parameters)]
 
 
 def _groups(pieces: Pieces) -> list[list[Piece]]:
@@ -101,18 +116,15 @@ def _slopes(value: Value, variables: list[Variable]) -> list[Value]:
     return slopes
 
 
-def _times(a: Value, b: Value) -> Value:
-    """A product that stays a plain zero where a factor is one."""
-    return 0.0 if any(not is_traced(each) and not np.any(each) for each in (a, b)) else a * b
-
-
 def _of_group(group: list[Piece], parameters: list[Variable]) -> list[Entry]:
     first = group[0]
     if len(group) == 1 and isinstance(first, Atoms) and first.count == 1:
         return [_of_mass(first.weight.log[..., 0], parameters)]
     if len(group) == 1 and (inner := _from_moments(first, parameters)) is not None:
         mass = first.weight.value
-        return [_of_mass(first.weight.log, parameters), lambda i, j: _times(mass, inner(i, j))]
+        if isinstance(inner, Outer):
+            return [_of_mass(first.weight.log, parameters), Outer(mass * inner.weight, inner.slopes)]
+        return [_of_mass(first.weight.log, parameters), lambda i, j: times(mass, inner(i, j))]
     if len(group) == 1 and isinstance(first, Run) and first.count <= _MOST_LISTED:
         group = first.listed()
     return [_by_integration(group, parameters)]
@@ -120,8 +132,7 @@ def _of_group(group: list[Piece], parameters: list[Variable]) -> list[Entry]:
 
 def _of_mass(log: Value, parameters: list[Variable]) -> Entry:
     log = log if shape_of(log) else tidy(elements(expand_stable(log))[0])
-    slopes, mass = _slopes(log, parameters), np.exp(log)
-    return lambda i, j: _times(_times(slopes[i], slopes[j]), mass)
+    return Outer(np.exp(log), _slopes(log, parameters))
 
 
 def _point(piece: Piece) -> tuple[Value, list[Variable]]:
@@ -164,7 +175,7 @@ def _from_moments(piece: Piece, parameters: list[Variable]) -> Entry | None:
         and y not in variables_of(*lines)
         and not any(_has_switch(each, entries) for each in scores)
     ):
-        return lambda i, j: _times(_times(lines[i], lines[j]), piece.variance())
+        return Outer(piece.variance(), lines)
 
     def bend(curvature: Value, a: int, b: int) -> Value:
         if same(curvature, 0.0):
@@ -213,12 +224,12 @@ def _by_integration(group: list[Piece], parameters: list[Variable]) -> Entry:
 
     @functools.cache
     def moment(a: int, b: int) -> Value:
-        product = _times(basis[a], basis[b])
+        product = times(basis[a], basis[b])
         return sum(smooth_integral(piece, product, y) for piece in group)
 
     def entry(i: int, j: int) -> Value:
         weights = {
-            (a, b): _times(loadings[a][i], loadings[b][j]) for a, b in np.ndindex(len(basis), len(basis))
+            (a, b): times(loadings[a][i], loadings[b][j]) for a, b in np.ndindex(len(basis), len(basis))
         }
         used = {pair: weight for pair, weight in weights.items() if is_traced(weight) or np.any(weight)}
         return sum(weight * moment(*sorted(pair)) for pair, weight in used.items())

@@ -10,7 +10,8 @@ from measurekit.analysis.factoring import factored_log
 from measurekit.analysis.kernel import same
 from measurekit.analysis.monomials import tidy
 from measurekit.bayes import models
-from measurekit.bayes.information import information
+from measurekit.bayes.gram import log_gram
+from measurekit.bayes.information import information, outer_products
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.parameters import domain_of, free_parameters, on_simplices
 from measurekit.bayes.regularity import require_full_rank, require_regular
@@ -73,7 +74,9 @@ def _with_density(chart: Chart, traced: Traced, names: list[str]) -> Chart:
     require_regular(flat.measure.pieces, parameters, dict(points[0]))
     matrix = information(flat.measure, shape, parameters)
     _require_full_rank_somewhere(matrix, parameters, points)
-    log = _log_determinant(matrix)
+    is_coupled = len(_blocks(matrix)) < len(parameters)
+    outers = outer_products(flat.measure, parameters) if is_coupled else None
+    log = log_gram(outers, shape) if outers else _log_determinant(matrix)
     for group in chart.simplices:
         log = log + _log_hyperplane_factor(matrix, parameters, group, len(chart.simplices))
     return chart.with_outputs({name: chart.outputs[name] for name in names}).times(tidy(log / 2))

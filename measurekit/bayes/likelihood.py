@@ -63,6 +63,12 @@ class Likelihood:
             for name in signature.names
             for x in [traced[0][0].outputs[name]]
         }
+        row, width = traced[0][1].measure.event_shape, getattr(self._data, "shape", ())[-1:]
+        if row == (2,) and width > row and row in self._shapes.values():
+            # Two is the least length of a vector, which a law of vectors leaves to its data.
+            self._shapes = {name: width if each == row else each for name, each in self._shapes.items()}
+            traced = free_parameters(signature, over, self._shapes)
+            self._verdict = _dominated(signature, traced)
         self._cases: dict[tuple[Shape, ...], list[_Case]] = {}
         try:
             self._cases[tuple(self._shapes.values())] = self._reduced(traced)

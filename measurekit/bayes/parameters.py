@@ -88,7 +88,9 @@ def names_using(chart: Chart, variables: Any) -> list[str]:
 def _counts(chart: Chart, traced: Traced) -> list[str]:
     """The parameters that the model requires to be whole numbers."""
     tests = [part for each in traced.requirements for part in conjuncts(each.condition) if is_traced(part)]
-    floors = [test.args[1] for test in tests if test.op is p.EQUAL and test.args[0].op is p.FLOOR]
+    floors = [
+        side.args[0] for test in tests if test.op is p.EQUAL for side in test.args if side.op is p.FLOOR
+    ]
     return names_using(chart, {each for each in floors if isinstance(each, Variable)})
 
 

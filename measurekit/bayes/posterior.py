@@ -15,7 +15,8 @@ from measurekit.bayes.problem import CASE, Case, Problem
 from measurekit.bayes.summary import Summary
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
-from measurekit.charts.solution import divergence, mass, total_mass
+from measurekit.charts.plateaus import plateau
+from measurekit.charts.solution import divergence, mass, solved, total_mass
 from measurekit.engines.simulation.draws import LEAST_ESS, Effort
 from measurekit.errors import (
     ImproperPosteriorError,
@@ -138,6 +139,14 @@ def read_atol(atol: Any) -> float | None:
     return float(atol)
 
 
+def _divergence(charts: list[Chart], evidence: Weight) -> str | None:
+    """Where the mass is infinite; None if it is finite."""
+    level = next((text for chart in charts if solved(chart)[1] and (text := plateau(chart))), None)
+    if level or evidence.log < np.inf:
+        return level
+    return next((text for chart in charts if mass(chart).log == np.inf and (text := divergence(chart))), "")
+
+
 def _solve(problem: Problem) -> Posterior:
     rows = sum(batch.count // batch.width for batch in problem.batches)
     if rows:
@@ -145,10 +154,7 @@ def _solve(problem: Problem) -> Posterior:
         if not charts:
             raise problem.impossible()
         evidence = total_mass(charts)
-        if not evidence.log < np.inf:
-            where = next(
-                (text for chart in charts if mass(chart).log == np.inf and (text := divergence(chart))), ""
-            )
+        if (where := _divergence(charts, evidence)) is not None:
             raise ImproperPosteriorError(
                 f"The posterior cannot be normalised: its mass is infinite {where}. Use a proper prior, or "
                 "more data."

@@ -16,9 +16,11 @@ from measurekit.expr import (
     Value,
     elements,
     is_traced,
+    lift,
     twin,
     walk,
 )
+from measurekit.expr import primitives as p
 from measurekit.expr.structure import GATHER, JOIN
 
 _MOST_EXACT_ROWS = 256
@@ -55,6 +57,8 @@ def summed(table: Table, log: Value) -> Value:
             total = total + statistic * m.expression(coefficient)
     # The stable form is kept where it is cheap, and where huge counts would cancel without it.
     worthwhile = len(table.counts) <= _MOST_EXACT_ROWS or _HUGE * np.sum(table.counts) < largest < np.inf
+    # Differences of log-gammas cancel far out, where `plateau` looks, and they have no statistics anyway.
+    worthwhile |= any(node.op in (p.GAMMALN, p.BETALN) and node.shape for node in walk(lift(total)))
     if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
         return twin(np.sum(table.counts * table.spread(log)), total)
     return total

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.engines.switches import smooth_cases, solved, switches_of
+from measurekit.engines.switches import distinct, smooth_cases, solved, switches_of
 from measurekit.expr import Expr, Program, Value, Variable, derivative, lift, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.cubature.unbounded import place
@@ -157,7 +157,7 @@ class Cells:
         misses = 0
         levels: list[Level] = []
         for index, variable in reversed(list(enumerate(order))):
-            own = list(dict.fromkeys(switch for switch in scalars if variable in switch.variables))
+            own = distinct([switch for switch in scalars if variable in switch.variables])
             rows = [switch for switch in arrays if variable in switch.variables]
             level = Level(variable, self.given + order[:index], own[:_MOST_SWITCHES], rows)
             misses += (len(level.unsolved) + len(own[_MOST_SWITCHES:])) * (1 + index)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from measurekit.analysis import monomials as m
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.analysis.solve import affine_in, invert
@@ -59,7 +60,7 @@ def smooth_cases(switch: Value) -> list[Expr]:
     cases: list[Expr] = []
     while pending:
         current = lower(pending.pop())
-        if not isinstance(current, Expr) or _keeps_sign(current):
+        if not isinstance(current, Expr) or _keeps_sign(current) or _keeps_sign(_gathered(current)):
             continue
         options = _options(current) if len(pending) + len(cases) < _MOST_CASES else []
         pending += options
@@ -67,7 +68,24 @@ def smooth_cases(switch: Value) -> list[Expr]:
     return cases
 
 
-def _keeps_sign(switch: Expr) -> bool:
+def distinct(switches: list[Expr]) -> list[Expr]:
+    """One of each group of scalar switches that are multiples of each other."""
+    found: dict[frozenset[tuple[m.Monomial, float]], Expr] = {}
+    for switch in switches:
+        terms = m.polynomial(switch)
+        lead = max(terms.values(), key=abs, default=1.0)
+        keys = [frozenset((term, side * c / lead) for term, c in terms.items()) for side in (1, -1)]
+        if not any(key in found for key in keys):
+            found[keys[0]] = switch
+    return list(found.values())
+
+
+def _gathered(switch: Expr) -> Value:
+    """With terms cancelled, so that its range shows."""
+    return switch if switch.shape or len(switch.args) < 2 else m.expression(m.multiplied_through(switch))
+
+
+def _keeps_sign(switch: Value) -> bool:
     lo, hi = bounds(switch)
     return bool(np.all((lo >= 0) | (hi <= 0)))
 
@@ -81,6 +99,10 @@ def _options(switch: Expr) -> list[Value]:
             continue
         if each.op is p.ABS:
             return [_replaced(switch, each, args[0]), _replaced(switch, each, -args[0])]
+        is_extreme = each.op in (p.MAXIMUM, p.MINIMUM) and not each.shape
+        if is_extreme and _keeps_sign(gap := _gathered(lift(trigger(each)))):
+            is_first = bool(bounds(gap)[0] >= 0) == (each.op is p.MAXIMUM)
+            return [_replaced(switch, each, args[0 if is_first else 1])]
         if each.op in (p.MAXIMUM, p.MINIMUM, p.WHERE):
             return [_replaced(switch, each, option) for option in args[-2:]]
     return []

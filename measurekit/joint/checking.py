@@ -9,8 +9,11 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import resolved
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import interior_points
-from measurekit.expr import Value, Variable, is_traced, show, substitute
+from measurekit.expr import Value, Variable, is_traced, show, substitute, walk
+from measurekit.expr import primitives as p
 from measurekit.pieces.requirements import Requirement
+
+_LARGEST_EXPONENT = 700.0
 
 
 def witness(chart: Chart, condition: Value) -> dict[Variable, float] | None:
@@ -38,8 +41,18 @@ def _rounded(value: Value) -> str:
     return show(np.vectorize(lambda x: float(f"{x:.4g}"))(value) if is_number else value)
 
 
+def _failure(requirement: Requirement) -> Value:
+    """Where it fails, but for exponentials past the floats, which make NaN of a valid ratio."""
+    fails = np.logical_not(requirement.condition)
+    for ratio in walk(requirement.value) if is_traced(requirement.value) else ():
+        for node in walk(ratio.args[1]) if ratio.op is p.DIVIDE and ratio.args[1].variables else ():
+            if node.op is p.EXP:
+                fails = fails & np.all(np.abs(node.args[0]) < _LARGEST_EXPONENT)
+    return fails
+
+
 def check_requirements(chart: Chart, requirements: Iterable[Requirement]) -> None:
     for each in requirements:
-        if (point := witness(chart, np.logical_not(each.condition))) is not None:
+        if (point := witness(chart, _failure(each))) is not None:
             context = f" The prior has mass there, as at {where_text(chart, point)}: narrow the prior."
             raise each.failure(substitute(each.condition, point), substitute(each.value, point), context)

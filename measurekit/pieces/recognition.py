@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from measurekit.analysis.kernel import Kernel, kernel_of
-from measurekit.expr import Value, Variable, shape_of
+from measurekit.analysis.monomials import tidy
+from measurekit.expr import Expr, Value, Variable, rewrite, shape_of
+from measurekit.expr import primitives as p
 from measurekit.pieces.weight import Weight
 
 if TYPE_CHECKING:
@@ -36,6 +38,11 @@ def recognise_count(log_mass: Value, variable: Variable, log_total: float) -> "P
     return None
 
 
+def _with_gathered_shapes(node: Expr, args: list[Value]) -> Value:
+    """An exponent of a - 1 gives the shape (a - 1) + 1, which is 0 in floats for a small a."""
+    return node.op(*map(tidy, args)) if node.op in (p.GAMMALN, p.BETALN) or node.op.textbook else None
+
+
 def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "Stretch | None":
     """The piece with this log-density from `lo` to `hi`, if it is a multiple of a named law, perhaps cut."""
     kernel = None if shape_of(log_density) else kernel_of(log_density, variable, lo, hi)
@@ -44,7 +51,7 @@ def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "
     cut = None
     for recogniser in RECOGNISERS:
         if found := recogniser(kernel):
-            law, log_integral = found
+            law, log_integral = found[0], rewrite(found[1], _with_gathered_shapes)
             piece = law.pieces[0].within(lo, hi).weighted(Weight(1.0, np.add(log_integral, kernel.constant)))
             if not any(piece.cut):
                 return piece

@@ -49,6 +49,9 @@ class Categorical(Family):
 
     @staticmethod
     def log_density(k: Value, p: Value) -> Value:
+        if is_traced(k) and p.ndim > 1:
+            # One k may stand for a column of data, which only elementwise steps keep beside its rows.
+            return sum(special.xlogy(1.0 * (k == place), p[..., int(place)]) for place in _places(p))
         return np.sum(special.xlogy(1.0 * (np.expand_dims(k, -1) == _places(p)), p), axis=-1)
 
     @staticmethod
