@@ -1,7 +1,9 @@
 """A law's formula with its parameters folded in, run in place over a very large array."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from measurekit.expr.in_place import InPlace
 from measurekit.numerics.blocks import BLOCK, blockwise, in_blocks
 from measurekit.numerics.lookup.table_queries import SURVEYED, survey
 from measurekit.pieces.direct import Direct
+from measurekit.pieces.requirements import collecting
 
 _FEWEST_POINTS = 200_000
 _AGREEMENT = 1e-13
@@ -25,41 +28,87 @@ _HIGH_LEVELS = 1 - np.geomspace(1e-3, 1e-15, 13)
 _STEP = 2 * BLOCK
 
 
+class _Formula(NamedTuple):
+    tape: InPlace
+    is_textbook: bool
+    """Whether it may cancel beyond the points at which it was tried."""
+
+
 def _quicker(node: Expr, args: list[Value]) -> Value:
     """A log-density needs only absolute accuracy near 0, and log and exp are the quickest functions."""
     if node.op is p.LOG1P:
         return np.log(1 + args[0])
     if node.op is p.LOGIT:
         return np.log(args[0]) - np.log(1 - args[0])
-    if node.op is p.POWER and not isinstance(args[1], Expr) and args[1] % 0.5:
+    if node.op is p.POWER and (isinstance(args[1], Expr) or args[1] % 0.5):
         return np.exp(args[1] * np.log(args[0]))
     return None
 
 
-def _compiled(direct: Direct, query: str, lo: float, hi: float) -> tuple[InPlace | None, bool]:
-    """The formula, and whether it is a textbook form, which may cancel beyond the points that were tried."""
-    x, is_textbook = Variable("x", (), lo, hi), False
+def _gathered(log: Value, x: Variable) -> Value:
+    """A log-density with each of its functions of `x` once, times a coefficient."""
+    coefficients: dict[m.Monomial, m.Polynomial] = {}
+    terms = m.polynomial(log, lambda node: m.textbook(node) if x in node.variables else node)
+    for monomial, number in terms.items():
+        own = tuple(each for each in monomial if x in each[0].variables)
+        fixed = tuple(each for each in monomial if x not in each[0].variables)
+        coefficients.setdefault(own, {})[fixed] = number
+    parts = [m.product(own, m.expression(coefficient)) for own, coefficient in coefficients.items()]
+    total, *rest = sorted(parts, key=_is_negated) or [0.0]
+    for part in rest:
+        total = total - part.args[0] if _is_negated(part) else total + part
+    return rewrite(total, _quicker, lambda node: x in node.variables)
+
+
+def _is_negated(value: Value) -> bool:
+    return isinstance(value, Expr) and value.op is p.NEGATIVE
+
+
+def _compiled(law: Any, query: str, x: Variable, parameters: Sequence[Value]) -> _Formula | None:
+    unknown, is_textbook = [each for each in parameters if isinstance(each, Variable)], False
     try:
-        if query in ("logpdf", "pdf"):
-            terms = m.polynomial(call_traced(direct.law.log_density, x, *direct.parameters), m.textbook)
-            log = m.expression(terms) + (0.0 if terms.keys() - {()} else 0 * x)
-            value = rewrite(log if query == "logpdf" else np.exp(log), _quicker)
-        else:
-            formula = getattr(direct.law, f"exact_{query}", None)
-            value = formula and call_traced(formula, x, *direct.parameters)
-            if is_textbook := InPlace.of(value, x) is None:
-                value = expand_stable(value)
+        with collecting():
+            if query in ("logpdf", "pdf"):
+                log = _gathered(call_traced(law.log_density, x, *parameters), x)
+                value = log if query == "logpdf" else np.exp(log)
+            else:
+                formula = getattr(law, f"exact_{query}", None)
+                value = formula and call_traced(formula, x, *parameters)
+                if is_textbook := InPlace.of(value, x, unknown) is None:
+                    value = expand_stable(value)
     except (TypeError, ValueError):
-        return None, False
-    tape = InPlace.of(value, x)
+        return None
+    tape = InPlace.of(value, x, unknown)
     if tape is None or len(tape.costly_steps) > _MOST_COSTLY_STEPS[query]:
-        return None, False
+        return None
     is_lone = "pdf" not in query and len(tape.costly_steps) == 1
-    return tape if is_lone or set(tape.costly_steps) <= _QUICK_STEPS else None, is_textbook
+    return _Formula(tape, is_textbook) if is_lone or set(tape.costly_steps) <= _QUICK_STEPS else None
+
+
+@functools.lru_cache(maxsize=256)
+def _of_family(law: type, query: str, count: int, is_positive: bool, is_small: bool) -> _Formula | None:
+    """One formula for all the members, since tracing costs as much as several passes over the array."""
+    x = Variable("x", (), 0.0 if is_positive else -np.inf, 1.0 if is_small else np.inf)
+    try:
+        return _compiled(law, query, x, [Variable("parameter") for _ in range(count)])
+    except (ArithmeticError, AttributeError, LookupError):
+        return None  # a user's formula that needs its parameters as numbers
+
+
+def _formulas(
+    direct: Direct, query: str, lo: float, hi: float
+) -> Iterator[tuple[_Formula | None, Sequence[float]]]:
+    """The family's formula, and then this member's, in which more may cancel. Each has its arguments."""
+    law, parameters = direct.law, direct.parameters
+    if isinstance(law, type) and all(isinstance(each, float) for each in parameters):
+        yield _of_family(law, query, len(parameters), lo >= 0, hi <= 1), parameters
+    yield _compiled(law, query, Variable("x", (), lo, hi), parameters), ()
 
 
 def _trusted(seen: np.ndarray, agrees: np.ndarray, lo: float, hi: float) -> tuple[float, float] | None:
     """The range in which to use the formula: all but the tails in which it nears disagreement."""
+    if agrees.all():
+        return lo, hi
     failed, middle, margin = np.flatnonzero(~agrees), seen.size // 2, 8
     first, last = failed[failed < middle].max(initial=-1), failed[failed >= middle].min(initial=seen.size)
     if max(first + 1, seen.size - last) > seen.size // 8:
@@ -77,24 +126,46 @@ def streamlined(
     if x.size < _FEWEST_POINTS or query not in _MOST_COSTLY_STEPS or direct.discrete:
         return None
     lo, hi = (0.0, 1.0) if query == "quantile" else (direct.lo, direct.hi)
-    tape, is_textbook = _compiled(direct, query, lo, hi)
-    if tape is None:
-        return None
-    seen = np.sort(np.append(survey(x)[_TRIED], _HIGH_LEVELS if query == "quantile" else []))
-    if not (seen := seen[(lo < seen) & (seen < hi)]).size:
-        return None
-    want = exact(seen)
-    allowed = _AGREEMENT * np.maximum(np.abs(want), query == "logpdf")
-    agrees = np.abs(tape(seen, np.empty(seen.size)) - want) <= allowed
-    if (ends := _trusted(seen, agrees, *(seen[[0, -1]] if is_textbook else (lo, hi)))) is None:
-        return None
-    (lo, hi), flat, doubted = ends, x.reshape(-1), []
+    seen = want = None
+    for formula, parameters in _formulas(direct, query, lo, hi):
+        if formula is None:
+            continue
+        if seen is None or want is None:
+            seen = survey(x)[_TRIED]
+            seen = np.sort(np.append(seen, _HIGH_LEVELS)) if query == "quantile" else seen
+            if not (seen := seen[(lo < seen) & (seen < hi)]).size:
+                return None
+            want = exact(seen)
+        run, allowed = (
+            formula.tape.given(*parameters),
+            _AGREEMENT * np.maximum(np.abs(want), query == "logpdf"),
+        )
+        agrees = np.abs(run(seen, np.empty(seen.size)) - want) <= allowed
+        if ends := _trusted(seen, agrees, *(seen[[0, -1]] if formula.is_textbook else (lo, hi))):
+            return _streamed(formula.tape, run, x, exact, *ends)
+    return None
+
+
+def _streamed(
+    tape: InPlace,
+    run: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    x: np.ndarray,
+    exact: Callable[[np.ndarray], np.ndarray],
+    lo: float,
+    hi: float,
+) -> np.ndarray:
+    """`run` between `lo` and `hi` where its answer is finite, and `exact` elsewhere."""
+    flat, doubted = x.reshape(-1), []
+    # NumPy's own functions flag any overflow or NaN that they make, which spares passes over the block.
+    is_flagged = set(tape.costly_steps) <= _QUICK_STEPS
+    is_open_below = lo == -np.inf or lo == 0 and tape.takes_log
 
     def write(block: slice, out: np.ndarray) -> None:
-        part = flat[block]
-        tape(part, out)
-        is_inside = (lo == -np.inf or part.min() > lo) and (hi == np.inf or part.max() < hi)
-        if not (is_inside and math.isfinite(np.einsum("i->", out))):
+        part, flags = flat[block], []
+        with np.errstate(all="call", under="ignore", call=lambda *flag: flags.append(flag)):
+            run(part, out)
+        is_inside = (is_open_below or part.min() > lo) and (hi == np.inf or part.max() < hi)
+        if flags or not is_inside or not (is_flagged or math.isfinite(np.einsum("i->", out))):
             doubted.append(block.start + np.flatnonzero(~((lo < part) & (part < hi) & np.isfinite(out))))
 
     result = in_blocks(write, x.size, _STEP)
