@@ -137,7 +137,8 @@ class Family(Measure):
         fields["_given"], fields["_are_numbers"], fields["batch_shape"] = given, are_numbers, ()
         if not are_numbers:
             shapes = [batch_part(value, domains[name].rank) for name, value in given.items()]
-            fields["batch_shape"] = broadcast(*shapes, what=f"{owner}'s parameters")
+            if any(shapes):
+                fields["batch_shape"] = broadcast(*shapes, what=f"{owner}'s parameters")
         fields["parameters"] = parameters = self.to_parameters(**given)
         if self.check is not None:
             self.check(*parameters)

@@ -14,13 +14,14 @@ import numpy as np
 
 from measurekit.charts.vectors import Block
 from measurekit.expr import as_value
-from measurekit.measures.arguments import quiet, read_level, read_size
+from measurekit.measures.arguments import quiet, read_size
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
 from measurekit.numerics.lookup.lattice_tables import looked_up, looked_up_whole
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.pieces import sampling
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.blend import blend_of
 from measurekit.pieces.bulk import Bulk, bulk_of
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
@@ -89,7 +90,8 @@ class Shortcuts(Probabilities):
             found = looked_up_whole(lambda k: self._on_array(query, k, general), x)
             if found is not None:
                 return found
-        x = read_level(x, "p") if is_level else as_value(x, "x", copy=False)
+        # Every route leaves a level outside (0, 1) to the general one, which checks it.
+        x = as_value(x, "p" if is_level else "x", copy=False)
         if not isinstance(x, np.ndarray) or not x.size:
             return general(x)
         direct = self._direct()
@@ -105,6 +107,8 @@ class Shortcuts(Probabilities):
             return quick
         if query not in _COSTS:
             return blockwise(exact, x)
+        if is_level and direct is None and (blend := blend_of(self._ordered)) is not None:
+            exact = functools.partial(blend.quantile, upper=query == "isf", general=general)
         if is_level:
             return tabulated(exact, x, 0.0, 1.0, _COSTS[query] * (1 if direct else 5))
         lo, hi = span(self.pieces) if direct is None else (direct.lo, direct.hi)

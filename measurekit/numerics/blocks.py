@@ -46,9 +46,11 @@ def blockwise(function: Elementwise, x: Any, out: np.ndarray | None = None) -> n
     return _fill(function, x, out)
 
 
-def in_blocks(write: Callable[[slice, np.ndarray], Any], count: int, step: int = BLOCK) -> np.ndarray:
-    """`count` floats, of which `write(block, out)` puts each block's into `out`."""
-    result = np.empty(count)
+def in_blocks(
+    write: Callable[[slice, np.ndarray], Any], count: int, step: int = BLOCK, dtype: Any = float
+) -> np.ndarray:
+    """`count` numbers, of which `write(block, out)` puts each block's into `out`."""
+    result = np.empty(count, dtype)
     _share_out(
         lambda start: write(slice(start, start + step), result[start : start + step]), range(0, count, step)
     )

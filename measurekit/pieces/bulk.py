@@ -28,10 +28,9 @@ class Bulk(NamedTuple):
 
     def draw(self, rng: np.random.Generator, count: int, values: np.ndarray) -> np.ndarray:
         """Draws from a law of atoms alone. `values` are its points, as they are to be given out."""
-        places = draw_indices(self.masses, count, rng)
-        if values.dtype == places.dtype and values[-1] - values[0] == len(values) - 1:
-            return np.add(places, values[0], out=places) if values[0] else places
-        return values.take(places)
+        if values.dtype == np.intp and values[-1] - values[0] == len(values) - 1:
+            return draw_indices(self.masses, count, rng, int(values[0]))
+        return values.take(draw_indices(self.masses, count, rng))
 
     def quantile(self, level: np.ndarray, upper: bool, general: Callable[..., np.ndarray]) -> np.ndarray:
         """An atom's own value for each level well inside its step, and `general` for the others."""
@@ -44,15 +43,12 @@ class Bulk(NamedTuple):
         edges = np.stack([first + margin, last - margin], axis=1)[wide].ravel()
         answers = np.full(edges.size + 1, np.nan)
         answers[1::2] = self.points[order][wide]
-        x = step_quantile(np.maximum.accumulate(edges), level, answers)
-        if (rest := np.isnan(x)).any():
+
+        def between_steps(rest: np.ndarray) -> np.ndarray:
             is_spread = any(piece.dimension for piece in self.pieces)
-            x[rest] = (
-                tabulated(general, level[rest], 0.0, 1.0, _COST)
-                if is_spread
-                else blockwise(general, level[rest])
-            )
-        return x
+            return tabulated(general, rest, 0.0, 1.0, _COST) if is_spread else blockwise(general, rest)
+
+        return step_quantile(np.maximum.accumulate(edges), level, answers, between_steps)
 
 
 def bulk_of(pieces: Pieces) -> Bulk | None:

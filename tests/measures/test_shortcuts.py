@@ -15,6 +15,8 @@ LAWS = {name: case[0]() for name, case in SCALAR.items()} | {
     "Tweedie": mk.Tweedie(2, 1, 1.5),
     "atoms on a density": 0.2 * mk.Dirac(0.3) + 0.3 * mk.Poisson(2).scale(0.1) + 0.5 * mk.Normal(0, 1),
     "a gap": mk.Mixture([mk.Uniform(0, 1), mk.Beta(2, 3).shift(2)], [0.5, 0.5]),
+    "three bells": mk.Mixture([mk.Normal(-2, 1), mk.Normal(0.5, 1), mk.Cauchy(4, 1)], [0.2, 0.5, 0.3]),
+    "far apart": mk.Mixture([mk.Normal(-30, 1), mk.Normal(30, 2)], [0.7, 0.3]),
     "truncated": mk.Gamma(2, rate=1).given(mk.Interval(1, 4)),
     "by quadrature": mk.Lebesgue().with_log_density(lambda x: -(x**4)).normalize(),
 }
@@ -93,11 +95,59 @@ def test_a_textbook_form_that_cancels_is_not_used(law):
     close(law.logpdf(x)[CHECKED], general(law).logpdf(x[CHECKED]), 1e-12, atol=1e-12)
 
 
-@pytest.mark.parametrize("law", [mk.Dirichlet([1, 2, 3]), mk.Multinomial(9, [0.2, 0.3, 0.5])], ids=repr)
+@pytest.mark.parametrize("name", ["Uniform", "Gamma", "Poisson", "three bells", "atoms on a density"])
+@pytest.mark.parametrize("bad", [-1e-300, 1 + 1e-15, np.inf])
+def test_one_bad_level_among_many_is_refused(name, bad):
+    p = np.random.default_rng(0).random(SIZE)
+    p[-7] = bad
+    with pytest.raises(mk.InvalidParameterError, match="between 0 and 1"):
+        LAWS[name].quantile(p)
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 0.0, -1.0, 1e300])
+@pytest.mark.parametrize("name", ["Normal", "StudentT", "Exponential", "InverseGamma", "Uniform"])
+def test_one_odd_point_among_many(name, odd):
+    x = np.linspace(1.5, 2.5, SIZE)
+    x[-7] = odd
+    for query in ("logpdf", "pdf"):
+        want = getattr(general(LAWS[name]), query)(odd)
+        np.testing.assert_allclose(getattr(LAWS[name], query)(x)[-7], want[0], rtol=1e-12)
+
+
+SPREADS = np.array([[2.0, 0.3], [0.3, 1.0]])
+VECTOR_LAWS = [
+    mk.Dirichlet([1, 2, 3]),
+    mk.Multinomial(9, [0.2, 0.3, 0.5]),
+    mk.DirichletMultinomial(9, [0.5, 2, 3]),
+    mk.MultivariateNormal([1, 2], SPREADS),
+    mk.MultivariateNormal([1, 2], [[1, 2], [2, 4]]),
+    mk.MultivariateT(7, [1, 2], SPREADS),
+]
+
+
+@pytest.mark.parametrize(
+    "law", [*VECTOR_LAWS, mk.Wishart(3, SPREADS), mk.InverseWishart(3, SPREADS)], ids=repr
+)
+def test_one_vector(law):
+    x = law.sample(5, rng=0).astype(float)
+    x[1] += 0.5
+    x[2] *= -1
+    x[3].flat[0] = np.nan
+    np.testing.assert_allclose([law.logpdf(each) for each in x], general(law).logpdf(x), rtol=1e-13)
+
+
+def test_a_matrix_changed_by_its_owner_is_read_again():
+    law, x = mk.Wishart(3, SPREADS), np.eye(2)
+    law.logpdf(x)
+    x[0, 0] = 5.0
+    close(law.logpdf(x), stats.wishart(3, SPREADS).logpdf(x), 1e-12)
+
+
+@pytest.mark.parametrize("law", VECTOR_LAWS, ids=repr)
 def test_many_vectors(law):
     x = law.sample(SIZE, rng=0)
     assert np.all(np.abs(x.mean(axis=0) - law.mean()) < 5 * law.std() / SIZE**0.5)
-    close(law.logpdf(x)[CHECKED], law.logpdf(x[CHECKED]), 1e-13)
+    close(law.logpdf(x)[CHECKED], general(law).logpdf(x[CHECKED]), 1e-13, atol=1e-14)
 
 
 def test_one_point_at_which_a_users_formula_overflows():

@@ -46,7 +46,7 @@ def looked_up(function: Elementwise, k: Any, floor: bool = False) -> np.ndarray:
             values[between] = np.nan
         return values
 
-    return completed(table, function, k)
+    return completed(table, lambda rest: blockwise(function, rest), k)
 
 
 def looked_up_whole(function: Elementwise, k: np.ndarray) -> np.ndarray | None:
@@ -78,17 +78,26 @@ def _window(k: np.ndarray, floor: bool) -> tuple[float, float] | None:
     return (whole[best], whole[best + held[best] - 1]) if held[best] >= SURVEYED // 2 else None
 
 
-def step_quantile(cumulative: np.ndarray, p: Any, values: np.ndarray | None = None) -> np.ndarray:
+def step_quantile(
+    cumulative: np.ndarray, p: Any, values: np.ndarray | None = None, otherwise: Elementwise | None = None
+) -> np.ndarray:
     """The least index with `cumulative[index] >= p`, or the length where there is none (NaN included).
 
     `cumulative` never decreases. The route is fast for `p` in [0, 1], and right for any.
-    With `values`, the answer is their entry at that index.
+    With `values`, the answer is their entry at that index, or `otherwise(p)` where that entry is NaN.
     """
     p = np.asarray(p, dtype=float)
     cumulative = np.asarray(cumulative, dtype=float)
+
+    def searched(levels: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(cumulative, levels)
+        found = places if values is None else values[places]
+        if otherwise is not None and (rest := np.isnan(found)).any():
+            found[rest] = otherwise(levels[rest])
+        return found
+
     if p.size < _FEWEST_QUERIES or not 0 < cumulative.size <= p.size:
-        places = np.searchsorted(cumulative, p)
-        return places if values is None else values[places]
+        return searched(p)
     wanted = min(_BUCKETS_PER_STEP * cumulative.size, p.size // _QUERIES_PER_ENTRY, _MOST_BUCKETS)
     # A power of two, so that scaling by it rounds nothing.
     buckets = 1 << (wanted - 1).bit_length()
@@ -102,7 +111,7 @@ def step_quantile(cumulative: np.ndarray, p: Any, values: np.ndarray | None = No
             scaled = block * buckets
             return direct.take(scaled.astype(np.intp), mode="clip", out=scaled)
 
-        return completed(table, lambda rest: values[np.searchsorted(cumulative, rest)], p)
+        return completed(table, searched, p)
 
     def indices(block: np.ndarray) -> np.ndarray:
         flat = block.reshape(-1)
@@ -133,9 +142,9 @@ def _search_from(start: np.ndarray, cumulative: np.ndarray, p: np.ndarray) -> np
 
 
 def draw_indices(
-    probabilities: np.ndarray, size: int | tuple[int, ...] | None, rng: np.random.Generator
+    probabilities: np.ndarray, size: int | tuple[int, ...] | None, rng: np.random.Generator, first: int = 0
 ) -> np.ndarray:
-    """Independent indices, each with a chance in proportion to its entry, to the rounding of their sum."""
+    """Independent indices from `first`, in proportion to the entries, to the rounding of their sum."""
     cumulative = np.cumsum(probabilities, dtype=float)
     if not (cumulative.size and 0 < cumulative[-1] < np.inf and np.min(probabilities) >= 0):
         raise InvalidParameterError("To draw from a table, give finite weights, none negative and not all 0.")
@@ -144,12 +153,20 @@ def draw_indices(
     count = math.prod(shape) if isinstance(shape, tuple | list) else shape
     if count < _DRAW_BUCKETS // 2 or cumulative.size > _DRAW_BUCKETS // 4:
         # A level in (0, 1] never lands on an entry of weight 0.
-        return step_quantile(cumulative, 1 - rng.random(size))
+        return step_quantile(cumulative, 1 - rng.random(size)) + first
     # Four draws share a random word. Only those whose bucket holds a step need more digits.
     buckets = rng.integers(1 << 64, size=(count + 3) // 4, dtype=np.uint64).view(np.uint16)[:count]
     guide = _guide(cumulative, _DRAW_BUCKETS).astype(np.int16)
-    short = blockwise(lambda block: guide.take(block, mode="clip"), buckets)
-    found, unsettled = short.astype(np.intp), np.flatnonzero(short < 0)
+    missed = {}
+
+    def write(block: slice, out: np.ndarray) -> None:
+        out[:] = short = guide.take(buckets[block], mode="clip")
+        missed[block.start] = block.start + np.flatnonzero(short < 0)
+        if first:
+            out += first
+
+    found = in_blocks(write, count, dtype=np.intp)
+    unsettled = np.concatenate([missed[start] for start in sorted(missed)])
     levels = (buckets[unsettled] + (1 - rng.random(unsettled.size))) / _DRAW_BUCKETS
-    found[unsettled] = _search_from(~found[unsettled], cumulative, levels)
+    found[unsettled] = _search_from(~(found[unsettled] - first), cumulative, levels) + first
     return found.reshape(shape)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measurekit.numerics.blocks import Elementwise, blockwise
+from measurekit.numerics.blocks import Elementwise, in_blocks
 
 # A table over the range of this many queries misses about one in two thousand of the rest.
 SURVEYED = 4096
@@ -17,15 +17,17 @@ def survey(x: np.ndarray) -> np.ndarray:
 
 
 def completed(table: Elementwise, function: Elementwise, x: np.ndarray) -> np.ndarray:
-    """`table(x)`, and `function` wherever that is NaN."""
-    result = blockwise(table, x)
-    if not result.flags.c_contiguous:
-        return _complete(result.T, function, x.T).T
-    return _complete(result, function, x)
+    """`table(x)`, and `function` wherever that is NaN, in one call."""
+    if x.flags.f_contiguous and not x.flags.c_contiguous:
+        return completed(table, function, x.T).T
+    flat = x.reshape(-1) if x.ndim == 1 or x.flags.c_contiguous else x.flat
+    missed = {}
 
+    def write(block: slice, out: np.ndarray) -> None:
+        out[:] = values = table(flat[block])
+        missed[block.start] = block.start + np.flatnonzero(np.isnan(values))
 
-def _complete(result: np.ndarray, function: Elementwise, x: np.ndarray) -> np.ndarray:
-    missing = np.flatnonzero(np.isnan(result))
-    if missing.size:
-        result.put(missing, blockwise(function, x.take(missing)))
-    return result
+    result = in_blocks(write, x.size)
+    if (missing := np.concatenate([missed[start] for start in sorted(missed)])).size:
+        result[missing] = function(flat[missing])
+    return result.reshape(x.shape)

@@ -1,5 +1,6 @@
 """A costly, piecewise smooth function on a large array, through a table built for that array."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ def tabulated(function: Elementwise, x: Any, lo: float, hi: float, cost: float =
     x = np.asarray(x, dtype=float)
     repays = x.size * (cost - _QUERY_COST) > _BUILDING_COST + _EXACT_VALUES * cost
     table = _build(function, x, float(lo), float(hi), cost) if repays else None
-    return blockwise(function, x) if table is None else completed(table, function, x)
+    exact = functools.partial(blockwise, function)
+    return exact(x) if table is None else completed(table, exact, x)
 
 
 def _build(function: Elementwise, x: np.ndarray, lo: float, hi: float, cost: float) -> Cells | None:
