@@ -12,6 +12,7 @@ from measurekit.errors import UndefinedError
 from measurekit.expr import Value, log_of, twin
 from measurekit.numerics.quadrature.integral import diverges
 from measurekit.numerics.quadrature.panels import Floats
+from measurekit.sets.matching import LARGEST_WHOLE
 
 
 class Weighted:
@@ -34,7 +35,8 @@ class Weighted:
         logs = self._density.filled(x)
         has_mass = logs > -np.inf
         logs[has_mass] += self._size.filled(x[has_mass])
-        return logs
+        # So far out, an infinite value is an overflow and no pole.
+        return np.where((logs == np.inf) & (np.abs(x) > LARGEST_WHOLE), np.nan, logs)
 
     def sign(self, x: Floats) -> Floats:
         return self._sign.filled(x) if self._discrete else self._sign(x)

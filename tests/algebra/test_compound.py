@@ -63,3 +63,9 @@ def test_a_count_must_be_whole():
 def test_values_on_no_lattice():
     total = mk.compound(mk.Poisson(2), mk.Discrete([1, np.pi], [0.5, 0.5]))
     close(total.pdf(2 + np.pi), np.exp(-2) / 2)
+
+
+def test_tail_mean_of_claims_that_all_exhaust_a_large_limit():
+    k = np.arange(60)
+    weights = np.diff(np.maximum(stats.poisson.cdf(k, 1.26), 0.99), prepend=0.99) / 0.01
+    close(mk.compound(mk.Poisson(1.26), mk.Dirac(1e6)).tail_mean(0.99), 1e6 * weights @ k)
