@@ -38,6 +38,8 @@ def _failures(value: Expr) -> list[Value]:
             found.append(args[0] < 0)
         elif node.op is p.DIVIDE and is_traced(args[1]):
             found.append(args[1] == 0)
+        elif node.op is p.DIVIDE and np.any(args[1] == 0):
+            found.append(np.True_)
         elif len(args) == 1:
             lo, hi = node.op.domain
             found += [args[0] < lo] * (lo > -np.inf) + [args[0] > hi] * (hi < np.inf)

@@ -9,8 +9,10 @@ from measurekit.analysis.branches import where_true
 from measurekit.analysis.ranges import decide
 from measurekit.charts.chart import Chart, Factor
 from measurekit.charts.comparisons import conjuncts, resolved
+from measurekit.charts.whole_numbers import closed, solved_for_count
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Program, Value, Variable, is_traced, variables_of
+from measurekit.expr import primitives as p
 from measurekit.pieces.weight import Weight
 from measurekit.sets import WHOLE_NUMBERS, Cells
 
@@ -67,7 +69,7 @@ def _simplified(chart: Chart) -> Chart | None:
             if verdict is False:
                 return None
             if verdict is None:
-                constraints[part] = None
+                constraints[closed(part)] = None
     constant = sum(float(factor.log) for factor in chart.factors if _is_constant(factor))
     weight = chart.weight * Weight(1.0, constant) if constant else chart.weight
     factors = tuple(factor for factor in chart.factors if not _is_constant(factor))
@@ -98,6 +100,11 @@ def _narrowed(chart: Chart) -> list[Chart] | None:
                 Variable(variable.name, (), float(lo), float(hi), variable.integer) for lo, hi in ranges
             ]
             return [rest.substituted({variable: each}) for each in narrow]
+    for each in chart.constraints:
+        if each.op is p.EQUAL and not each.shape and each.variables <= set(chart.variables):
+            rest = replace(chart, constraints=tuple(own for own in chart.constraints if own is not each))
+            if (solved := solved_for_count(rest, each.args[0] - each.args[1], 0.0)) is not None:
+                return [solved]
     return None
 
 

@@ -168,10 +168,13 @@ def _counted(chart: Chart, value: Expr, variables: list[Variable], y: Variable) 
             index = implicit("place", functools.partial(_place, table[order], order), y)
             return chart.solved(k, index).times(where=in_range(k, index))
     line = affine_in(value, k)
-    if line is None or is_traced(line[1]):
-        return chart.times(where=[np.abs(value - y) <= 4 * EPSILON * np.abs(y)]).with_outputs(
-            chart.outputs | {y: y}
-        )
+    is_line = line is not None and not is_traced(line[1])
+    if not is_line or len(variables) > 1:
+        # Other whole numbers are summed over, so only a constraint can hold the output to its value.
+        chart = chart.times(where=[np.abs(value - y) <= 4 * EPSILON * np.abs(y)])
+        chart = chart.with_outputs(chart.outputs | {y: y})
+    if line is None or not is_line:
+        return chart
     index = np.rint((y - line[0]) / line[1])
     return chart.solved(k, index).times(where=in_range(k, index))
 

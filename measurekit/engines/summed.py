@@ -8,22 +8,20 @@ import numpy as np
 
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Cells, Columns, Point
+from measurekit.engines.islands import Islands
 from measurekit.engines.nested_rule import approaching
-from measurekit.errors import NotConvergedError, UnsupportedError
+from measurekit.engines.terms import NEGLIGIBLE, SMOOTH_FROM, Terms
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, walk
 from measurekit.expr.structure import TAKE
 from measurekit.numerics.cubature.groups import best_by, max_by, pooled
 from measurekit.numerics.cubature.segment_panels import integrate_segments
 from measurekit.numerics.cubature.segment_survey import Segments
-from measurekit.numerics.quadrature.panels import Flags, Floats, Indices
+from measurekit.numerics.quadrature.panels import Floats, Indices
 
-_NEGLIGIBLE = 40.0
 _SHORT = 128
 _LONGEST_TABLE = 1 << 22
-_MOST_TERMS = 1 << 24
 _PROBES = np.r_[np.arange(8.0), 2.0 ** np.arange(3, 12), 4.0 ** np.arange(6, 21)]
-_SMOOTH_FROM = 2048.0
-_FILLS = 16
 _ROWS_AT_ONCE = 1024
 _EXTREME = 1e12
 _VANISHING = -1e8
@@ -46,6 +44,16 @@ class Integrand:
         self.whole = sorted((v for v in variables if v.integer), key=lambda v: v.lo - v.hi)
         self.cells = Cells(log_density, constraints, self.outer + self.whole, continuous, hints)
         self.is_index = [is_index(variable, log_density, *constraints) for variable in self.whole]
+        self.islands = Islands(log_density, constraints, self.whole, self.cells.given)
+        self._relaxed = self.islands.envelope, variables, self.islands.others, outer, hints
+
+    @functools.cached_property
+    def _envelope(self) -> "Integrand":
+        return Integrand(*self._relaxed)
+
+    def log_bounds(self, columns: Columns) -> Floats:
+        """Rough totals without the conditions on whole numbers."""
+        return np.fmax(Summed(self._envelope, columns, len(columns[0]), 1e-2).log_total, -np.inf)
 
     def log_totals(self, columns: Columns, tolerance: float) -> Floats:
         """The log total over the variables after those in `columns`; NaN where floats cannot give it."""
@@ -126,10 +134,13 @@ class Summed:
         is_cheap = not self.integrand.cells.levels and (is_table or (hi - lo) * count < _LONGEST_TABLE)
         is_short = hi - lo < (_LONGEST_TABLE if is_cheap else _SHORT)
         first = np.arange(lo, hi + 1) if is_short else _first_values(lo, hi)
-        terms = _Terms(self, columns, groups)
+        terms = Terms(columns, groups, self._total, self.integrand.islands, self.integrand.log_bounds)
         terms.add(np.repeat(np.arange(count), len(first)), np.tile(first, count))
         if is_short:
             return terms.pooled()
+        # The shores of what constraints leave come first, since they say where a smooth tail can start.
+        while self.integrand.islands.tests and terms.add(*terms.inside(terms.unexplored())):
+            terms.require_few(variable)
         window, tails = np.tile([lo, hi], (count, 1)), []
         for side, end in enumerate((lo, hi)):
             if np.isinf(end):
@@ -137,17 +148,13 @@ class Summed:
         terms.keep((terms.values >= window[terms.rows, 0]) & (terms.values <= window[terms.rows, 1]))
         is_settled = np.logical_or.reduce([np.zeros(count, bool)] + [logs == np.inf for logs, _ in tails])
         while terms.add(*terms.gaps(is_settled)) or is_table and self._screen(terms, lo, hi):
-            if len(terms.rows) > _MOST_TERMS:
-                raise NotConvergedError(
-                    f"More than {_MOST_TERMS} values of {variable.name} matter to the sum. "
-                    "Narrow its range, or make it continuous."
-                )
+            terms.require_few(variable)
         logs, errors = zip(terms.pooled(), *tails, strict=True)
         return pooled(
             np.tile(np.arange(count), len(logs)), np.concatenate(logs), np.concatenate(errors), count
         )
 
-    def _tail(self, terms: "_Terms", variable: Variable, window: Floats, side: int) -> tuple[Floats, Floats]:
+    def _tail(self, terms: Terms, variable: Variable, window: Floats, side: int) -> tuple[Floats, Floats]:
         """Integrate the rows' tails that decay too slowly to be summed, and take them out of `window`."""
         count, sign = len(window), 2 * side - 1
         anchor = next((end for end in (variable.lo, variable.hi) if np.isfinite(end)), 0.0)
@@ -155,13 +162,18 @@ class Summed:
         masses = terms.logs + np.log(np.maximum(distances, 1))
         peaks = best_by(terms.rows, np.where(terms.logs < np.inf, terms.logs, -np.inf))
         starts = np.clip(
-            4 * distances[peaks], _SMOOTH_FROM, np.where(distances[peaks] < _PROBES[-1], np.inf, _SMOOTH_FROM)
+            4 * distances[peaks], SMOOTH_FROM, np.where(distances[peaks] < _PROBES[-1], np.inf, SMOOTH_FROM)
         )
+        if self.integrand.islands.tests:
+            last = max_by(terms.rows, np.where(terms.logs > -np.inf, distances, -np.inf), count)
+            is_hole = (terms.logs == -np.inf) & (distances < last[terms.rows])
+            hole = max_by(terms.rows, np.where(is_hole, distances, -np.inf), count)
+            starts = np.maximum(starts, hole + SMOOTH_FROM)
         far, farther = (
             max_by(terms.rows, np.where(distances == p, masses, -np.inf), count) for p in _PROBES[-4::3]
         )
         beyond = max_by(terms.rows, np.where(distances >= 4 * starts[terms.rows], masses, -np.inf), count)
-        rows = np.flatnonzero((beyond > terms.logs[peaks] - _NEGLIGIBLE) | (farther > far - 0.1))
+        rows = np.flatnonzero((beyond > terms.logs[peaks] - NEGLIGIBLE) | (farther > far - 0.1))
         logs, errors = np.full(count, -np.inf), np.zeros(count)
         if rows.size:
             self.has_tail = True
@@ -185,9 +197,10 @@ class Summed:
         given = [np.tile(column[rows], 2) for column in columns] + [np.r_[below, below + 1]]
         found = Summed(self.integrand, given, 2 * len(rows), tolerance)
         first, second = found.log_total.reshape(2, -1)
-        return np.where(first == second, first, first + (x - below) * (second - first)), found.error[: len(x)]
+        nearest, step = np.where(x - below < 0.5, first, second), second - first
+        return np.where(np.isfinite(step), first + (x - below) * step, nearest), found.error[: len(x)]
 
-    def _screen(self, terms: "_Terms", lo: float, hi: float) -> bool:
+    def _screen(self, terms: Terms, lo: float, hi: float) -> bool:
         """Tables need not be smooth, so try every index with the other variables where the mass is so far."""
         if hi - lo >= _LONGEST_TABLE:
             return False
@@ -202,59 +215,23 @@ class Summed:
             logs = np.fmax(
                 self.integrand.cells.log_at([*point[:index], values, *point[index + 1 :]]), -np.inf
             )
-            chosen = np.flatnonzero(logs > logs.max() - 1.5 * _NEGLIGIBLE)
+            chosen = np.flatnonzero(logs > logs.max() - 1.5 * NEGLIGIBLE)
             is_new |= terms.add(np.full(len(chosen), row), values[chosen], only_new=True)
         return is_new
+
+    def occupied(self, variable: Variable) -> Floats:
+        """The least, the likeliest and the greatest value of a whole-number variable whose terms matter."""
+        place = self.integrand.cells.given.index(variable)
+        values = np.concatenate([batch.given[place] for batch in self.batches])
+        logs = np.fmax(np.concatenate([batch.log_total for batch in self.batches]), -np.inf)
+        kept = values[logs >= logs.max() - NEGLIGIBLE]
+        return np.unique([kept.min(), values[logs.argmax()], kept.max()])
 
     def highest(self) -> list:
         """The values of all variables at a point in the bulk of the largest term."""
         batch = max(self.batches, key=lambda batch: batch.log_total.max())
         row = int(batch.log_total.argmax())
         return [column[row] for column in batch.given] + list(batch.highest(row))
-
-
-class _Terms:
-    """The terms of many sums over one variable that have been computed so far."""
-
-    def __init__(self, summed: Summed, columns: Columns, groups: Indices) -> None:
-        self.summed, self.columns, self.groups = summed, columns, groups
-        self.rows, self.values, self.logs, self.errors = (
-            np.empty(0, np.intp),
-            np.empty(0),
-            np.empty(0),
-            np.empty(0),
-        )
-        self.screened: dict[int, float] = {}
-
-    def add(self, rows: Indices, values: Floats, only_new: bool = False) -> bool:
-        """Compute more terms, and say whether there were any."""
-        if only_new:
-            is_new = ~np.isin(rows + 1j * values, self.rows + 1j * self.values)
-            rows, values = rows[is_new], values[is_new]
-        if rows.size:
-            logs, errors = self.summed._total([c[rows] for c in self.columns] + [values], self.groups[rows])
-            self.rows, self.values = np.r_[self.rows, rows], np.r_[self.values, values]
-            self.logs, self.errors = np.r_[self.logs, logs], np.r_[self.errors, errors]
-        return bool(rows.size)
-
-    def keep(self, chosen: Indices | Flags) -> None:
-        self.rows, self.values = self.rows[chosen], self.values[chosen]
-        self.logs, self.errors = self.logs[chosen], self.errors[chosen]
-
-    def pooled(self) -> tuple[Floats, Floats]:
-        return pooled(self.rows, self.logs, self.errors, len(self.groups))
-
-    def gaps(self, is_settled: Flags) -> tuple[Indices, Floats]:
-        """Values spread over every gap that lies next to a term that matters."""
-        self.keep(np.lexsort((self.values, self.rows)))
-        matters = self.logs > (max_by(self.rows, self.logs, len(self.groups)) - _NEGLIGIBLE)[self.rows]
-        matters &= ~is_settled[self.rows]
-        widths = np.diff(self.values)
-        gaps = np.flatnonzero((matters[1:] | matters[:-1]) & (np.diff(self.rows) == 0) & (widths > 1))
-        parts = np.minimum(widths[gaps], _FILLS)
-        members, steps = np.nonzero(np.arange(1, _FILLS) < parts[:, None])
-        gaps = gaps[members]
-        return self.rows[gaps], self.values[gaps] + np.floor(widths[gaps] * (steps + 1) / parts[members])
 
 
 def _first_values(lo: float, hi: float) -> Floats:

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from measurekit.analysis.monomials import polynomial, tidy
-from measurekit.analysis.solve import affine_in
-from measurekit.charts.chart import Chart, in_range
+from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.pinning import pinned, pinnings, smooth_parts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import mass
+from measurekit.charts.whole_numbers import solved_for_count
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, Variable, is_traced, show, variables_of
+from measurekit.expr import Value, is_traced, show, variables_of
 from measurekit.sets.matching import EPSILON
 
 MOST_EXPLANATIONS = 20_000
@@ -92,21 +91,8 @@ def require_regular(chart: Chart, what: Value) -> Chart:
 
 def _counted_at(chart: Chart, value: Value, target: float) -> Chart:
     """Where a function of whole numbers is `target`. Of several, one is solved for."""
-    variables = chart.own(value)
-    for variable in reversed(variables if len(variables) > 1 else []):
-        line = affine_in(value, variable)
-        if line is not None and not is_traced(line[1]) and line[1] != 0:
-            index = tidy((target - line[0]) / line[1])
-            if _is_whole(index):
-                return chart.solved(variable, index).times(where=in_range(variable, index))
-    return chart.times(where=[near(value, target, 4 * EPSILON * abs(target))])
-
-
-def _is_whole(value: Value) -> bool:
-    return all(
-        number.is_integer() and all(isinstance(node, Variable) and power == 1 for node, power in monomial)
-        for monomial, number in polynomial(value).items()
-    )
+    solved = solved_for_count(chart, value, target)
+    return solved or chart.times(where=[near(value, target, 4 * EPSILON * abs(target))])
 
 
 def observe(chart: Chart, values: list[tuple[Hashable, Any]], dimension: int = 0) -> list[Explanation]:
