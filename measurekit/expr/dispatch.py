@@ -1,6 +1,7 @@
 """Turns calls of NumPy and `scipy.special` on tracers into nodes."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,7 @@ _NEUTRAL = {
     p.OR: (False, False),
 }
 _LOGICAL = (p.AND, p.OR, p.NOT)
+_LONGEST_TABLE = 500
 
 
 def is_boolean(value: Expr) -> bool:
@@ -165,6 +167,61 @@ def _choose(index: Value, choices: Any) -> Value:
     return structure.take(lift(choices), _number(index))
 
 
+def _table(values: Any, function: Any) -> np.ndarray:
+    """The fixed numbers that a piecewise function is spelt out from."""
+    if lift(values).variables or np.size(values) > _LONGEST_TABLE:
+        raise UntraceableError(
+            f"{function.__name__} can be traced only with up to {_LONGEST_TABLE} fixed numbers as its table. "
+            "Write it with np.where."
+        )
+    return np.ravel(values).astype(float)
+
+
+def _interp(x: Value, xp: Any, fp: Any, left: Value = None, right: Value = None) -> Value:
+    knots = _table(xp, np.interp)
+    if len(fp) != len(knots) or not np.all(np.diff(knots) >= 0):
+        raise ValueError("np.interp needs increasing knots, and one value for each.")
+    lines = [
+        fp[i] + (fp[i + 1] - fp[i]) / (b - a) * (x - a) if a < b else fp[i]
+        for i, (a, b) in enumerate(itertools.pairwise(knots))
+    ]
+    last = fp[-1] if right is None else np.where(x > knots[-1], right, fp[-1])
+    return _among(x, knots, [fp[0] if left is None else left, *lines, last], np.less)
+
+
+def _among(x: Value, knots: np.ndarray, choices: Any, before: np.ufunc) -> Value:
+    """The choice for the gap between knots that `x` lies in, by bisection so that the graph stays shallow."""
+    if not len(knots):
+        return choices[0]
+    half = len(knots) // 2
+    low = _among(x, knots[:half], choices[: half + 1], before)
+    return np.where(before(x, knots[half]), low, _among(x, knots[half + 1 :], choices[half + 1 :], before))
+
+
+def _searchsorted(a: Any, v: Value, side: str = "left") -> Value:
+    knots = _table(a, np.searchsorted)
+    return _among(v, knots, np.arange(len(knots) + 1.0), np.less_equal if side == "left" else np.less)
+
+
+def _digitize(x: Value, bins: Any, right: bool = False) -> Value:
+    knots, side = _table(bins, np.digitize), "left" if right else "right"
+    np.digitize(0.0, knots)  # raises unless the bins are monotone
+    if len(knots) and knots[0] > knots[-1]:
+        return len(knots) - _searchsorted(knots[::-1], x, side)
+    return _searchsorted(knots, x, side)
+
+
+def _isin(x: Value, among: Any) -> Value:
+    return functools.reduce(np.logical_or, [x == each for each in _table(among, np.isin)], False)
+
+
+def _piecewise(x: Value, conditions: Any, functions: Any) -> Value:
+    conditions = conditions if isinstance(conditions, list | tuple) else [conditions]
+    values = [each(x) if callable(each) else each for each in functions]
+    # Unlike in `select`, the last condition that holds wins.
+    return _select(conditions[::-1], values[: len(conditions)][::-1], *values[len(conditions) :])
+
+
 def _mean(x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     total = np.sum(x, axis=axis, keepdims=keepdims)
     return total / (x.size // total.size)
@@ -214,6 +271,12 @@ _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     np.where: functools.partial(apply, p.WHERE),
     np.select: _select,
     np.choose: _choose,
+    np.piecewise: _piecewise,
+    np.interp: _interp,
+    np.searchsorted: _searchsorted,
+    np.digitize: _digitize,
+    np.isin: _isin,
+    np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: np.abs(a - b) <= atol + rtol * np.abs(b),
     np.clip: _clip,
     np.round: lambda x, decimals=0: np.rint(x * 10.0**decimals) / 10.0**decimals,
     np.polyval: lambda terms, x: functools.reduce(lambda total, term: total * x + term, terms),
