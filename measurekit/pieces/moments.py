@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from measurekit.expr import Value, is_traced
+from measurekit.pieces import cut_moments
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Piece, Pieces
 
@@ -28,15 +29,17 @@ def _average(pieces: Pieces, value_of: Callable[[Piece], Value], rank: int) -> V
 
 
 def mean(pieces: Pieces) -> Value:
-    return _average(pieces, lambda piece: piece.mean(), len(pieces[0].event_shape))
+    return _average(pieces, cut_moments.mean, len(pieces[0].event_shape))
 
 
 def variance(pieces: Pieces) -> Value:
     if len(pieces) == 1:
-        return pieces[0].variance()
+        return cut_moments.variance(pieces[0])
     centre = mean(pieces)
     spread = _average(
-        pieces, lambda piece: piece.variance() + (piece.mean() - centre) ** 2, len(pieces[0].event_shape)
+        pieces,
+        lambda piece: cut_moments.variance(piece) + (cut_moments.mean(piece) - centre) ** 2,
+        len(pieces[0].event_shape),
     )
     return spread if is_traced(centre) else np.where(np.isinf(centre), np.inf, spread)
 

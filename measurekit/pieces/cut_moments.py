@@ -1,0 +1,80 @@
+"""The mean and variance of a batched or traced law that is cut, by one quadrature for all its members."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from measurekit.analysis.kernel import surely
+from measurekit.engines.region import log_integral
+from measurekit.expr import Value, Variable, is_traced, shape_of, substitute
+from measurekit.pieces import law as laws
+from measurekit.pieces.piece import Piece
+from measurekit.pieces.stretch import Stretch
+
+# Up to this many members, one quadrature each costs no more.
+_FEW = 8
+
+
+def mean(piece: Piece) -> Value:
+    if not (isinstance(piece, Stretch) and _applies(piece)):
+        return piece.mean()
+    return _checked(piece, piece.point(_mean(piece)), Stretch.mean)
+
+
+def variance(piece: Piece) -> Value:
+    if not (isinstance(piece, Stretch) and _applies(piece)):
+        return piece.variance()
+    spread = _average(piece, lambda u, at: 2 * np.log(np.abs(u - at)), _mean(piece), piece.start, piece.stop)
+    return _checked(piece, piece.frame.step * (piece.frame.step * spread), Stretch.variance)
+
+
+def _applies(piece: Stretch) -> bool:
+    """Whether it has many members, each with a variance that is known to be finite."""
+    spread = laws.formula(piece.law, "var")
+    if (
+        piece.is_bent
+        or not (any(piece.cut) and spread and piece.has_tails)
+        or any(r for _, r in piece.leaves)
+    ):
+        return False
+    if is_traced(whole := spread(*piece.parameters)) or not surely(whole < np.inf):
+        return False
+    if piece.is_traced:
+        # Nothing can be checked yet, so the law must have no end at which a pole could lie.
+        is_whole_line = not is_traced(*piece.ends) and all(np.all(np.isinf(end)) for end in piece.ends)
+        cuts = [end for end in (piece.start, piece.stop) if is_traced(end) or shape_of(end)]
+        return is_whole_line and surely(*[np.abs(end) < np.inf for end in cuts])
+    return bool(np.prod(piece.batch_shape) > _FEW)
+
+
+def _checked(piece: Stretch, found: Value, alone: Callable[[Stretch], Value]) -> Value:
+    """With a quadrature of its own for each member that floats resolve badly, or whose mass is missed."""
+    if piece.is_traced:
+        return found
+    found = np.array(np.broadcast_to(found, piece.batch_shape))
+    mass = _average(piece, lambda u, at: 0.0, 0.0, piece.start, piece.stop)
+    width = np.minimum(piece.stop - piece.start, piece.law.exact_var(*piece.parameters) ** 0.5)
+    is_sound = (np.abs(mass - 1) < 1e-10) & (width > 1e-5 * np.abs(_centre(piece))) & np.isfinite(found)
+    if not is_sound.all():
+        found[~is_sound] = alone(piece.member(piece.batch_shape, ~is_sound))
+    return found
+
+
+def _centre(piece: Stretch) -> Value:
+    return np.clip(piece.law.exact_mean(*piece.parameters), piece.start, piece.stop)
+
+
+def _mean(piece: Stretch) -> Value:
+    centre = _centre(piece)
+    above = _average(piece, lambda u, at: np.log(u - at), centre, centre, piece.stop)
+    return centre + (above - _average(piece, lambda u, at: np.log(at - u), centre, piece.start, centre))
+
+
+def _average(piece: Stretch, log_of: Callable[..., Value], at: Value, lo: Value, hi: Value) -> Value:
+    """The integral of `exp(log_of(u, at))` against the law from `lo` to `hi`, over the piece's mass."""
+    u, values = piece.variable(), (at, lo, hi, *piece.parameters)
+    slots = [Variable("parameter") if is_traced(each) or shape_of(each) else each for each in values]
+    log = log_of(u, slots[0]) + piece.law.log_density(u, *slots[3:])
+    log = log_integral(log, [u], [slots[1] <= u, u <= slots[2]])
+    log = substitute(log, {slot: each for slot, each in zip(slots, values, strict=True) if is_traced(slot)})
+    return np.where(lo < hi, np.exp(log - piece.unweighted_total().log), 0.0)
