@@ -119,7 +119,9 @@ def _fitted_peak(log_f: Function, x: float, edges: Floats) -> float:
         heights = log_f(points) - top
         if not np.isfinite(heights).all() or np.ptp(heights) <= _rounding(top):
             break
-        fit = Chebyshev.fit(points - x, heights, _FIT_DEGREE)
+        fit, (_, rank, *_) = Chebyshev.fit(points - x, heights, _FIT_DEGREE, full=True)
+        if rank <= _FIT_DEGREE:  # too few floats lie this close to x
+            break
         if np.abs(fit(points - x) - heights).max() <= _rounding(top):
             roots = fit.deriv().roots()
             roots = roots[(roots.imag == 0) & (np.abs(roots) < width)].real

@@ -160,6 +160,13 @@ NDTRI = _rising(
 LOG_NDTR = _rising(
     "log_ndtr", special.log_ndtr, lambda y, x: np.exp(-0.5 * x**2 - _LOG_ROOT_TAU - y), special.ndtri_exp
 )
+NDTRI_EXP = _rising(
+    "ndtri_exp",
+    special.ndtri_exp,
+    lambda y, x: np.exp(x + 0.5 * y**2 + _LOG_ROOT_TAU),
+    special.log_ndtr,
+    domain=(-math.inf, 0.0),
+)
 ERF = _rising("erf", special.erf, lambda y, x: 2 / math.sqrt(math.pi) * np.exp(-(x**2)), special.erfinv)
 GAMMALN = _gamma_like("gammaln", special.gammaln, lambda y, x: (special.digamma(x),), _LEAST_GAMMA_AT)
 GAMMA = _gamma_like("gamma", special.gamma, lambda y, x: (y * special.digamma(x),), _LEAST_GAMMA_AT)
@@ -234,6 +241,7 @@ SPELLINGS: dict[Any, Callable[..., Value]] = {
     np.isfinite: lambda x: np.abs(x) < math.inf,
     np.isinf: lambda x: np.abs(x) == math.inf,
     special.erfc: lambda x: 2 * special.ndtr(-math.sqrt(2) * x),
+    special.entr: lambda x: np.where(x < 0, -math.inf, -special.xlogy(x, x)),
     special.log1p: np.log1p,
     special.expm1: np.expm1,
     special.cbrt: np.cbrt,

@@ -35,6 +35,7 @@ from measurekit.numerics.inversion import Inverse
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces.curve import Bend
 from measurekit.pieces.formula import Formula
+from measurekit.pieces.levels import Level
 
 
 class NeedsNumbersError(UnsupportedError):
@@ -51,6 +52,10 @@ class NeedsNumbersError(UnsupportedError):
 def cells_of(step: Step) -> list[Monotone]:
     """The monotone pieces over the range of the step's variable, which hold for all values of its slots."""
     t = step.variable
+    if isinstance(op := step.value.op, Level) and step.value.args[0] is t:
+        lo, hi = np.clip(op.domain, t.lo, t.hi).tolist()
+        cells = (t.lo, lo, None), (lo, hi, op.direction), (hi, t.hi, None)
+        return [Monotone(a, b, step.value, direction) for a, b, direction in cells if a < b]
     if not step.slots:
         return monotone_pieces(step.value, t, t.lo, t.hi)
     slope = derivative(expand_stable(step.value), t)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import special
 
 from measurekit.analysis.branches import Monotone
 from measurekit.analysis.solve import depends
@@ -13,8 +12,9 @@ from measurekit.expr import Value, Variable, is_traced, show
 from measurekit.expr import primitives as p
 from measurekit.maps.atoms import atom_at, moved_atoms
 from measurekit.maps.bends import NeedsNumbersError, bend_of, cells_of
-from measurekit.maps.naming import as_image, named, rebased
+from measurekit.maps.naming import as_image, by_levels, by_rule, named, rebased
 from measurekit.maps.placing import bent, inside, moved, unbent
+from measurekit.maps.saturation import desaturated, from_end, in_logs
 from measurekit.maps.sides import branches_of, first_switch, with_parameters_apart
 from measurekit.maps.stairs import rounded
 from measurekit.maps.steps import Step, range_of
@@ -31,13 +31,6 @@ from measurekit.sets import Window
 MOST_BRANCHES = 2000
 _FEW_PERIODS = 4
 _LONGEST_PLAIN_LIST = 100_000
-
-# Each in terms of the distance from 1, for which floats have more digits than for the point.
-_FROM_ONE = {
-    p.LOGIT: lambda v: -special.logit(v),
-    p.NDTRI: lambda v: -special.ndtri(v),
-    p.LOG: lambda v: np.log1p(-v),
-}
 
 
 def image(pieces: Pieces, value: Value, x: Variable) -> list[Piece]:
@@ -77,8 +70,10 @@ def _through(piece: Piece, steps: list[Step]) -> list[Piece]:
     if not depends(step.value, step.variable):
         return atom_at(step.filled(step.value), piece.total, rest)
     if (line := step.line()) is not None:
-        return _each(moved(piece, *line), rest)
+        return _moved_through(piece, *line, rest)
     if isinstance(piece, Stretch):
+        if (known := by_rule(piece, step) or by_levels(piece, step)) is not None:
+            return _each(known, rest)
         piece = as_image(piece) if step.value.op in (p.LOG, p.LOGIT) else piece
     if (straight := unbent(piece, step)) is not None:
         return _through(straight, rest)
@@ -102,6 +97,8 @@ def _through(piece: Piece, steps: list[Step]) -> list[Piece]:
         piece = rebased(piece)
         if (parts := _from_both_ends(piece, step, rest)) is not None:
             return parts
+        if (logs := in_logs(piece, step)) is not None:
+            return _if_named(piece, step, rest) or _through(logs[0], [*logs[1], *rest])
     return _by_cell(piece, step, rest)
 
 
@@ -127,19 +124,42 @@ def _bulk_ends(piece: Stretch) -> tuple[float, float]:
     return np.min(quantile([piece], LEAST_SHARE)), np.max(quantile([piece], LEAST_SHARE, upper=True))
 
 
-def _from_both_ends(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | None:
-    """A law up to 1, whose upper half goes through the step as a law of the distance from 1."""
-    t, spelling = step.variable, _FROM_ONE.get(step.value.op)
-    if spelling is None or piece.is_traced or not (t.lo >= 0 and np.all(piece.hi == 1)) or piece.is_bent:
-        return None
-    mirrored = [part for half in inside(piece, Window(0.5, 1.0)) for part in moved(half, 1.0, -1.0)]
-    if not all(isinstance(part, Stretch) and rebased(part) is not part for part in mirrored):
-        return None
+def _moved_through(piece: Stretch | Run, shift: Value, scale: Value, rest: list[Step]) -> list[Piece]:
+    found: list[Piece] = []
+    for part in moved(piece, shift, scale):
+        source, again = isinstance(part, Stretch | Run) and desaturated(part) or (part, [])
+        found += _through(source, [*again, *rest])
+    return found
+
+
+def _if_named(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | None:
     whole = named(_by_cell(piece, step, rest))
-    if not any(isinstance(part, Stretch) and part.is_bent for part in whole):
+    return whole if all(isinstance(part, Stretch) and not part.is_bent for part in whole) else None
+
+
+def _from_both_ends(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | None:
+    """A law that ends at 1 or -1, whose half next to that goes through the step as the distance from it."""
+    t = step.variable
+    if step.value.args[0] is not t or (found := from_end(step.value.op)) is None:
+        return None
+    end, spelling = found
+    own = piece.hi if end > 0 else piece.lo
+    if is_traced(own) or not np.all(own == end) or end > 0 > t.lo:
+        return None
+    near, far = (
+        (Window(0.5, 1.0), Window(0.0, 0.5)) if end > 0 else (Window(-1.0, -0.5), Window(-0.5, np.inf))
+    )
+    turned = [part for half in inside(piece, near) for part in moved(half, 1.0, -end)]
+    if not all(
+        isinstance(each, Stretch) and (desaturated(each) or rebased(each) is not each) for each in turned
+    ):
+        return None
+    if whole := _if_named(piece, step, rest):
         return whole
-    lower = _each(inside(piece, Window(0.0, 0.5)), [step, *rest])
-    return lower + _each(mirrored, [*step.spelt(spelling(t)).chain(), *rest])
+    steps = [*step.spelt(spelling(t)).chain(), *rest]
+    return _each(inside(piece, far), [step, *rest]) + [
+        part for half in inside(piece, near) for part in _moved_through(half, 1.0, -end, steps)
+    ]
 
 
 def _by_cell(piece: Stretch | Run, step: Step, rest: list[Step]) -> list[Piece]:

@@ -1,15 +1,22 @@
 """Give the image of a piece its family's formulas, where it is a named law."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from measurekit.analysis.branches import Monotone
+from measurekit.analysis.monomials import tidy
+from measurekit.analysis.solve import depends
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute
+from measurekit.expr import primitives as p
 from measurekit.maps.bends import bend_of
 from measurekit.maps.steps import Step, range_of
 from measurekit.pieces.curve import Bend, Curve
+from measurekit.pieces.law import Flat
+from measurekit.pieces.levels import Level, Quantile
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import recognise
@@ -20,7 +27,14 @@ from measurekit.sets import WHOLE_NUMBERS, Lattice
 IMAGES: dict[Any, tuple[Any, Primitive]] = {}
 """Filled by the families: those that are a rising primitive of another family, with the same parameters."""
 
+RULES: dict[Any, list[tuple[Any, Callable[..., Any]]]] = {}
+"""Filled by the families: functions as they are spelt, each with what gives the image from the parameters.
+
+That gives a measure or None. For `POWER` it takes the exponent first.
+"""
+
 _MOST_NAMED = 4
+_SHARE = Variable("x", (), 0.0, 1.0)
 
 
 def as_image(piece: Stretch) -> Stretch:
@@ -45,6 +59,61 @@ def image_family(piece: Line) -> Any:
     return None
 
 
+def by_rule(piece: Stretch, step: Step) -> list[Piece] | None:
+    """The image of a whole named law, where one of `RULES` names it."""
+    frame, t, value = piece.frame, step.variable, step.value
+    if piece.law not in RULES or isinstance(frame, Curve) or any(piece.cut) or piece.is_traced or step.slots:
+        return None
+    for sign in (1.0, -1.0):
+        own = _family_at(piece, sign * frame.origin, sign * frame.step)
+        for spelling, rule in RULES.get(type(own), ()):
+            if spelling is p.POWER:
+                power = _exponent(value, t) if sign > 0 else None
+                found = power and (law := rule(power[1], *own.parameters)) and law.scale(power[0])
+            else:
+                found = rule(*own.parameters) if spelling(t if sign > 0 else -t) is value else None
+            if found:
+                return [each.weighted(piece.weight) for each in found.pieces]
+    return None
+
+
+def _family_at(piece: Stretch, origin: Value, step: Value) -> Any:
+    if np.all((origin == 0) & (step == 1)):
+        return piece.law.from_parameters(*piece.parameters)
+    return (affine := piece.formula("affine")) and affine(origin, step)
+
+
+def _exponent(value: Value, t: Variable) -> tuple[float, float] | None:
+    """`(c, k)` if `value` is c * t**k."""
+    if value.op is p.POWER and value.args[0] is t and not value.args[1].variables:
+        return 1.0, float(value.args[1].attr)
+    if value.op is p.DIVIDE and value.args[1] is t and not value.args[0].variables:
+        return float(value.args[0].attr), -1.0
+    return None
+
+
+def by_levels(piece: Stretch, step: Step) -> list[Piece] | None:
+    """A law's own cdf makes it uniform, and its quantiles make a uniform law into it."""
+    op, uniform = step.value.op, Stretch.of(Flat, (), 0.0, 1.0, piece.total)
+    if not isinstance(op, Level | Quantile) or step.value.args[-1] is not step.variable:
+        return None
+    if isinstance(op, Level) and op.is_log:
+        return None
+    pieces = op.levels.pieces if isinstance(op, Level) else op.pieces
+    (piece,) = named([piece])  # type: ignore[assignment]
+    if isinstance(op, Quantile) or op.is_quantile:
+        is_unit = piece.is_plain and (piece.lo, piece.hi) == (0, 1) and not piece.is_bent
+        is_flat = is_unit and (piece.law is Flat or not depends(tidy(piece.log_density(_SHARE)), _SHARE))
+        if not is_flat and isinstance(op, Quantile):
+            raise UnsupportedError(
+                "The quantiles of a batch, or of a law with atoms, gaps or unknown parameters, can map only "
+                "a uniform law on (0, 1). Write the map with np.where or np.digitize, or by its formula."
+            )
+        return [each.weighted(piece.total) for each in pieces] if is_flat else None
+    is_own = len(pieces) == 1 and (piece is pieces[0] or not any(piece.cut) and _are_alike(piece, pieces[0]))
+    return [uniform] if is_own else None
+
+
 def named(pieces: list[Piece]) -> list[Piece]:
     """With whole named laws in place of bent densities, and equal ones joined."""
     if len(pieces) > _MOST_NAMED:
@@ -62,6 +131,8 @@ def named(pieces: list[Piece]) -> list[Piece]:
 
 def _are_alike(piece: Stretch, other: Piece) -> bool:
     if not isinstance(other, Stretch) or other.law is not piece.law or other.is_bent or any(other.cut):
+        return False
+    if piece.is_bent:
         return False
     pairs = zip((*piece.parameters, *piece.frame), (*other.parameters, *other.frame), strict=True)
     return all(a is b if is_traced(a, b) else np.allclose(a, b, rtol=1e-15, atol=0) for a, b in pairs)

@@ -16,7 +16,7 @@ from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch, swapped_unless
 from measurekit.pieces.weight import ONE
-from measurekit.sets import Window
+from measurekit.sets import Lattice, Window
 
 
 def inside(piece: Stretch | Run, window: Window) -> list[Stretch | Run]:
@@ -74,7 +74,11 @@ def unbent(piece: Stretch | Run, step: Step) -> Stretch | Run | None:
     *before, last = piece.frame.stages
     if not (isinstance(last, Bend) and last.is_undone_by(step.value, step.variable)):
         return None
-    frame = Curve.of(*before)
+    return without_last_bend(piece, Curve.of(*before))
+
+
+def without_last_bend(piece: Stretch | Run, frame: Lattice | Curve) -> Stretch | Run:
+    """The piece on `frame`, which is what came before that bend."""
     if isinstance(piece, Run):
         return replace(piece, frame=frame)
     (lo, below), (hi, above) = frame.point(piece.start), frame.point(piece.stop)

@@ -103,6 +103,8 @@ def _respelt(value: Value, t: Variable) -> Value:
             return None
         if node.op is p.FLOOR_DIVIDE:
             return np.floor(args[0] / args[1])
+        if node.op is p.FMOD:
+            return np.where(args[0] < 0, -(-args[0] % abs(args[1])), args[0] % abs(args[1]))
         if node.op is p.MULTIPLY and args[0] is args[1]:
             return args[0] ** 2
         accurate = _accurate(node, args)
@@ -125,6 +127,8 @@ def _less_one(value: Value) -> Value:
 
 def _accurate(node: Expr, args: list[Value]) -> Value:
     first, last = args[0], args[-1]
+    if node.op is p.POWER and same(last, 0.5) and _is(first, p.POWER) and same(lower(first.args[1]), 2.0):
+        return np.abs(first.args[0])
     if node.op is p.LOG and _is(first, p.DIVIDE) and same(lower(first.args[1]), 1 - lower(first.args[0])):
         return special.logit(first.args[0])
     if node.op in (p.LOG, p.LOG1P) and is_traced(small := first if node.op is p.LOG1P else _less_one(first)):

@@ -19,6 +19,7 @@ from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.formula import Formula
+from measurekit.pieces.levels import in_a_map
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
@@ -36,7 +37,8 @@ def mapped(measure: Measure, function: UserFunction) -> Measure:
         return measure._mapped_through_charts(function, text)
     x = Variable(function.argument)
     try:
-        result = call_traced(function.function, x)
+        with in_a_map():
+            result = call_traced(function.function, x)
     except UntraceableError:
         if not _is_few(measure):
             raise

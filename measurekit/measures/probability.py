@@ -16,9 +16,10 @@ from measurekit.measures.arguments import answer, broadcast, defined, quiet, rea
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.entropy import entropy, is_overlaid
 from measurekit.measures.labelling import labelled
-from measurekit.pieces import cumulative, modes, moments, quantiles, sampling
+from measurekit.pieces import cumulative, modes, moments, sampling
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.highest_density import highest_density_set
+from measurekit.pieces.levels import Levels
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, by_member
 from measurekit.pieces.requirements import require
@@ -64,12 +65,12 @@ class Probabilities(MeasureCore):
     @quiet
     def cdf(self, x: Any) -> Any:
         """The probability of `x` or less."""
-        return self._at(lambda x: cumulative.tail(self._ordered, x, upper=False), x)
+        return self._at(lambda x: self._levels.tail(x, upper=False), x)
 
     @quiet
     def sf(self, x: Any) -> Any:
         """The probability of more than `x`."""
-        return self._at(lambda x: cumulative.tail(self._ordered, x, upper=True), x)
+        return self._at(lambda x: self._levels.tail(x, upper=True), x)
 
     @quiet
     def logcdf(self, x: Any) -> Any:
@@ -87,6 +88,10 @@ class Probabilities(MeasureCore):
         self._require_order()
         return self.pieces
 
+    @functools.cached_property
+    def _levels(self) -> Levels:
+        return Levels(self._ordered)
+
     def _require_order(self) -> None:
         if self._labels or not all(
             isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
@@ -99,7 +104,7 @@ class Probabilities(MeasureCore):
     def _quantile(self, level: Any, name: str, upper: bool) -> Any:
         level = read_level(level, name)
         broadcast(np.shape(level), self.batch_shape, what=f"{name} and the batch")
-        return answer(quantiles.quantile(self._ordered, level, upper), self.batch_shape)
+        return answer(self._levels.quantile(level, upper), self.batch_shape)
 
     @quiet
     def quantile(self, p: Any) -> Any:

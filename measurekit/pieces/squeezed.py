@@ -42,6 +42,7 @@ def _is_lost(piece: Any, x: Value) -> Any:
 
 def mended_density(piece: Any, x: Value, u: Value, log: Value) -> Value:
     """`log`, but for squeezed points, and for ends at which the law's density and the slope may cancel."""
+    log = np.where(np.isinf(x) & np.isnan(log), -np.inf, log)[()]
     is_end = ((x == piece.lo) | (x == piece.hi)) & np.isfinite(x)
     is_open = (is_end | _is_inside(piece, x) & (is_squeezed(piece, u) | np.isnan(log))) & piece.is_occupied
     if not np.any(is_open):

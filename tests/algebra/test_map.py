@@ -213,3 +213,33 @@ def test_models_on_lattices():
 def test_an_image_pickles():
     cubic = NORMAL.map(lambda x: np.sin(x) ** 3 + np.sin(x))
     close(pickle.loads(pickle.dumps(cubic)).cdf(0.5), cubic.cdf(0.5), 0)
+
+
+def test_a_density_vanishes_at_infinity():
+    assert NORMAL.map(lambda x: x * x + x).pdf(np.inf) == 0
+
+
+def test_a_table_of_lines_has_atoms_where_it_is_flat():
+    law = NORMAL.map(lambda x: np.interp(x, [-1, 0, 1, 2], [0, 1, 1, -1]))
+    close(law.atoms.masses, [special.ndtr(-2), special.ndtr(-1), special.ndtr(1) - 0.5])
+
+
+def test_fmod_keeps_the_sign():
+    close(mk.Laplace(0, 1).map(lambda x: np.fmod(x, 2)).cdf(-1), 0.5 / (np.e + 1))
+
+
+def test_a_pole_at_a_turning_point_is_the_mode():
+    close(mk.Gamma(2.5, rate=1.5).map(special.gammaln).mode(), special.gammaln(1.4616321449683623))
+
+
+def test_the_moments_of_a_large_censored_batch():
+    mu = np.linspace(-6, 6, 3000)
+    law, mean = mk.Normal(mu, 1).censor(0), mu * special.ndtr(mu) + stats.norm.pdf(mu)
+    close(law.mean(), mean)
+    close(law.var(), (mu**2 + 1) * special.ndtr(mu) + mu * stats.norm.pdf(mu) - mean**2)
+
+
+def test_a_cut_batch_with_poles_keeps_its_accuracy():
+    b = np.geomspace(0.02, 20, 10)
+    mean = 2 / (2 + b) * stats.beta.sf(0.3, 3, b) / stats.beta.sf(0.3, 2, b)
+    close(mk.Beta(2, b).given(mk.Interval(0.3, 1)).mean(), mean)

@@ -34,7 +34,7 @@ def difference(function, x, step=1e-3):
 @pytest.mark.parametrize("primitive", SMOOTH, ids=lambda p: p.name)
 def test_primitive(primitive):
     variables = [X, Y][: primitive.function.nin]
-    point = [1.7 if primitive is primitives.ARCCOSH else 0.4, 1.3][: len(variables)]
+    point = [{primitives.ARCCOSH: 1.7, primitives.NDTRI_EXP: -0.4}.get(primitive, 0.4), 1.3][: len(variables)]
     for place, variable in enumerate(variables):
         slope = Program([derivative(primitive(*variables), variable)], variables).first(*point)
         expected = difference(lambda x, i=place: primitive(*point[:i], x, *point[i + 1 :]), point[place])
