@@ -15,7 +15,7 @@ from measurekit.measures.entropy import expected_log_density, is_overlaid
 from measurekit.measures.measure import Measure
 from measurekit.measures.naming import own_family
 from measurekit.pieces import information, transport
-from measurekit.pieces.atoms import members_of
+from measurekit.pieces.atoms import consolidated, members_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import as_probability
 from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
@@ -27,7 +27,7 @@ Distance = Callable[[Pieces, Pieces], float]
 def kl(m: Measure, n: Measure) -> Any:
     """The Kullback-Leibler divergence E_m[log dm/dn]: `inf` unless `m << n`, and where it diverges."""
     shape = _shape_of_pair(m, n)
-    exact = _exact_kl(m._law, n._law)
+    exact = _exact("kl", m._law, n._law)
     return _by_pair(_kl, m, n) if exact is None else answer(exact, shape)
 
 
@@ -67,7 +67,7 @@ def _of_joined(distance: Distance, count: int, pieces: Pieces) -> float:
 
 
 def _kl(first: Pieces, second: Pieces) -> float:
-    if (exact := _exact_kl(first, second)) is not None:
+    if (exact := _exact("kl", first, second)) is not None:
         return float(exact)
     if is_overlaid([*first, *second]):
         return information.relative_entropy(first, second)
@@ -82,26 +82,35 @@ def _kl(first: Pieces, second: Pieces) -> float:
     return max(expected_log_density(first, relative_to=second), 0.0)
 
 
+def _listed(pieces: Pieces) -> Pieces:
+    """The same measure, with each short law of vectors of counts spelt as its atoms."""
+    parts = [each.listed() if isinstance(each, Block) and each.is_short else [each] for each in pieces]
+    return consolidated([piece for part in parts for piece in part])
+
+
 def _total_variation(first: Pieces, second: Pieces) -> float:
+    first, second = _listed(first), _listed(second)
     if is_overlaid([*first, *second]):
         return information.total_variation(first, second)
+    if (exact := _exact("total_variation", first, second)) is not None:
+        return float(exact)
     if not order.live(order.decompose(first, second)[0]):
         return 1.0
     raise UnsupportedError(
-        "Total variation needs laws on numbers or labels, or finitely many atoms. Compare marginals, "
+        "Total variation needs laws on numbers or labels, or few enough atoms to list. Compare marginals, "
         "or use kl."
     )
 
 
-def _exact_kl(first: Pieces, second: Pieces) -> Value:
-    """By a family's `exact_kl`, where both are whole laws of that family; else None."""
+def _exact(name: str, first: Pieces, second: Pieces) -> Value:
+    """By a family's formula for a distance, where both are whole laws of that family; else None."""
     if len(first) != 1 or len(second) != 1 or first[0].is_traced or second[0].is_traced:
         return None
     # One affine map applied to both laws changes nothing.
     in_place = not _share_frame(first[0], second[0])
     for own in _families(first[0], in_place):
         for other in _families(second[0], in_place):
-            exact = getattr(own, "exact_kl", None) if type(own) is type(other) else None
+            exact = getattr(own, f"exact_{name}", None) if type(own) is type(other) else None
             if exact and (value := exact(*own.parameters, *other.parameters)) is not None:
                 return value
     return None

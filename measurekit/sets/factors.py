@@ -128,6 +128,11 @@ class Root(NamedTuple):
     """Whether every coordinate of every member is free."""
 
 
+@functools.lru_cache(maxsize=4)
+def _identity(k: int) -> np.ndarray:
+    return np.broadcast_to(np.eye(k), (k, k))
+
+
 def _full_root(covariance: np.ndarray) -> Root | None:
     """The usual case in few steps: one matrix, of ordinary sizes and full rank."""
     k, variances = len(covariance), covariance.diagonal()
@@ -142,7 +147,7 @@ def _full_root(covariance: np.ndarray) -> Root | None:
     free = (whitener * whitener).dot(variances) < 1 / _least_eigenvalue(k)
     if not all(free.tolist()):
         return None
-    return Root(free, lower, whitener, np.eye(k), k, sum(map(math.log, lower.diagonal().tolist())), True)
+    return Root(free, lower, whitener, _identity(k), k, sum(map(math.log, lower.diagonal().tolist())), True)
 
 
 @_remembered

@@ -263,3 +263,11 @@ def test_one_share_is_a_point_mass():
 def test_invalid_parameters_are_named(family, parameters, name):
     with pytest.raises(mk.InvalidParameterError, match=f"'s {name} must be"):
         family(*parameters)
+
+
+@pytest.mark.parametrize("rows", [(), (1,)])
+def test_a_wishart_point_whose_ratio_to_the_scale_underflows(rows):
+    x = np.broadcast_to(1e-200 * np.eye(2), (*rows, 2, 2))
+    # With df = k + 1 and no trace to speak of, only the normaliser is left.
+    want = -3 * np.log(2e200) - np.log(np.pi / 2)
+    np.testing.assert_allclose(mk.Wishart(3, 1e200 * np.eye(2)).logpdf(x), want, rtol=1e-12)

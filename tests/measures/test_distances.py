@@ -141,3 +141,41 @@ def test_wasserstein_past_a_shared_heavy_part(twin, part):
 def test_wasserstein_with_unequal_shares_of_a_heavy_part():
     assert wasserstein(0.5 * CAUCHY + 0.5 * NORMAL, 0.4 * CAUCHY + 0.6 * NORMAL) == np.inf
     assert wasserstein(CAUCHY, CAUCHY) == 0
+
+
+def test_multinomials_add_up_their_trials():
+    p, q = np.array([0.2, 0.3, 0.1, 0.4]), np.array([0.3, 0.3, 0.2, 0.2])
+    assert kl(mk.Multinomial(3000, p), mk.Multinomial(3000, q)) == near(3000 * p @ np.log(p / q), 1e-12)
+    edge, even = mk.Multinomial(3, [1, 0]), mk.Multinomial(3, [0.5, 0.5])
+    assert kl(edge, even) == near(np.log(8), 1e-12)
+    assert kl(even, edge) == kl(even, mk.Multinomial(4, [0.5, 0.5])) == np.inf
+
+
+def test_inverse_wisharts_are_as_far_apart_as_their_inverses():
+    own, other = np.array([[2, 0.3], [0.3, 1]]), np.array([[1, -0.6], [-0.6, 3]])
+    want = kl(mk.Wishart(4, np.linalg.inv(own)), mk.Wishart(7, np.linalg.inv(other)))
+    assert kl(mk.InverseWishart(4, own), mk.InverseWishart(7, other)) == near(want, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("m", "n"),
+    [
+        (mk.InverseGamma(3, scale=2), mk.InverseGamma(5, scale=0.7)),
+        (mk.LogitNormal(0, 0.5), mk.LogitNormal(1, 2)),
+        (mk.HalfNormal(2), mk.HalfNormal(3)),
+    ],
+    ids=repr,
+)
+def test_borrowed_divergences_match_quadrature(m, n):
+    with np.errstate(all="ignore"):
+        assert kl(m, n) == near(relative_entropy(m.pieces, n.pieces))
+
+
+def test_total_variation_of_vectors_of_counts():
+    first, second = mk.Multinomial(3, [0.5, 0.5]), mk.Multinomial(3, [0.4, 0.6])
+    assert total_variation(first, second) == near((0.432 - 0.375) + (0.216 - 0.125), 1e-12)
+
+
+def test_total_variation_of_normal_vectors_with_one_covariance():
+    first, second = (mk.MultivariateNormal(mean, np.diag([1.0, 4.0])) for mean in ([0, 0], [0.6, 1.6]))
+    assert total_variation(first, second) == near(ndtr(0.5) - ndtr(-0.5), 1e-12)

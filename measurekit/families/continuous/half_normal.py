@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from measurekit.expr import Value
+from measurekit.families.continuous.normal import Normal
 from measurekit.families.continuous.scaled import Scaled
 from measurekit.families.domains import SPREAD
 from measurekit.families.special import log_rising, log_share
@@ -70,6 +71,10 @@ class HalfNormal(Scaled):
     @staticmethod
     def exact_entropy(scale: Value) -> Value:
         return np.log(scale) + 0.5 * math.log(math.pi * math.e / 2)
+
+    @staticmethod
+    def exact_kl(scale: Value, other_scale: Value) -> Value:
+        return Normal.exact_kl(0.0, scale, 0.0, other_scale)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, scale: Value) -> Any:

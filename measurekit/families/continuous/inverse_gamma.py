@@ -66,6 +66,10 @@ class InverseGamma(ShapeAndScale):
         return gamma_entropy(shape) - 2 * special.digamma(shape) + np.log(scale)
 
     @staticmethod
+    def exact_kl(*parameters: Value) -> Value:
+        return Gamma.exact_kl(*parameters)
+
+    @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, shape: Value, scale: Value) -> Any:
         return scale / rng.standard_gamma(shape, size)
 

@@ -58,6 +58,10 @@ class LogitNormal(Family):
         return special.expit(Normal.exact_isf(p, mu, sigma))
 
     @staticmethod
+    def exact_kl(*parameters: Value) -> Value:
+        return Normal.exact_kl(*parameters)
+
+    @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mu: Value, sigma: Value) -> Any:
         return special.expit(rng.normal(mu, sigma, size))
 

@@ -83,13 +83,16 @@ def squares_below(lower: np.ndarray) -> Value:
 def standard_log_density(lower: np.ndarray, df: Value) -> Value:
     """The log-density of the standard Wishart law at `lower @ lower.T`."""
     k, roots = lower.shape[-1], diagonal(lower)
+    # A square may underflow, so one of its factors goes into the rate.
     if isinstance(df, float) and (entries := short_list(roots)) and min(entries) > 0:
         along = sum(
-            log_gamma_density(root * root, (df - i) / 2, 0.5) - (k - 1 - i) * math.log(root)
+            log_gamma_density(root, (df - i) / 2, root / 2) - (k - i) * math.log(root)
             for i, root in enumerate(entries)
         )
     else:
-        along = (log_gamma_density(roots**2, shapes(df, k), 0.5) - np.arange(k)[::-1] * np.log(roots)).sum(-1)
+        along = (log_gamma_density(roots, shapes(df, k), roots / 2) - (k - np.arange(k)) * np.log(roots)).sum(
+            -1
+        )
     return along - 0.5 * squares_below(lower) - k * (k - 1) / 2 * HALF_LOG_TWO_PI
 
 

@@ -8,6 +8,7 @@ from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.inverse_gamma import InverseGamma
 from measurekit.families.family import Family
 from measurekit.families.multivariate import bartlett
+from measurekit.families.multivariate.wishart import Wishart
 from measurekit.sets.factors import cholesky, diagonal, solve_lower, transposed
 
 
@@ -57,6 +58,11 @@ class InverseWishart(bartlett.ConeFamily):
         k, log_root = scale.shape[-1], bartlett.log_root_determinant(cholesky(scale))
         log_stretch = log_root - bartlett.mean_log_squares(df, k).sum(axis=-1)
         return bartlett.standard_entropy(df, k) + (k + 1) * log_stretch
+
+    @staticmethod
+    def exact_kl(df: Value, scale: Value, other_df: Value, other_scale: Value) -> Value:
+        """That of the inverses, whose scales are in the opposite ratio."""
+        return Wishart.exact_kl(df, other_scale, other_df, scale)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, df: Value, scale: Value) -> Any:

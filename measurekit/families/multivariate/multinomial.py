@@ -11,6 +11,7 @@ from measurekit.families.domains import COUNT, SHARES
 from measurekit.families.multivariate import shares
 from measurekit.families.multivariate.on_surface import SurfaceFamily
 from measurekit.measures.measure import Measure
+from measurekit.numerics.special.divergence_terms import count_deviance
 from measurekit.numerics.special.log_densities import log_binomial, log_poisson
 from measurekit.numerics.special.vector_densities import log_multinomial
 from measurekit.sets import Surface
@@ -74,6 +75,11 @@ class Multinomial(SurfaceFamily):
         masses = np.where((k >= 0) & (k <= trials), np.exp(log_binomial(k, trials, chance, rest)), 0.0)
         terms = np.where(masses > 0, masses * log_poisson(k, trials * chance), 0.0)
         return log_poisson(n, n) - np.sum(terms.sum(axis=-1) / masses.sum(axis=-1), axis=-1)
+
+    @staticmethod
+    def exact_kl(n: Value, p: Value, other_n: Value, other_p: Value) -> Value:
+        each_trial = np.where(p > 0, count_deviance(p, other_p, other_p - p), other_p).sum(axis=-1)
+        return np.where(n == other_n, np.where(n > 0, n * each_trial, 0.0), np.inf)
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, n: Value, p: Value) -> Any:

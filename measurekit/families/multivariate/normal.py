@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from measurekit.expr import Value
 from measurekit.families.continuous.normal import Normal
@@ -56,6 +57,12 @@ class MultivariateNormal(Elliptical):
         shears = np.sum(np.tril(ratio, -1) ** 2, axis=(-2, -1))
         apart = squared_distance(mean - other_mean, other_cov)[0]
         return np.where(shares_flat, 0.5 * (spreads + shears + apart), np.inf)
+
+    @staticmethod
+    def exact_total_variation(mean: Value, cov: Value, other_mean: Value, other_cov: Value) -> Value:
+        if not (np.all(cov == other_cov) and root_of(cov).is_full):
+            return None
+        return special.erf(np.sqrt(squared_distance(mean - other_mean, cov)[0] / 8))
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, cov: Value) -> Any:
