@@ -10,7 +10,7 @@ import numpy as np
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.curvature import is_on_curve, is_same_place
-from measurekit.charts.sheets import is_label, sheets_of
+from measurekit.charts.sheets import Sheet, is_label, sheets_of
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
     Program,
@@ -20,13 +20,18 @@ from measurekit.expr import (
     elements,
     implicit,
     is_traced,
+    rewrite,
     substitute,
+    variables_of,
 )
+from measurekit.expr import primitives as p
 from measurekit.sets.matching import EPSILON
 from measurekit.sets.point_lists import as_labels
 from measurekit.sets.surfaces import SURFACE_TOLERANCE
 
 __all__ = ["is_curved_surface", "is_label", "local_parts", "reference_charts", "sheets_of"]
+
+_NUDGE = 1e-12
 
 
 def _agree(y: Value, value: Value, is_derived: bool) -> Value:
@@ -50,7 +55,7 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
     same_labels = [_is(point[name], label) for name, label in labels.items()]
     found = []
     seen: list[tuple[Value, list[Value]]] = []
-    for sheet in sheets:
+    for sheet, at_seams in zip(sheets, _held_at_seams(sheets, at), strict=True):
         wanted = [sheet.held, sheet.log, *sheet.fixed.values(), *sheet.place]
         if is_traced(*at.values()) or any(
             is_traced(each) and not each.variables <= at.keys() for each in wanted
@@ -58,6 +63,7 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
             held, log, *values = (substitute(each, at) for each in wanted)
         else:
             held, log, *values = Program(wanted, list(at))(*at.values())
+        held = held if at_seams is None else np.where(at_seams[0], at_seams[1], held)[()]
         for (y, spelt), value in zip(sheet.fixed.items(), values, strict=False):
             if sheet.is_curved and not is_traced(at[y], value):
                 held = held & is_on_curve(at[y], value, [at[each] for each in sheet.free])
@@ -71,6 +77,33 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
             seen.append((held, place))
         found.append((sheet.dimension, functools.reduce(np.logical_and, same_labels, held), log))
     return found
+
+
+def _held_at_seams(sheets: list[Sheet], at: dict[Variable, Value]) -> list[tuple[Any, Any] | None]:
+    """For each solid sheet: which points lie on an open edge of one, and whether it counts there.
+
+    The density there is the limit from the right, or else from inside. At a fold both layers count.
+    """
+    solid = [each for each in sheets if len(each.free) == len(at) > 1]
+    held = [each.held for each in solid]
+    if is_traced(*at.values()) or not variables_of(*held) <= at.keys():
+        return [None] * len(sheets)
+    closed = [
+        rewrite(each, lambda node, args: p.LESS_EQUAL(*args) if node.op is p.LESS else None) for each in held
+    ]
+    if all(own is other for own, other in zip(held, closed, strict=True)):
+        return [None] * len(sheets)
+    holds, point = Program(held, list(at)), np.broadcast_arrays(*at.values())
+    own = np.array(holds(*point))
+    is_seam = np.any(own != np.array(Program(closed, list(at))(*point)), axis=0)
+    for side in (-1, 1) if is_seam.any() else ():
+        steps = side * _NUDGE * np.sqrt(np.arange(2, len(point) + 2))
+        beside = np.array(
+            holds(*[x + step * np.fmax(np.abs(x), 1e-100) for x, step in zip(point, steps, strict=True)])
+        )
+        own = np.where(beside.any(axis=0), beside, own)
+    found = dict(zip(map(id, solid), own, strict=True))
+    return [(is_seam, found[id(each)]) if id(each) in found else None for each in sheets]
 
 
 def is_curved_surface(chart: Chart) -> bool:

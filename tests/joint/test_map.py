@@ -150,3 +150,15 @@ def test_a_product_has_its_density_at_zero():
 def test_uncorrelated_normals_are_a_joint_of_named_laws():
     turned = NORMALS.map(lambda x, y: {"a": x + y, "b": x - y}).closed_form
     close([turned["a"].var(), turned["b"].var()], 2)
+
+
+def test_both_layers_of_a_fold_count_on_its_edge():
+    pair = mk.Joint(x=mk.Exponential(rate=1), y=mk.Exponential(rate=1))
+    ordered = pair.map(lambda x, y: {"a": np.minimum(x, y), "b": np.maximum(x, y)})
+    np.testing.assert_allclose(ordered.logpdf(a=1, b=[0.5, 1, 2]), np.log(2) - np.array([np.inf, 2, 3]))
+
+
+def test_one_side_of_a_crease_counts_on_it():
+    pair = mk.Joint(x=mk.Exponential(rate=1), y=mk.Exponential(rate=1))
+    creased = pair.map(lambda x, y: {"a": x, "b": np.maximum(y, 2 * y - x)})
+    np.testing.assert_allclose(creased.logpdf(a=1, b=1), -2 - np.log(2))
