@@ -14,7 +14,7 @@ from measurekit.charts.marginals import mass_where
 from measurekit.charts.projection import law_of
 from measurekit.charts.solution import evaluate, mass
 from measurekit.charts.vectors import Block, charts_of
-from measurekit.errors import UntraceableError
+from measurekit.errors import NotConvergedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, call_traced, is_traced, shape_of
 from measurekit.expr import primitives as p
 from measurekit.expr.dispatch import is_boolean
@@ -106,10 +106,20 @@ def mass_of_event(pieces: Pieces, predicate: UserFunction) -> Weight:
             raise TypeError("The predicate must give one truth value for each point. Use np.all or np.any.")
         if is_traced(holds):
             event = holds if is_boolean(holds) else holds.args[0] if holds.op is p.INDICATOR else holds != 0
-            masses.append(mass_where(chart, event) * weight)
+            masses.append(_mass_within(chart, event) * weight)
         elif holds:
             masses.append(mass(chart) * weight)
     return total_of(masses)
+
+
+def _mass_within(chart: Chart, event: Value) -> Weight:
+    found = mass_where(chart, event)
+    if not is_traced(found.log) and found.log == np.inf and mass(chart).log < np.inf:
+        raise NotConvergedError(
+            f"The integral over {event} could not be followed to the edge of the region. Write the event "
+            "with simpler comparisons, or ask for the cdf of the quantity."
+        )
+    return found
 
 
 def _read(result: Any) -> Any:

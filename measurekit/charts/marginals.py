@@ -20,6 +20,7 @@ from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
+from measurekit.charts.shares import share_image
 from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
 from measurekit.charts.solution import (
     MOST_BY_QUADRATURE,
@@ -65,8 +66,8 @@ __all__ = [
 _MOST_DIMENSIONS = 3
 _SHORT_TABLE = 100_000
 
-EXACT_IMAGES: list[Callable[[Chart, Value], list[Piece] | None]] = []
-"""Filled by a layer that knows the families. Each gives the named law of a value, where it sees one."""
+EXACT_IMAGES: list[Callable[[Chart, Value], list[Piece] | None]] = [share_image]
+"""A layer that knows the families adds to it. Each gives the named law of a value, where it sees one."""
 
 
 def marginal(chart: Chart, value: Value) -> list[Piece]:

@@ -9,6 +9,7 @@ import numpy as np
 from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.elimination import Reduction, known_law, reduced
+from measurekit.charts.odds import in_odds
 from measurekit.charts.settling import count_of, settled
 from measurekit.engines.region import Region
 from measurekit.engines.simulation.engine import Simulation
@@ -54,9 +55,15 @@ def dimension_of(part: Chart) -> int:
     return len(part.continuous) - len(part.simplices)
 
 
-def region_of(part: Chart) -> tuple[Engine, Chart]:
-    """The engine for one independent part, and the part with all its variables free."""
-    free = part.with_outputs({each: each for each in part.variables}).freed(g[0] for g in part.simplices)
+def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
+    """The engine for one independent part, and the part with all its variables free.
+
+    Unless it `keeps_density`, the free variables may be others, which are easier to integrate over.
+    """
+    free = part.with_outputs({each: each for each in part.variables})
+    if not keeps_density and dimension_of(part) <= MOST_BY_QUADRATURE:
+        free = in_odds(free)
+    free = free.freed(group[0] for group in free.simplices)
     if dimension_of(free) > MOST_BY_QUADRATURE:
         return Simulation(free.log_density, free.variables, free.constraints, part.effort), free
     return Region(free.log_density, free.variables, free.constraints), free
@@ -218,6 +225,6 @@ def mode_of(part: Chart) -> dict[Variable, Any]:
     reduction = reduced(part)
     if not reduction.chart.variables and len(reduction.conditionals) == 1:
         return _assigned(reduction.conditionals[0], reduction.conditionals[0].law.mode())
-    region, free = region_of(part)
+    region, free = region_of(part, keeps_density=True)
     peak = region.mode()[0]
     return {variable: substitute(value, peak) for variable, value in free.outputs.items()}  # type: ignore[misc]

@@ -11,6 +11,7 @@ from measurekit.analysis import monomials as m
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import independent_law, known_law, reduced
+from measurekit.charts.odds import in_odds
 from measurekit.charts.over_line import Mixture, OverLine, line_of
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
 from measurekit.charts.slicing import cells_of, row_jumps
@@ -21,6 +22,7 @@ from measurekit.charts.solution import (
     mass,
 )
 from measurekit.engines.region import log_integral, outer_landmarks
+from measurekit.engines.summed import occupied
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, implicit, substitute
 from measurekit.expr import primitives as p
@@ -83,6 +85,7 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
         and not law.event_shape
     ):
         return [law]
+    part = in_odds(part, {variable})
     part = part.freed([variable, *[group[0] for group in part.simplices]])
     if not variable.integer and len(part.variables) > 1:
         return [_by_quadrature(chart, part, variable, _log_mass(chart, variable))]
@@ -90,6 +93,10 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     if variable.integer:
         if count_of(variable) <= MOST_ENUMERATED:
             return tabulated(chart, [variable], variable)
+        if len(part.variables) > 1 and any(variable in each.variables for each in part.constraints):
+            # The comparisons mark where the mass is, which a scan of islands would miss.
+            marks = occupied(part.log_density, part.variables, part.constraints, variable)
+            log = implicit("marginal", _first, log, *[variable < each for each in marks])
         run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
         return [replace(run, has_gaps=bool(part.constraints))]
     stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
@@ -159,6 +166,10 @@ def _within_horizon(x: Value, log: Value, *kinks: Value) -> Value:
     return np.where((np.abs(x) < _HORIZON) | (log == -np.inf), log, np.nan)
 
 
+def _first(log: Value, *marks: Value) -> Value:
+    return log
+
+
 def _up_to_horizon(x: Value) -> Value:
     return np.clip(x, -_HORIZON, _HORIZON)
 
@@ -202,7 +213,8 @@ def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.
         )
     columns = np.meshgrid(*map(values_of, variables), indexing="ij")
     grid = {each: column.ravel() for each, column in zip(variables, columns, strict=True)}
-    parts = [part.freed(group[0] for group in part.simplices) for part in parts_with(chart, variables)]
+    parts = [in_odds(part) for part in parts_with(chart, variables)]
+    parts = [part.freed(group[0] for group in part.simplices) for part in parts]
     log = evaluate([sum(log_marginal(part, variables) for part in parts), *variables], grid)[0]
     return grid, Weight(1.0, log, _BY_QUADRATURE.error if any(part.continuous for part in parts) else 0.0)
 

@@ -20,6 +20,8 @@ Point = dict[Variable, float]
 _MOST_SWITCHES = 12
 _MOST_KINKS = 5000
 _SCAN = np.sinh(np.linspace(-4.2, 4.21, 48))
+_FAR = np.geomspace(48, 660, 8)
+"""Logarithms of distances at which a pole or a heavy tail may still have mass."""
 _BISECTIONS = 56
 
 
@@ -91,7 +93,7 @@ class _Crossings:
 
     def locate(self, columns: Columns, count: int) -> Floats:
         lo, hi = self.variable.lo, self.variable.hi
-        scan = _SCAN if np.isfinite(lo) or np.isfinite(hi) else np.sinh(_SCAN)
+        scan = np.r_[-_FAR[::-1], _SCAN, _FAR] if np.isfinite(lo) or np.isfinite(hi) else np.sinh(_SCAN)
         points = np.broadcast_to(place(lo, hi, 0.0, scan)[0], (count, len(scan)))
         for program in self.programs:
             found = self._between(program, columns, points)

@@ -219,19 +219,26 @@ class Summed:
             is_new |= terms.add(np.full(len(chosen), row), values[chosen], only_new=True)
         return is_new
 
-    def occupied(self, variable: Variable) -> Floats:
-        """The least, the likeliest and the greatest value of a whole-number variable whose terms matter."""
-        place = self.integrand.cells.given.index(variable)
-        values = np.concatenate([batch.given[place] for batch in self.batches])
-        logs = np.fmax(np.concatenate([batch.log_total for batch in self.batches]), -np.inf)
-        kept = values[logs >= logs.max() - NEGLIGIBLE]
-        return np.unique([kept.min(), values[logs.argmax()], kept.max()])
-
     def highest(self) -> list:
         """The values of all variables at a point in the bulk of the largest term."""
         batch = max(self.batches, key=lambda batch: batch.log_total.max())
         row = int(batch.log_total.argmax())
         return [column[row] for column in batch.given] + list(batch.highest(row))
+
+
+def occupied(
+    log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value], variable: Variable
+) -> Floats:
+    """The least, the likeliest and the greatest value of a whole-number variable whose terms matter."""
+    integrand = Integrand(log_density, variables, constraints)
+    batches, place = (
+        Summed(integrand, [], 1, 1e-2).batches,
+        [each is variable for each in integrand.whole].index(True),
+    )
+    values = np.concatenate([batch.given[place] for batch in batches])
+    logs = np.fmax(np.concatenate([batch.log_total for batch in batches]), -np.inf)
+    kept = values[logs >= logs.max() - NEGLIGIBLE]
+    return np.unique([kept.min(), values[logs.argmax()], kept.max()])
 
 
 def _first_values(lo: float, hi: float) -> Floats:

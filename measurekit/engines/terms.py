@@ -78,7 +78,10 @@ class Terms:
         return self.inside(is_open & ~is_settled[self.rows[1:]])
 
     def _floors(self) -> Floats:
-        return (max_by(self.rows, self.logs, len(self.groups)) - NEGLIGIBLE)[self.rows]
+        """The least term that matters in its row. Of a row far below its group, the peak is enough."""
+        tops = max_by(self.rows, self.logs, len(self.groups))
+        is_faint = tops < max_by(self.groups, tops, self.groups.max() + 1)[self.groups] - _UNDERFLOW
+        return np.where(is_faint, np.nextafter(tops, -np.inf), tops - NEGLIGIBLE)[self.rows]
 
     def _is_gap(self) -> Flags:
         return (np.diff(self.rows) == 0) & (np.diff(self.values) > 1)

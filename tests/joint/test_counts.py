@@ -62,3 +62,9 @@ def test_dividing_by_an_atom_at_zero_is_refused():
         mk.Joint(x=mk.Normal(0, 1), y=mk.Exponential(rate=1).censor(lower=1).shift(-1)).map(
             lambda x, y: x / y
         )
+
+
+def test_factors_of_an_observed_product():
+    pair = mk.Joint(x=mk.Poisson(100), y=mk.Poisson(100), product=lambda x, y: x * y)
+    factor = pair.given(product=97 * 103)["x"]
+    close([factor.mean(), factor.pdf(97), factor.cdf(100)], [100, 0.5, 0.5])

@@ -11,6 +11,7 @@ from measurekit.analysis.kernel import surely
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced
 from measurekit.families.continuous.beta import Beta
+from measurekit.families.continuous.beta_prime import BetaPrime
 from measurekit.families.domains import POSITIVE_VECTOR
 from measurekit.families.family import Family
 from measurekit.families.multivariate import shares
@@ -97,6 +98,18 @@ class Dirichlet(SurfaceFamily):
         if places.ndim:
             return shares.pooled(places, alpha, cls)
         return Beta(alpha[places], shares.others(alpha)[places]) if alpha.size > 1 else Dirac(1.0)
+
+    @staticmethod
+    def exact_ratio(above: np.ndarray, below: np.ndarray, alpha: np.ndarray) -> Measure | None:
+        """The law of `(above @ x) / (below @ x)`, where that sets one group of shares against another."""
+        kinds = np.unique(np.column_stack([below, above])[(above != 0) | (below != 0)], axis=0)
+        if len(kinds) != 2 or kinds[0, 0] not in (0, kinds[1, 0]) or not kinds[1, 0] > 0:
+            return None
+        first, second = (alpha[(below == each[0]) & (above == each[1])].sum() for each in kinds)
+        low, high = kinds[:, 1] / kinds[1, 0]
+        if kinds[0, 0]:
+            return Beta(second, first).scale(high - low).shift(low)
+        return BetaPrime(first, second).scale(low).shift(high)
 
     @classmethod
     def from_exponents(cls, exponents: Value) -> tuple[Family, Value] | None:

@@ -10,6 +10,7 @@ from measurekit.numerics.quadrature.panels import EPSILON, Flags, Floats
 
 _LOG_DISTANCES = np.array([8.0, 16, 22, 28, 40, 64, 110, 200, 330, 500, 660])
 _FIRST_DISTANCES = 3
+_LAST_STEPS = np.array([6.0, 3, 0])
 SWAMPED = -1e11
 """Below this log-density, rounding can pass for a tail that does not decay."""
 
@@ -103,6 +104,10 @@ def _approach(
     is_cramped = room < steps[_FIRST_DISTANCES]
     packed = np.where(np.arange(len(steps)) < _FIRST_DISTANCES, 1 + (np.arange(len(steps)) - 2) / 8, np.nan)
     steps = np.where(is_cramped, room * packed, np.where(steps <= room, steps, np.nan))
+    # A pole just outside the end passes for one on it until very near, so the last steps are taken there.
+    is_short = ~is_cramped & (room < farthest) & (size > 0)
+    steps = np.where(is_short & (steps > room - _LAST_STEPS[0] - 1), np.nan, steps)
+    steps = np.sort(np.hstack([steps, np.where(is_short, room - _LAST_STEPS, np.nan)]), axis=1)
     x = place(lo, hi, centre, side * np.where(is_line, peaks.width[:, None] * np.exp(steps), steps))[0]
     x[~((np.abs(x) < 1e300) & (steps > 0))] = np.nan
     # Both are taken from the points as rounded, so that a pole's exponent comes out exactly.
