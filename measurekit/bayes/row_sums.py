@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.analysis.matrices import form_parts
+from measurekit.analysis.steadying import large_shapes, steadied
 from measurekit.bayes.row_squares import summed_in_block
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError, UnsupportedError
@@ -16,12 +17,10 @@ from measurekit.expr import (
     Value,
     elements,
     is_traced,
-    lift,
     twin,
     walk,
 )
-from measurekit.expr import primitives as p
-from measurekit.expr.structure import GATHER, JOIN
+from measurekit.expr.structure import GATHER, JOIN, REDUCE
 
 _MOST_EXACT_ROWS = 256
 _MOST_SPELT_ROWS = 4096
@@ -35,6 +34,7 @@ Separated = dict[m.Monomial, m.Polynomial]
 def summed(table: Table, log: Value) -> Value:
     """The sum over the rows of a scalar of the columns and the parameters."""
     terms = m.polynomial(log, functools.partial(_spelling, table))
+    terms = steadied(terms, table.is_data, lambda node: not table.is_shared(node))
     separated: Separated = {}
     total: Value = 0.0
     for monomial, number in terms.items():
@@ -57,8 +57,8 @@ def summed(table: Table, log: Value) -> Value:
             total = total + statistic * m.expression(coefficient)
     # The stable form is kept where it is cheap, and where huge counts would cancel without it.
     worthwhile = len(table.counts) <= _MOST_EXACT_ROWS or _HUGE * np.sum(table.counts) < largest < np.inf
-    # Differences of log-gammas cancel far out, where `plateau` looks, and they have no statistics anyway.
-    worthwhile |= any(node.op in (p.GAMMALN, p.BETALN) and node.shape for node in walk(lift(total)))
+    # Differences of log-gammas cancel far out, and the rows are summed at each point anyway.
+    worthwhile |= bool(large_shapes(total)) and any(node.op is REDUCE for node in walk(total))
     if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
         return twin(np.sum(table.counts * table.spread(log)), total)
     return total

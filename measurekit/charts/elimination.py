@@ -9,6 +9,7 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import is_foreign, kernel_of, same, surely
 from measurekit.analysis.solve import affine_in
+from measurekit.analysis.steadying import large_shapes, steadied
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.gaussian import Gaussian
@@ -84,7 +85,20 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
         and _cancels(chart, stable.chart)
     ):
         return stable
-    return Reduction(chart, conditionals, True)
+    return Reduction(_steadied(chart), conditionals, True)
+
+
+def _steadied(chart: Chart) -> Chart:
+    loose = [each for each in chart.factors if not each.conditional]
+    if not large_shapes(*[each.log for each in loose]):
+        return chart
+    terms = m.add(m.polynomial(each.log) for each in loose)
+    if (steady := steadied(terms)) is terms:
+        return chart
+    constant = Weight(1.0, steady.pop((), 0.0))
+    factors = [each for each in chart.factors if each.conditional]
+    factors += [Factor(m.product(*term)) for term in steady.items()]
+    return replace(chart, factors=tuple(factors)).weighted(constant)
 
 
 def _is_deep(chart: Chart) -> bool:

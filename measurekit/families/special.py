@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from measurekit.analysis import steadying
 from measurekit.expr import Value, is_traced, stable
 from measurekit.numerics.special import (
     gamma_ratios,
@@ -17,7 +18,7 @@ from measurekit.numerics.special import (
 )
 
 log_beta = stable(log_gamma.log_beta, special.betaln)
-log_rising = stable(log_gamma.log_rising, lambda a, n: special.gammaln(a + n) - special.gammaln(a))
+log_rising = steadying.log_rising
 log1mexp = stable(logspace.log1mexp, lambda x: np.log(-np.expm1(x)))
 
 log_poisson = stable(

@@ -158,3 +158,41 @@ def test_bunching_with_rows_that_nearly_tie():
 def test_the_data_give_the_length_of_a_law_of_vectors():
     fit = mk.likelihood(lambda p: mk.Multinomial(6, p), [[1, 2, 3], [2, 1, 3]]).mle()
     assert fit.estimate["p"] == pytest.approx([0.25, 0.25, 0.5])
+
+
+def log_rising(base, counts):
+    return sum(np.log(base + step) for count in counts for step in range(count))
+
+
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_a_wide_prior_on_a_dispersion_that_the_data_do_not_bound(is_logged):
+    y = np.random.default_rng(0).poisson(3, 40)
+    m, u, weights = grid([1, 2.5, 4, 7], [-3, 1, 4, 10, 40, 90])
+    k = np.exp(u)
+    log = log_rising(k, y) + y.sum() * np.log(m / (m + k)) - 40 * k * np.log1p(m / k)
+    weights *= stats.gamma.pdf(m, 2) * np.exp(log - special.gammaln(y + 1).sum())
+    weights *= stats.norm.pdf(u, 0, 10) if is_logged else stats.halfcauchy.pdf(k, 0, 5) * k
+    prior = mk.Joint(m=mk.Gamma(2, rate=1), k=mk.Normal(0, 10) if is_logged else mk.HalfCauchy(5))
+    post = mk.posterior(prior, lambda m, k: mk.NegativeBinomial(np.exp(k) if is_logged else k, mean=m), y)
+    assert post.log_evidence == pytest.approx(np.log(weights.sum()), abs=1e-8)
+
+
+def test_a_wide_prior_on_degrees_of_freedom():
+    y = np.random.default_rng(0).normal(size=50)
+    m, u, weights = grid([-1, 0, 1.2], [-3, 1, 4, 10, 40, 120])
+    weights *= stats.norm.pdf(u, 0, 15) * stats.t.pdf(y, np.exp(u)[..., None], m[..., None]).prod(axis=-1)
+    post = mk.posterior(mk.Joint(m=FLAT, u=mk.Normal(0, 15)), lambda m, u: mk.StudentT(np.exp(u), m, 1), y)
+    assert post["u"].mean() == pytest.approx(np.average(u, weights=weights), rel=1e-8)
+
+
+@pytest.mark.parametrize("has_chances", [False, True])
+def test_a_beta_binomial_hierarchy_under_its_usual_vague_prior(has_chances):
+    k, n = np.array([0, 1, 2, 5, 4, 9, 3]), np.array([20, 20, 19, 22, 18, 24, 20])
+    mean, spread, weights = grid([0, 0.1, 0.3, 1], [0, 0.1, 0.3, 1, 3, 10, 100])
+    size = spread**-2
+    weights *= np.exp(log_rising(mean * size, k) + log_rising((1 - mean) * size, n - k) - log_rising(size, n))
+    chances = {"q": lambda a, b: mk.Beta(a, b).iid(7)} if has_chances else {}
+    prior = mk.Joint(a=POSITIVE, b=POSITIVE, **chances).with_density(lambda a, b: (a + b) ** -2.5)
+    model = (lambda q: mk.Binomial(n, q)) if has_chances else (lambda a, b: mk.BetaBinomial(n, a, b))
+    share = mk.posterior(prior, model, k).expect(lambda a, b: a / (a + b))
+    assert share == pytest.approx(np.average(mean, weights=weights), rel=1e-8)
