@@ -72,6 +72,10 @@ def _kl(first: Pieces, second: Pieces) -> float:
     if is_overlaid([*first, *second]):
         return information.relative_entropy(first, second)
     own, other = first[0], second[0]
+    if len(first) == len(second) == 1 and isinstance(own, Block) and isinstance(other, Block):
+        reduced = getattr(own_family(own), "_reduced_kl", None)
+        if reduced and (value := reduced(own_family(other))) is not None:
+            return float(value)
     are_products = isinstance(own, Product) and isinstance(other, Product) and own.shape == other.shape
     if are_products and len(first) == len(second) == 1:
         assert isinstance(own, Product) and isinstance(other, Product)

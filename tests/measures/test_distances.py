@@ -1,6 +1,7 @@
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import ndtr
 
 import measurekit as mk
@@ -179,3 +180,34 @@ def test_total_variation_of_vectors_of_counts():
 def test_total_variation_of_normal_vectors_with_one_covariance():
     first, second = (mk.MultivariateNormal(mean, np.diag([1.0, 4.0])) for mean in ([0, 0], [0.6, 1.6]))
     assert total_variation(first, second) == near(ndtr(0.5) - ndtr(-0.5), 1e-12)
+
+
+@pytest.mark.parametrize("urn_first", [True, False])
+def test_divergences_between_vectors_of_counts(urn_first):
+    n, alpha, p = 300, [0.5, 2.0, 3.0], [0.2, 0.3, 0.5]
+    x = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
+    order = 1 if urn_first else -1
+    own, other = [stats.dirichlet_multinomial.logpmf(x, alpha, n), stats.multinomial.logpmf(x, n, p)][::order]
+    laws = [mk.DirichletMultinomial(n, alpha), mk.Multinomial(n, p)][::order]
+    assert kl(*laws) == near(np.exp(own) @ (own - other), 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("df", "other_df"), [(5, 7), (0.5, 30), (1e6, 1), (np.inf, 3), (3, np.inf), (2, np.inf)]
+)
+def test_divergences_between_t_vectors_of_one_entry(df, other_df):
+    def laws(df, loc, scale):
+        if df == np.inf:
+            return mk.MultivariateNormal([loc], [[scale**2]]), mk.Normal(loc, scale)
+        return mk.MultivariateT(df, [loc], [[scale**2]]), mk.StudentT(df, loc, scale)
+
+    vectors, numbers = zip(laws(df, 1.0, 2.0), laws(other_df, -3.0, 0.5), strict=True)
+    assert kl(*vectors) == near(kl(*numbers))
+
+
+def test_a_t_vector_of_huge_df_diverges_as_a_normal_one():
+    shape, other = np.array([[2, 0.3, 0.1], [0.3, 1, -0.2], [0.1, -0.2, 1.5]]), np.diag([1.0, 9.0, 0.1])
+    want = kl(mk.MultivariateNormal([1, 2, 3], shape), mk.MultivariateNormal([0, 0, 1], other))
+    assert kl(mk.MultivariateT(1e13, [1, 2, 3], shape), mk.MultivariateT(1e13, [0, 0, 1], other)) == near(
+        want
+    )

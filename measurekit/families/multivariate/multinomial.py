@@ -78,7 +78,7 @@ class Multinomial(SurfaceFamily):
 
     @staticmethod
     def exact_kl(n: Value, p: Value, other_n: Value, other_p: Value) -> Value:
-        each_trial = np.where(p > 0, count_deviance(p, other_p, other_p - p), other_p).sum(axis=-1)
+        each_trial = np.sum(np.where(p > 0, count_deviance(p, other_p, other_p - p), other_p), axis=-1)
         return np.where(n == other_n, np.where(n > 0, n * each_trial, 0.0), np.inf)
 
     @staticmethod

@@ -42,6 +42,11 @@ class SurfaceFamily(Family):
                 return value if x.ndim > len(shape) else float(value)
         return super()._at_vectors(query, x)
 
+    def _reduced_kl(self, other: Any) -> float | None:
+        from measurekit.families.multivariate.divergences import reduced_kl
+
+        return reduced_kl(self, other)
+
     @property
     def _is_one_block(self) -> bool:
         return not is_traced(*self.parameters)
