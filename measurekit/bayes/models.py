@@ -15,7 +15,7 @@ from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
-from measurekit.charts.vectors import Product, charts_of
+from measurekit.charts.vectors import Product, gated_charts_of
 from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
 from measurekit.expr import Variable, argument_names, is_traced, show
 from measurekit.families.family import Family
@@ -108,7 +108,7 @@ def prior_charts(prior: Measure, names: tuple[str, ...]) -> list[Chart]:
     if isinstance(prior, Joint):
         charts = [piece.chart.weighted(piece.weight) for piece in prior._charted]
     else:
-        charts = [part for chart in charts_of(prior.pieces, names[0], names[0]) for part in settled(chart)]
+        charts = [part for chart in gated_charts_of(prior.pieces, names[0]) for part in settled(chart)]
     if not charts:
         raise UndefinedError("The prior has mass 0. Check its weights and the sets that it is restricted to.")
     return charts

@@ -19,6 +19,7 @@ from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
 from measurekit.charts.slicing import sliced
+from measurekit.charts.ungating import solvable
 from measurekit.errors import ImpossibleDataError, InvalidDataError
 from measurekit.joint.checking import check_requirements
 from measurekit.joint.disintegration import Explanation
@@ -102,7 +103,8 @@ class Problem:
     def explained(self, case: Case, place: int, chart: Chart, dimension: int) -> Explanation:
         """The explanations of the batches from `place` on."""
         if place == len(self.batches):
-            return Explanation(dimension, sliced(chart))
+            parts = [Explanation(dimension, sliced(part)) for part in solvable(chart)]
+            return parts[0] if len(parts) == 1 else Explanation(dimension, expand=lambda: parts)
         batch, traced = self.batches[place], case.models[place][0]
 
         def expand() -> Iterator[Explanation]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from measurekit.charts.chart import Chart
+from measurekit.charts.gates import FEWEST_GATES, output_gates
 from measurekit.charts.settling import count_of, enumerated
 from measurekit.errors import UntraceableError
 from measurekit.expr import is_traced
@@ -18,7 +19,10 @@ Result = TypeVar("Result")
 
 
 def called(
-    chart: Chart, names: Sequence[Hashable], call: Callable[..., Result]
+    chart: Chart,
+    names: Sequence[Hashable],
+    call: Callable[..., Result],
+    by_value_up_to: int = ALWAYS_BY_VALUE,
 ) -> list[tuple[Chart, Result]]:
     """Charts that add up to `chart`, each with `call(*outputs)`."""
 
@@ -30,7 +34,9 @@ def called(
     combinations = np.prod([count_of(each) for each in finite])
     if not finite:
         return [on(chart)]
-    if combinations > ALWAYS_BY_VALUE:
+    if set(finite) <= set(gates := output_gates(chart)) and len(gates) >= FEWEST_GATES:
+        by_value_up_to = 0
+    if combinations > by_value_up_to:
         try:
             return [on(chart)]
         except UntraceableError:

@@ -16,12 +16,16 @@ from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import reduced
 from measurekit.charts.evaluation import is_label, local_parts, sheets_of
+from measurekit.charts.gates import is_gated, output_gates
 from measurekit.charts.marginals import average, grid_of, log_marginal, parts_with, with_mass
+from measurekit.charts.patterns import Patterns, patterns_of
 from measurekit.charts.settling import settled
+from measurekit.charts.ungating import all_shut, by_pattern_of, ungated
 from measurekit.charts.weighted_draws import descendants
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, elements, is_traced, log_of, shape_of, variables_of
 from measurekit.expr import primitives as p
+from measurekit.pieces import modes
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.density import lowest
 from measurekit.pieces.piece import LeafMap, Piece, Shape
@@ -51,8 +55,34 @@ class Charted(Piece):
 
     @property
     def dimension(self) -> int | None:
-        dimensions = {sheet.dimension for sheet in sheets_of(self.chart).sheets}
+        if self.is_gated:
+            return None
+        dimensions = self._patterns and self._patterns.dimensions(self._entries())
+        dimensions = dimensions or {sheet.dimension for sheet in sheets_of(self.chart).sheets}
         return dimensions.pop() if len(dimensions) == 1 else None
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether it holds many patterns of atoms and densities, and so parts of several dimensions."""
+        return is_gated(self.chart)
+
+    @property
+    def _patterns(self) -> Patterns | None:
+        return None if any(map(is_label, self.chart.outputs.values())) else patterns_of(self.chart)
+
+    def by_pattern(self) -> list[Charted]:
+        if not self.is_gated:
+            return [self]
+        refusal = (
+            "This needs each combination of atoms and densities apart, and there are too many. Ask a "
+            "marginal of fewer numbers."
+        )
+        return [replace(self, chart=each) for each in ungated(self.chart, output_gates(self.chart), refusal)]
+
+    def lowest(self) -> list[Charted]:
+        """Pieces of one dimension each, among which is the part of lowest dimension."""
+        shut = [each for each in all_shut(self.chart) if solution.has_mass(each)] if self.is_gated else []
+        return [replace(self, chart=each) for each in shut] or self.by_pattern()
 
     @functools.cached_property
     def _outer(self) -> list[Any]:
@@ -86,7 +116,14 @@ class Charted(Piece):
         return x if self.is_named else {POINT: x}
 
     def local(self, x: Any) -> tuple[Value, Value]:
-        parts = local_parts(self.chart, self.named(x))
+        if (found := self._local_by_patterns(self.named(x))) is not None:
+            return found
+        cases = by_pattern_of(self.chart, self.named(x)) or [(True, self.chart)]
+        parts = [
+            (dimension, held & is_own, log)
+            for is_own, chart in cases
+            for dimension, held, log in local_parts(chart, self.named(x))
+        ] or [(0, False, -np.inf)]
         return lowest(
             [
                 (
@@ -96,6 +133,20 @@ class Charted(Piece):
                 for dimension, held, log in parts
             ]
         )
+
+    def _local_by_patterns(self, point: dict[Hashable, Any]) -> tuple[Value, Value] | None:
+        if is_traced(*point.values()) or self._patterns is None:
+            return None
+        columns = np.broadcast_arrays(
+            *[
+                np.asarray(point[name])[(..., *index)]
+                for name, value in self.chart.outputs.items()
+                for index in np.ndindex(shape_of(value))
+            ]
+        )
+        found = self._patterns.local(self._entries(), np.column_stack([each.ravel() for each in columns]))
+        shape = columns[0].shape
+        return found and (found[0].reshape(shape), found[1].reshape(shape) + self.total.log)
 
     def listed(self) -> list[Piece]:
         if self.is_named:
@@ -148,10 +199,19 @@ class Charted(Piece):
     def _shaped(self, entries: list[Any]) -> np.ndarray:
         return np.reshape(entries, -1 if self.is_named else self.event_shape)
 
+    @functools.cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The means and covariances in one pass, where the chart has many gates."""
+        return self._patterns.moments(self._entries()) if self._patterns else None
+
     def mean(self) -> Value:
+        if self._moments:
+            return self._shaped(list(self._moments[0]))
         return self._shaped([average(self.chart, entry) for entry in self._entries()])
 
     def variance(self) -> Value:
+        if self._moments:
+            return self._shaped(list(np.diagonal(self._moments[1])))
         centres = np.ravel(self.mean())
         return self._shaped(
             [
@@ -161,16 +221,22 @@ class Charted(Piece):
         )
 
     def covariance(self) -> Value:
+        if self._moments:
+            return self._moments[1].copy()
         centred = [x - centre for x, centre in zip(self._entries(), np.ravel(self.mean()), strict=True)]
         matrix = np.diag(np.ravel(self.variance()))
         for i, j in zip(*np.triu_indices(len(centred), 1), strict=True):
             variables = self.chart.own(centred[i]), self.chart.own(centred[j])
-            parts = parts_with(self.chart, variables[0] + variables[1])
-            linked = any(all(not set(part.variables).isdisjoint(own) for own in variables) for part in parts)
+            linked = patterns_of(self.chart) is not None or any(
+                all(not set(part.variables).isdisjoint(own) for own in variables)
+                for part in parts_with(self.chart, variables[0] + variables[1])
+            )
             matrix[i, j] = matrix[j, i] = average(self.chart, centred[i] * centred[j]) if linked else 0.0
         return matrix
 
     def mode(self) -> Any:
+        if self.is_gated:
+            return modes.mode(self.lowest())
         point: dict[Any, Any] = {}
         for part in parts_with(self.chart, self.chart.own(*self.chart.outputs.values())):
             if not set(part.variables) <= set(self._visible()):
@@ -195,6 +261,8 @@ class Charted(Piece):
         for name, value in self.chart.outputs.items():
             if is_traced(value):
                 points[name] = solution.evaluate([value], at)[0].reshape(size + value.shape)
+                if output_gates(self.chart):
+                    points[name] = np.where(points[name] == 0, 0, points[name])  # not -0.0
             else:
                 value = label_array([value]).reshape(()) if is_label(value) else np.asarray(value)
                 points[name] = np.broadcast_to(value, size + value.shape).copy()

@@ -1,8 +1,10 @@
 """Comparisons on a chart: an equation holds everywhere on it, or on a null set."""
 
+import functools
+
 import numpy as np
 
-from measurekit.analysis.monomials import multiplied_through
+from measurekit.analysis import monomials as m
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
 from measurekit.expr import (
@@ -77,8 +79,8 @@ def resolved(chart: Chart, value: Value) -> Value:
     return rewrite(value, rule)
 
 
-def _outcome(chart: Chart, comparison: Expr, difference: Value) -> bool | None:
-    terms = multiplied_through(difference)
+def _outcome(chart: Chart, comparison: Expr, difference: Value) -> Value | None:
+    terms = m.multiplied_through(difference)
     if terms.keys() <= {()}:
         return bool(comparison.op.function(terms.get((), 0.0), 0.0))
     if comparison.op is not p.EQUAL or has_switches(difference):
@@ -87,4 +89,11 @@ def _outcome(chart: Chart, comparison: Expr, difference: Value) -> bool | None:
     if not any(each.integer for each in used):
         return False if used <= set(chart.variables) else None
     lines = [affine_in(difference, each) for each in chart.continuous if each in used]
-    return False if any(line and not is_traced(line[1]) and line[1] != 0 for line in lines) else None
+    if any(line and not is_traced(line[1]) and line[1] != 0 for line in lines):
+        return False
+    if not lines or not all(line and all(each.integer for each in variables_of(line[1])) for line in lines):
+        return None
+    # With slopes that depend on counts alone, it holds only where they all vanish.
+    constant = m.tidy(substitute(difference, dict.fromkeys(chart.continuous, 0.0)))
+    tests = [np.equal(m.tidy(each), 0.0) for each in (constant, *[line[1] for line in lines if line])]
+    return functools.reduce(np.logical_and, tests)

@@ -12,10 +12,14 @@ from measurekit.analysis.solve import affine_in
 from measurekit.analysis.steadying import large_shapes, steadied
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.gated_blocks import take_gated_block
+from measurekit.charts.gated_gaussian import GatedGaussian
+from measurekit.charts.gates import FEWEST_GATES, gates_in
 from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.linear_laws import linear_law
 from measurekit.charts.matrix_blocks import take_matrix
 from measurekit.charts.normal_blocks import take_normal_block
+from measurekit.charts.scale_laws import recognise_spread
 from measurekit.expr import (
     Expr,
     Value,
@@ -72,8 +76,14 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
             follows_block = any(_is_mixed_block(each.law) for each in conditionals)
             # The cdf that a cut law leaves is hard on the engine, with a block's terms for its argument.
             may_cut = len(chart.continuous) > 2 or not follows_block
-            step = take_normal_block(chart, keep, follows_block) or _take_recognised(
-                chart, keep, may_cut, spelt
+            step = take_gated_block(chart, keep) or _take_spread(chart, keep, conditionals)
+            # One variable at a time, the formulas would double in size with each gate.
+            if step is None and len(gates_in(chart.log_density)) >= FEWEST_GATES:
+                break
+            step = (
+                step
+                or take_normal_block(chart, keep, follows_block)
+                or _take_recognised(chart, keep, may_cut, spelt)
             )
         if step is None:
             break
@@ -123,7 +133,7 @@ def independent_law(chart: Chart, point: Value) -> Piece | None:
     """The law of a variable, or a vector of them, where elimination found one that needs no other."""
     rest, conditionals, _ = reduced(chart)
     for variables, own, law, _, scale in conditionals:
-        if law.is_plain and not (is_traced(scale) or isinstance(law, Gaussian)):
+        if law.is_plain and not (is_traced(scale) or isinstance(law, Gaussian | GatedGaussian)):
             if own is point:
                 return law
             if isinstance(point, Variable) and point in set(variables) and (entry := _entry(law, own, point)):
@@ -278,6 +288,16 @@ def _take_recognised(
             cut_steps.append(step)
     # A truncated law leaves a cdf behind, which no other variable could then be recognised through.
     return cut_steps[0] if cut_steps and may_cut else None
+
+
+def _take_spread(chart: Chart, keep: frozenset[Variable], earlier: list[Conditional]) -> Step | None:
+    """The standard deviation of a gated block, which would else need a quadrature for each pattern."""
+    variances = [each.law.variance_factor for each in earlier if isinstance(each.law, GatedGaussian)]
+    for variable in chart.own(*variances):
+        rest, factors, constraints = _split(chart, (variable,))
+        if variable not in keep and not constraints and (law := recognise_spread(_total(factors), variable)):
+            return _without(rest, Conditional((variable,), variable, law), [])
+    return None
 
 
 def _in_slack(value: Value, constraints: tuple[Value, ...], slacks: dict[Variable, Value]) -> Value:

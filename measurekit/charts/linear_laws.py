@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from measurekit.analysis import monomials as m
-from measurekit.analysis.kernel import kernel_of
 from measurekit.analysis.matrices import Power, as_multiple, power_of
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.gaussian import Gaussian
+from measurekit.charts.scale_laws import gamma_of_power
 from measurekit.expr import Value, Variable, elements, is_traced, variables_of
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import NAMED
@@ -108,15 +108,8 @@ def _by_scale(
         log = law.log_density(x)
     else:
         return np.nan, spread
-    kernel = kernel_of(log, x, 0.0, np.inf) if variables_of(log) == {x} else None
-    if kernel is None or (exponent := kernel.log_at(0.0)) is None:
-        return np.nan, spread
-    # The square of a variable is a statistic of its own kind.
-    is_square = power == -2 and all(centre == 0 for _, centre in kernel.squares)
-    shape, rate = -(exponent + 1) / power, -kernel.power(-power) - sum(c for c, _ in kernel.squares)
-    if not (kernel.has_only(powers=(-power,), logs=1, squares=is_square) and shape > 0 and rate > 0):
-        return np.nan, spread
-    return 2 * shape, spread * (rate / shape)
+    found = gamma_of_power(log, x, -power) if variables_of(log) == {x} else None
+    return (np.nan, spread) if found is None else (2 * found[0], spread * (found[1] / found[0]))
 
 
 def _named(df: float, centre: np.ndarray, spread: np.ndarray, is_vector: bool) -> Piece | None:

@@ -14,8 +14,10 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.combining import combined
 from measurekit.charts.comparisons import has_switches, resolved
 from measurekit.charts.elimination import independent_law, reduced
+from measurekit.charts.gated_queries import gated_average, gated_marginal
 from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.over_line import Mixture
+from measurekit.charts.patterns import by_patterns, has_gated_block
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
@@ -78,6 +80,8 @@ def marginal(chart: Chart, value: Value) -> list[Piece]:
     if whole.is_zero:
         return []
     value = in_scalars(value)
+    if (pieces := gated_marginal(chart, value)) is not None:
+        return pieces
     variables = chart.own(value)
     if len(variables) == 1 and _is_out_of_reach(chart, variables[0]):
         return simulated_marginal(chart, value)
@@ -198,6 +202,8 @@ def average(chart: Chart, value: Value) -> float:
     value = resolved(chart, value)
     if not is_traced(value):
         return float(value)
+    if (gated := gated_average(chart, value)) is not None:
+        return gated
     if len(value.variables) > 2 and (reduced_mean := _reduced_average(chart, in_scalars(value))) is not None:
         return reduced_mean
     if (inner := _given_the_rest(chart, value)) is not None:
@@ -232,7 +238,9 @@ def average(chart: Chart, value: Value) -> float:
 
 def mass_where(chart: Chart, event: Value) -> Weight:
     """The mass of an event, in as few dimensions as independence allows."""
-    if len(variables_of(event)) > 2:
+    if (share := by_patterns(chart, "share", event)) is not None:
+        return mass(chart) * share
+    if len(variables_of(event)) > 2 and not has_gated_block(chart):
         event = in_scalars(resolved(chart, event))
         is_large = is_traced(event) and _dimension(chart, event) > 2 and mass(chart).log < np.inf
         if is_large and event.op is p.OR:

@@ -8,8 +8,10 @@ import numpy as np
 
 from measurekit.charts.charted import Charted
 from measurekit.charts.evaluation import local_parts, reference_charts
+from measurekit.charts.gates import output_gates
 from measurekit.charts.remainder import Remainder
 from measurekit.charts.solution import has_mass
+from measurekit.charts.ungating import all_shut
 from measurekit.charts.vectors import Block, Product, Structured, charts_of
 from measurekit.errors import UnsupportedError
 from measurekit.pieces import density
@@ -30,6 +32,11 @@ Parts = tuple[list[Piece], list[Piece]]
 def live(pieces: Pieces) -> list[Piece]:
     """The plain pieces that have mass."""
     return [each for each in consolidated(pieces) if not isinstance(each, Line) or each.is_occupied]
+
+
+def apart(pieces: Pieces) -> list[Piece]:
+    """With a piece for each pattern of gates."""
+    return [part for each in pieces for part in (each.by_pattern() if isinstance(each, Charted) else [each])]
 
 
 def carrier(pieces: Pieces, dimension: int | None = None) -> Set:
@@ -90,7 +97,7 @@ def counting(region: Set) -> list[Piece]:
 
 def decompose(pieces: Pieces, reference: Pieces) -> Parts:
     """The parts of `pieces` that `reference` dominates, and that are singular to it."""
-    pieces, reference = live(pieces), live(reference)
+    pieces, reference = apart(live(pieces)), apart(live(reference))
     on_line = is_on_line([*pieces, *reference])
     dominated, singular = [], []
     sets = (
@@ -222,7 +229,7 @@ def _verdict_by_entry(reference: Product, piece: Product) -> bool | None:
 
 def base(pieces: Pieces) -> list[Piece]:
     """Lebesgue or counting measure on each carrier, counted once where carriers overlap."""
-    pieces = live(pieces)
+    pieces = apart(live(pieces))
     if is_on_line(pieces):
         return lebesgue(carrier(pieces, 1)) + counting(carrier(pieces, 0))
     found: list[Piece] = []
@@ -273,6 +280,10 @@ def split_atoms(pieces: Pieces) -> Parts:
         elif piece.dimension is None and isinstance(piece, Structured):
             parts = split_atoms(piece.charted)
             atomic, rest = atomic + parts[0], rest + parts[1]
+        elif isinstance(piece, Charted) and piece.is_gated:
+            parts = split_atoms([replace(piece, chart=each) for each in all_shut(piece.chart)])
+            some_open = piece.chart.times(where=[sum(output_gates(piece.chart)) > 0])
+            atomic, rest = atomic + parts[0], [*rest, *parts[1], replace(piece, chart=some_open)]
         elif piece.dimension is None:
             raise UnsupportedError(
                 "This measure mixes dimensions within one piece. Split it with restrict first."

@@ -13,6 +13,7 @@ from measurekit.charts import solution
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.elimination import reduced
+from measurekit.charts.patterns import by_patterns, has_gated_block
 from measurekit.charts.weighted_draws import draws_of
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.draws import Draws
@@ -33,6 +34,10 @@ def needs_simulation(chart: Chart, value: Value) -> bool:
     if not variables or len(chart.continuous) <= solution.MOST_BY_QUADRATURE:
         return False
     if solution.origin_of(chart):
+        return True
+    if by_patterns(chart, "average", value) is not None:
+        return False
+    if has_gated_block(chart):
         return True
     rest = reduced(chart).chart
     rest = rest if variables <= set(rest.variables) else reduced(chart, variables).chart

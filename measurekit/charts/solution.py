@@ -9,8 +9,10 @@ import numpy as np
 from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.elimination import Reduction, known_law, reduced
+from measurekit.charts.listings import has_block, listing_of
 from measurekit.charts.odds import in_odds
 from measurekit.charts.settling import count_of, settled
+from measurekit.engines.listed import Listing
 from measurekit.engines.region import Region
 from measurekit.engines.simulation.engine import Simulation
 from measurekit.engines.simulation.target import Points
@@ -22,7 +24,7 @@ from measurekit.sets.matching import EPSILON
 MOST_BY_QUADRATURE = 3
 _QUICK_PROBES = 16
 
-Engine = Region | Simulation
+Engine = Region | Simulation | Listing
 
 
 def components(chart: Chart) -> tuple[Weight, list[Chart]]:
@@ -71,6 +73,10 @@ def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
 
 def solved(chart: Chart) -> tuple[Weight, list[tuple[Engine, Chart]]]:
     """What elimination leaves: a constant, and an engine for each independent part."""
+    if "solved" not in chart.memory and has_block((reduction := reduced(chart)).conditionals):
+        rest = reduction.chart.with_outputs({each: each for each in reduction.chart.variables})
+        if listing := listing_of(reduction):
+            chart.memory["solved"] = rest.weight, [(listing, rest)]
     if "solved" not in chart.memory:
         constant, parts = components(reduced(chart).chart)
         chart.memory["solved"] = constant, [region_of(part) for part in parts]

@@ -35,16 +35,20 @@ def column_of(variable: Variable) -> m.Monomial:
     return ((variable, 1.0),)
 
 
+def free_variables(chart: Chart, keep: frozenset[Variable]) -> set[Variable]:
+    bound = keep | variables_of(*chart.constraints)
+    return {each for each in chart.continuous if each.lo == -np.inf and each.hi == np.inf} - bound
+
+
 def squares_of(chart: Chart, keep: frozenset[Variable], fewest: int) -> Squares:
     """Nothing is read unless at least `fewest` variables range over the whole line."""
-    bound = keep | variables_of(*chart.constraints)
-    free = {each for each in chart.continuous if each.lo == -np.inf and each.hi == np.inf} - bound
+    free = free_variables(chart, keep)
     squares, others, spoilt = [], [], set[Variable]()
     for factor in chart.factors if len(free) >= fewest else ():
         if free.isdisjoint(variables_of(factor.log)):
             others.append(factor)
             continue
-        for monomial, number in _terms(factor, free):
+        for monomial, number in terms_of(factor, free):
             square = _square(monomial, number, free)
             if square is None:
                 others.append(Factor(m.product(monomial, number)))
@@ -60,7 +64,7 @@ def _is_variable(term: m.Monomial) -> bool:
     return len(term) == 1 and term[0][1] == 1 and isinstance(term[0][0], Variable)
 
 
-def _terms(factor: Factor, free: set[Variable]) -> Iterator[tuple[m.Monomial, float]]:
+def terms_of(factor: Factor, free: set[Variable]) -> Iterator[tuple[m.Monomial, float]]:
     """With a weight multiplied into a sum of squares."""
     pending = list(m.polynomial(factor.log, m.textbook).items())
     while pending:

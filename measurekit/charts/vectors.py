@@ -14,6 +14,7 @@ from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.gates import FEWEST_GATES, gated_chart
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.settling import MOST_CHARTS, capped
 from measurekit.errors import UnsupportedError
@@ -45,6 +46,19 @@ def charts_of(pieces: Pieces, name: str, key: Any = POINT) -> list[Chart]:
         elif isinstance(piece, Charted):
             chart = piece.chart.refreshed().weighted(piece.weight)
             charts.append(chart if piece.is_named else chart.with_outputs({key: chart.outputs[POINT]}))
+    return charts
+
+
+def gated_charts_of(pieces: Pieces, name: str, fewest: int = FEWEST_GATES) -> list[Chart]:
+    """`charts_of`, with gates for the numbers that are an atom or normal, if there are `fewest` of those."""
+    if shape := batch_shape_of(pieces):
+        pieces = [Product(ONE, tuple(pieces), shape)]
+    if fewest <= 1 and (chart := gated_chart(pieces, name, name)):
+        return [chart]
+    charts = charts_of([each for each in pieces if not isinstance(each, Product)], name, name)
+    for piece in pieces:
+        if isinstance(piece, Product):
+            charts += [chart.weighted(piece.weight) for chart in piece.charts(name, name, fewest)]
     return charts
 
 
@@ -260,9 +274,15 @@ class Product(Structured):
             [each.at(self.shape, index) if each.batch_shape else each for each in self.members]
         )
 
-    def charts(self, name: str, key: Any) -> list[Chart]:
+    def charts(self, name: str, key: Any, fewest_gates: float = math.inf) -> list[Chart]:
         indices = each_entry(self.shape)
-        cases = [charts_of(self.member_at(index), f"{name}{list(index)}", index) for index in indices]
+        entries = [(self.member_at(index), f"{name}{list(index)}", index) for index in indices]
+        gated = [gated_chart(*each) if len(entries) >= fewest_gates else None for each in entries]
+        is_worthwhile = sum(map(bool, gated)) >= fewest_gates
+        cases = [
+            [chart] if chart and is_worthwhile else charts_of(*each)
+            for chart, each in zip(gated, entries, strict=True)
+        ]
         combinations = itertools.islice(itertools.product(*cases), MOST_CHARTS + 1)
         charts = []
         for chart in capped([math.prod(parts, start=Chart()) for parts in combinations]):

@@ -1,12 +1,16 @@
 """The charts of a `Joint`, from its members."""
 
+import contextlib
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from measurekit.charts.calling import called
+from measurekit.charts.calling import ALWAYS_BY_VALUE, called
 from measurekit.charts.chart import Chart
+from measurekit.charts.gates import FEWEST_GATES, output_gates
 from measurekit.charts.settling import capped, settled
-from measurekit.charts.vectors import charts_of
+from measurekit.charts.vectors import gated_charts_of
+from measurekit.errors import MeasureError
 from measurekit.expr import as_value, call_traced
 from measurekit.joint.checking import check_requirements
 from measurekit.measures.measure import Measure
@@ -15,7 +19,7 @@ from measurekit.pieces.user_function import UserFunction
 
 
 def traced_on(
-    chart: Chart, names: list[str], function: Callable[..., Any]
+    chart: Chart, names: list[str], function: Callable[..., Any], by_value_up_to: int = ALWAYS_BY_VALUE
 ) -> list[tuple[Chart, Any, list[Requirement]]]:
     """Parts of the chart, each with what the function returns there and the requirements left open."""
 
@@ -26,20 +30,36 @@ def traced_on(
                 result.pieces  # noqa: B018  (built while requirements are gathered)
             return result, pending
 
-    return [(part, *outcome) for part, outcome in called(chart, names, call)]
+    return [(part, *outcome) for part, outcome in called(chart, names, call, by_value_up_to)]
 
 
 def joint_charts(members: Mapping[str, Any]) -> tuple[list[Chart], frozenset[str]]:
     """The charts, and the names of the derived quantities."""
+    if found := _built(members, is_gated=False, most=2 ** (FEWEST_GATES - 1)):
+        return found
+    # Gates may hold the many cases in one chart.
+    with contextlib.suppress(MeasureError):
+        found = _built(members, is_gated=True)
+    if not found or all(len(output_gates(chart)) < FEWEST_GATES for chart in found[0]):
+        found = _built(members, is_gated=False)
+    assert found
+    return found
+
+
+def _built(
+    members: Mapping[str, Any], is_gated: bool, most: float = math.inf
+) -> tuple[list[Chart], frozenset[str]] | None:
+    """None once there are more than `most` charts."""
     charts, derived = [Chart()], set()
     for place, (name, member) in enumerate(members.items()):
         if isinstance(member, Measure):
-            cases = _cases(member, name)
+            cases = _cases(member, name, is_gated)
             charts = capped([chart * case for chart in charts for case in cases])
         elif callable(member):
             names = UserFunction(member).names_among(list(members)[:place])
-            outcomes = [each for chart in charts for each in traced_on(chart, names, member)]
-            charts = capped([each for outcome in outcomes for each in _extended(name, *outcome)])
+            limit = 0 if is_gated else ALWAYS_BY_VALUE
+            outcomes = [each for chart in charts for each in traced_on(chart, names, member, limit)]
+            charts = capped([each for outcome in outcomes for each in _extended(name, is_gated, *outcome)])
             if not any(isinstance(result, Measure) for _, result, _ in outcomes):
                 derived.add(name)
         else:
@@ -47,19 +67,23 @@ def joint_charts(members: Mapping[str, Any]) -> tuple[list[Chart], frozenset[str
                 f"{name} must be a measure or a function of earlier names, not {member!r:.60}. "
                 "For a known value write Dirac(value)."
             )
+        if len(charts) > most:
+            return None
     return charts, frozenset(derived)
 
 
-def _cases(measure: Measure, name: str) -> list[Chart]:
+def _cases(measure: Measure, name: str, is_gated: bool) -> list[Chart]:
     if measure._has_names:
         raise TypeError(f"{name} is itself a Joint. List its members in this one instead.")
-    return charts_of(measure.pieces, name, name)
+    return gated_charts_of(measure.pieces, name, 1 if is_gated else FEWEST_GATES)
 
 
-def _extended(name: str, chart: Chart, result: Any, requirements: list[Requirement]) -> list[Chart]:
+def _extended(
+    name: str, is_gated: bool, chart: Chart, result: Any, requirements: list[Requirement]
+) -> list[Chart]:
     check_requirements(chart, requirements)
     if isinstance(result, Measure):
-        return [each for case in _cases(result, name) for each in settled(chart * case)]
+        return [each for case in _cases(result, name, is_gated) for each in settled(chart * case)]
     return [
         chart.with_outputs(
             chart.outputs | {name: result if isinstance(result, str) else as_value(result, name)}

@@ -13,6 +13,7 @@ from measurekit.charts.charted import Charted
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import EXACT_IMAGES, parts_with
 from measurekit.charts.projection import law_of
+from measurekit.charts.ungating import solvable
 from measurekit.errors import UndefinedError
 from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, show, show_function
 from measurekit.joint.building import joint_charts
@@ -195,6 +196,7 @@ class Joint(Measure):
             explanations += observe(
                 each.chart.with_outputs(outputs | entries).weighted(each.weight), list(targets.items())
             )
+        explanations = [each._replace(chart=part) for each in explanations for part in solvable(each.chart)]  # type: ignore[arg-type]
         observed = {
             name: value if isinstance(value, str) else as_value(value, name) for name, value in values.items()
         }
@@ -233,7 +235,8 @@ class Joint(Measure):
     @quiet
     def mode(self) -> dict[str, Any]:
         """The highest point of the part of lowest dimension."""
-        law = self._law
+        self._law  # noqa: B018
+        law = [part for piece in self._charted for part in piece.lowest()]
         lowest = min(piece.dimension or 0 for piece in law)
         peaks = [modes.mode([piece]) for piece in law if (piece.dimension or 0) == lowest]
         best = max(peaks, key=self.logpdf) if len(peaks) > 1 else peaks[0]

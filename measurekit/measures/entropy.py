@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.charts import order
 from measurekit.charts.charted import Charted
+from measurekit.charts.order import apart
 from measurekit.charts.vectors import Block, Product
 from measurekit.expr import Value
 from measurekit.pieces import density, information
@@ -48,6 +49,8 @@ def _plain_entropy(pieces: Pieces) -> float:
 
 def expected_log_density(pieces: Pieces, relative_to: Pieces = ()) -> float:
     """The integral of the pieces' own log-density, less that of other pieces which dominate them."""
+
+    pieces, relative_to = apart(pieces), apart(relative_to)
 
     def log_ratio(x: Any) -> Value:
         own = density.local(pieces, x)[1]

@@ -252,7 +252,7 @@ def _is_whole(piece: Piece) -> bool:
     members = getattr(piece, "members", None)
     if members is not None:
         return all(map(_is_whole, members))
-    is_counted = piece.dimension == 0 and (bool(numbers) or hasattr(piece, "surface"))
+    is_counted = (bool(numbers) or hasattr(piece, "surface")) and piece.dimension == 0
     return is_counted and all(np.all(each == np.rint(each)) for each in numbers)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 _CHUNK_ENTRIES = 1 << 20
-_DEPENDENT = 1e-13
-_ROUNDING = 2e-14
+DEPENDENT = 1e-13
+ROUNDING = 2e-14
 
 
 def lengths(matrix: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def sorted_triangles(matrices: np.ndarray) -> np.ndarray:
 
 def _without_rounding(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Rounding left in a row that should vanish would hide a flat direction or a perfect fit."""
-    return np.where(np.abs(rows) <= _ROUNDING * sizes, 0.0, rows)
+    return np.where(np.abs(rows) <= ROUNDING * sizes, 0.0, rows)
 
 
 def independent_columns(matrix: np.ndarray) -> tuple[np.ndarray, float]:
@@ -53,7 +53,7 @@ def independent_columns(matrix: np.ndarray) -> tuple[np.ndarray, float]:
     sizes = lengths(matrix)
     triangle, order = qr(matrix / np.where(sizes > 0, sizes, 1.0), mode="r", pivoting=True)
     pivots = np.abs(np.diagonal(triangle))
-    rank = int(np.sum(pivots > _DEPENDENT))
+    rank = int(np.sum(pivots > DEPENDENT))
     return np.sort(order[:rank]), float(pivots[rank - 1]) if rank else 0.0
 
 

@@ -96,6 +96,12 @@ def _solve(balance: Balance, target: np.ndarray) -> Any:
         )
         return run.point(k)
     lo, hi = span(pieces)
+    lone = [each.points[0] for each in pieces if isinstance(each, Atoms) and each.points.shape == (1,)]
+    if len(lone) == 1 and len(pieces) > 1:
+        # A search would close in on its jump one bit at a time.
+        atom = np.full(target.shape, lone[0])
+        lo = np.where(rising(atom, True) < sign * target, atom, lo)
+        hi = np.where(rising(atom) >= sign * target, atom, hi)
     x = first_reaching(rising, sign * target, lo, hi)
     if len(pieces) == 1 and isinstance(run, Stretch):
         return x

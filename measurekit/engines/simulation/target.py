@@ -49,7 +49,7 @@ class Target:
         self._is_between = np.array([all(map(_is_bound, ends[each])) for each in variables])
         for variable, u in zip(variables, self.coordinates, strict=True):
             lo, hi = (substitute(end, exact) for end in ends[variable])
-            x, log_slope = _placed(u, lo, hi, variable.integer)
+            x, log_slope = unbounded_to_range(u, lo, hi, variable.integer)
             exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
             self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
             self.log_jacobian = self.log_jacobian + log_slope
@@ -125,7 +125,7 @@ def _is_bound(end: Value) -> bool:
     return is_traced(end) or bool(np.isfinite(end))
 
 
-def _placed(u: Value, lo: Value, hi: Value, is_whole: bool) -> tuple[Value, Value]:
+def unbounded_to_range(u: Value, lo: Value, hi: Value, is_whole: bool) -> tuple[Value, Value]:
     """The point of (lo, hi) that `u` stands for, and the log of its slope."""
     if _is_bound(lo) and _is_bound(hi):
         width = hi - lo
