@@ -52,9 +52,13 @@ def _folded(ufunc: np.ufunc, method: str, x: Span) -> Span:
 def _taken(table: Span, index: Span) -> Span:
     count = len(table.lo)
     first, last = (np.floor(np.clip(end, 0, count - 1)) for end in (index.lo, index.hi))
+    is_one_run = first.size == 1 and bool(first <= last)
+    if is_one_run:
+        table = Span(*[field[int(first.item()) : int(last.item()) + 1] for field in table])
     flaw = np.maximum(np.minimum(table.flaw.max(axis=0), spans.MAY_BE_UNDEFINED), first < last)
-    sign = table.sign.min(axis=0) * (table.sign.min(axis=0) == table.sign.max(axis=0))
-    if count * first.size > _LARGEST_MASK:
+    least = table.sign.min(axis=0)
+    sign = least * (least == table.sign.max(axis=0))
+    if is_one_run or count * first.size > _LARGEST_MASK:
         return spans.between(table.lo.min(axis=0), table.hi.max(axis=0), sign, flaw)
     rows = np.arange(count)[:, None]
     reached = (first[..., None, :] <= rows) & (rows <= last[..., None, :])

@@ -104,9 +104,14 @@ class Rows:
         """How far each may lie from an atom and still be that atom."""
         if self.values.dtype == object:
             return 0.0
+        return self._rounding + atol if atol else self._rounding
+
+    @functools.cached_property
+    def _rounding(self) -> np.ndarray:
         slack = np.abs(self.values).T
         slack *= ULPS * self.precision
-        return slack.T + atol if atol else slack.T
+        slack.flags.writeable = False
+        return slack.T
 
     def listed(self, chosen: np.ndarray) -> str:
         if self.values is not self.data.values:

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import special
 
-from measurekit.charts.chart import Chart, Factor
+from measurekit.analysis.ranges import bounds
+from measurekit.charts.chart import Chart, Conditional, Factor
+from measurekit.charts.comparisons import has_switches
 from measurekit.charts.elimination import reduced
 from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.solution import origin_of, solved, values_at
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import Region
-from measurekit.expr import Value, Variable, is_traced, variables_of
+from measurekit.expr import Value, Variable, assembled, derivative, is_traced, substitute, variables_of
+from measurekit.numerics.quadrature.mesh import TOLERANCE
 from measurekit.numerics.quadrature.panels import WEIGHTS, Floats
 from measurekit.numerics.quadrature.rule import Rule
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.recognition import NAMED
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.weight import ONE
+from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Window
 
 _MOST_LEVELS = 32  # for more, it is quicker to tabulate the marginal density
-_FARTHEST_TAIL = np.log(1e-6)
-_MOST_STEPS = 16
+_LEAST_SHARE = 1e-10  # less may come from where there are no nodes
+_FARTHEST_TAIL = np.log(_LEAST_SHARE)
+_MOST_STEPS = 24
 _SETTLED = 1e-7  # in normal scores: Newton's next step after one this small is below rounding
 
 
@@ -55,16 +60,36 @@ class Mixture(NamedTuple):
         return chart.memory["mixture", variable]
 
     @property
+    def is_blunt(self) -> bool:
+        """Whether its members cannot narrow to a point, so that their mixture is easy to integrate."""
+        return _is_normal(self.given) and bool(bounds(self.given.parameters[1])[0] > 0)
+
+    @property
     def joint(self) -> Chart:
         """Of both variables, with the mass of `line`."""
         logs = self.line.formula.value, self.given.log_density(self.variable)
         return Chart((self.line.variable, self.variable), tuple(map(Factor, logs)))
 
+    def _at_nodes(self) -> Iterator[tuple[Rule, Stretch]]:
+        """Ever finer rules, each with the laws at its nodes."""
+        for rule in self.line.rules():
+            law = self.given.each(functools.partial(values_at, {self.line.variable: rule.x}))
+            if not np.all((law.variance() > 0) & np.isfinite(law.mean() + law.variance())):
+                return
+            yield rule, law
+
+    def between(self, lo: Floats, hi: Floats) -> Floats | None:
+        """The probabilities of windows, if the line's nodes can vouch for them all."""
+        for rule, law in self._at_nodes():
+            shares = rule.average(law.between(Window(lo[..., None, None], hi[..., None, None])).value)
+            if not np.isnan(shares).any():
+                return shares if np.all(shares > _LEAST_SHARE) else None
+        return None
+
     def locate(self, log_below: Floats, log_above: Floats) -> Floats:
         """The points with these shares on their sides, or NaN where the line's nodes cannot vouch for one."""
         x, tails = np.full(log_below.shape, np.nan), np.minimum(log_below, log_above)
-        for rule in self.line.rules():
-            law = self.given.each(functools.partial(values_at, {self.line.variable: rule.x}))
+        for rule, law in self._at_nodes():
             for upper in (False, True):
                 chosen = np.isnan(x) & ((log_above < log_below) == upper) & (tails > _FARTHEST_TAIL)
                 if chosen.any():
@@ -75,16 +100,44 @@ class Mixture(NamedTuple):
 
 
 def _law_given_the_rest(chart: Chart, variable: Variable) -> Stretch | None:
-    for variables, _, law, _, _ in reduced(chart).conditionals:
-        place = next((i for i, each in enumerate(variables) if each is variable), None)
-        if place is not None and isinstance(law, Gaussian):
-            sd = law.covariance_of(law.root[place], law.root[place]) ** 0.5
-            return Stretch.of(NAMED["normal"].entry, (law.entry_mean(place), sd), -np.inf, np.inf)
-        if place is not None and isinstance(law, Stretch) and not is_traced(law.lo, law.hi):
-            is_whole = (law.lo, law.hi) == (variable.lo, variable.hi)
-            has_formulas = law.has_tails and law.formula("mean") and law.formula("var")
-            return replace(law, weight=ONE) if is_whole and has_formulas else None
-    return None
+    conditionals = reduced(chart).conditionals
+    law = next((each.law for each in conditionals if variable in set(each.variables)), None)
+    if _is_normal(law):
+        return _normal_given_the_rest(conditionals, variable)
+    if not isinstance(law, Stretch) or is_traced(law.lo, law.hi):
+        return None
+    has_formulas = law.has_tails and law.formula("mean") and law.formula("var")
+    return (
+        replace(law, weight=ONE) if has_formulas and (law.lo, law.hi) == (variable.lo, variable.hi) else None
+    )
+
+
+def _is_normal(law: Any) -> bool:
+    is_scalar = isinstance(law, Stretch) and law.law is NAMED["normal"].entry and law.formula("var")
+    return isinstance(law, Gaussian) or bool(is_scalar)
+
+
+def _normal_given_the_rest(conditionals: list[Conditional], variable: Variable) -> Stretch | None:
+    """Its centre may be linear in normal variables that were taken out later."""
+    mean: Value = variable
+    variance: Value = 0.0
+    for conditional in conditionals:
+        variables, law = conditional.variables, cast("Any", conditional.law)
+        used = [i for i, each in enumerate(variables) if each in variables_of(mean, variance)]
+        if not used:
+            continue
+        slopes: list[Any] = [derivative(mean, variables[i]) if is_traced(mean) else 0.0 for i in used]
+        if not _is_normal(law) or has_switches(mean) or any(each is None for each in slopes):
+            return None
+        if not variables_of(variance, *slopes).isdisjoint(variables):
+            return None
+        if isinstance(law, Gaussian):
+            row = assembled(slopes) @ law.root[used]
+            centres, spread = {variables[i]: law.entry_mean(i) for i in used}, law.covariance_of(row, row)
+        else:
+            centres, spread = {variables[0]: law.mean()}, slopes[0] ** 2 * law.variance()
+        mean, variance = substitute(mean, centres), variance + spread
+    return Stretch.of(NAMED["normal"].entry, (mean, variance**0.5), -np.inf, np.inf)
 
 
 def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: bool) -> Floats:
@@ -93,7 +146,7 @@ def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: bool) -> Floats:
     x = np.full(len(scores), centre := np.sum(weights * law.mean()))
     step = side * scores * np.sqrt(np.sum(weights * (law.variance() + (law.mean() - centre) ** 2)))
     for _ in range(_MOST_STEPS):
-        x = np.fmin(np.fmax(x + step, x - 0.9 * (x - law.lo)), x + 0.9 * (law.hi - x))
+        x = _towards(x, step, law.lo, law.hi)
         if not np.isfinite(x).all():
             break
         at = x[:, None, None]
@@ -104,6 +157,12 @@ def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: bool) -> Floats:
         if np.all(np.abs(scores - reached) < _SETTLED):
             return np.where(np.isnan(rule.average(tails)) | ~np.isfinite(step), np.nan, x + step)
     return np.full(len(scores), np.nan)
+
+
+def _towards(x: Floats, step: Floats, lo: float, hi: float) -> Floats:
+    """A step towards a finite end is taken in the log of the distance to it."""
+    end = np.where(step < 0, lo, hi)
+    return np.where(np.isinf(end), x + step, end + (x - end) * np.exp(step / (x - end)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +184,14 @@ class OverLine(Stretch):
     @functools.cached_property
     def engine(self) -> LineDensity:
         return self._source if isinstance(self._source, LineDensity) else super().engine
+
+    def law_mass(self, start: Value, stop: Value, cut: tuple[bool, bool] = (True, True)) -> Weight:
+        source = self.source if self.law is self.first and self.is_plain else None
+        if isinstance(source, Mixture) and not is_traced(start, stop):
+            lo, hi = np.broadcast_arrays(start, stop)
+            if 0 < lo.size <= _MOST_LEVELS and (shares := source.between(lo, hi)) is not None:
+                return Weight(np.minimum(shares, 1.0)[()], 0.0, max(source.line.error, TOLERANCE))
+        return super().law_mass(start, stop, cut)
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         is_quick = (

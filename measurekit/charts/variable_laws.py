@@ -74,8 +74,12 @@ def law_of_variable(chart: Chart, variable: Variable) -> list[Piece]:
     if (law := independent_law(chart, variable)) is not None:
         return [law]
     if mixture := Mixture.of(chart, variable):
-        piece = _by_quadrature(chart, mixture.joint, variable, mixture.line.log_total)
+        piece = Stretch.of(_Deferred(chart, variable, mixture), (), variable.lo, variable.hi, _BY_QUADRATURE)
         return [OverLine.sharing(piece, mixture)]
+    return _by_elimination(chart, variable)
+
+
+def _by_elimination(chart: Chart, variable: Variable) -> list[Piece]:
     if (cells := cells_of(chart, variable)) is not None:
         return [_over_cells(variable, *cells)]
     (part,) = parts_with(chart, [variable])
@@ -132,11 +136,11 @@ def _over_cells(variable: Variable, cell: Variable, edges: np.ndarray, untied: C
     return replace(stretch, has_gaps=bool(np.any(steps == -np.inf)))
 
 
-@dataclass(frozen=True, eq=False)
-class _Marginal(Formula):
-    """A density that needs a quadrature at each point. Its moments and draws come quicker from the chart."""
+class _FromChart:
+    """The moments and draws of a variable's law, which come quicker from the chart than from its density."""
 
     chart: Chart
+    variable: Variable
 
     def _average(self, value: Value) -> float:
         from measurekit.charts.marginals import average
@@ -159,6 +163,33 @@ class _Marginal(Formula):
 
     def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return draw_variables(self.chart, rng, math.prod(size))[self.variable].reshape(size)
+
+
+@dataclass(frozen=True, eq=False)
+class _Marginal(Formula, _FromChart):
+    """A density that needs a quadrature at each point."""
+
+    chart: Chart
+
+
+@dataclass(frozen=True, eq=False)
+class _Deferred(_FromChart):
+    """A density that is worked out only if it is asked for."""
+
+    chart: Chart
+    variable: Variable
+    mixture: Mixture
+
+    @functools.cached_property
+    def _piece(self) -> Stretch:
+        if self.mixture.is_blunt:
+            return _by_quadrature(self.chart, self.mixture.joint, self.variable, self.mixture.line.log_total)
+        (piece,) = with_mass(_by_elimination(self.chart, self.variable), Weight())
+        assert isinstance(piece, Stretch)
+        return piece
+
+    def log_density(self, x: Value) -> Value:
+        return self._piece.log_density(x)
 
 
 def _within_horizon(x: Value, log: Value, *kinks: Value) -> Value:

@@ -62,6 +62,53 @@ def test_a_cut_or_tilted_marginal_leaves_the_shared_nodes(schools):
     assert law.pdf(3.0) == pytest.approx(over_tau(lambda m, s: stats.norm.pdf(3, m, s)), rel=1e-8)
 
 
+def averaged(log_weight, function):
+    """Over a positive variable, by the trapezoid rule in its logarithm."""
+    x = np.exp(np.arange(-45, 25, 0.01))
+    weights = x * np.exp(log_weight(x))
+    return weights @ function(x) / weights.sum()
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_the_overall_mean_under_flat_priors(count):
+    prior = mk.Joint(
+        mu=mk.Lebesgue(), tau=mk.Lebesgue(mk.Positive), theta=lambda mu, tau: mk.Normal(mu, tau).iid(8)
+    )
+    law = mk.posterior(prior, lambda theta: mk.Normal(theta, ERRORS), EFFECTS)["mu"]
+    x = law.quantile(np.full(count, 0.1))[0]
+
+    def given(tau):
+        precisions = 1 / (ERRORS[:, None] ** 2 + tau**2)
+        total = precisions.sum(axis=0)
+        centre = EFFECTS @ precisions / total
+        terms = np.log(precisions) - precisions * (EFFECTS[:, None] - centre) ** 2
+        return (terms.sum(axis=0) - np.log(total)) / 2, special.ndtr((x - centre) * np.sqrt(total))
+
+    assert averaged(lambda tau: given(tau)[0], lambda tau: given(tau)[1]) == pytest.approx(0.1, rel=1e-9)
+    assert law.cdf(np.full(count, x)) == pytest.approx(0.1, rel=1e-9)
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_horseshoe_whose_members_narrow_to_a_point(count):
+    prior = mk.Joint(t=mk.HalfCauchy(1), b=lambda t: mk.Normal(0, t))
+    x = mk.posterior(prior, lambda b: mk.Normal(b, 1), [1.5])["b"].quantile(np.full(count, 0.3))[0]
+    level = averaged(
+        lambda t: stats.norm.logpdf(1.5, 0, np.hypot(1, t)) - np.log1p(t**2),
+        lambda t: stats.norm.cdf(x, 1.5 * t**2 / (1 + t**2), t / np.hypot(1, t)),
+    )
+    assert level == pytest.approx(0.3, rel=1e-9)
+
+
+def test_a_quantile_deep_in_a_pole():
+    prior = mk.Joint(a=mk.LogNormal(0, 1), p=lambda a: mk.Beta(a, 2))
+    x = mk.posterior(prior, lambda p: mk.Binomial(5, p), [0])["p"].quantile(1e-5)
+    level = averaged(
+        lambda a: stats.lognorm.logpdf(a, 1) + special.betaln(a, 7) - special.betaln(a, 2),
+        lambda a: special.betainc(a, 7, x),
+    )
+    assert level == pytest.approx(1e-5, rel=1e-8, abs=0)
+
+
 def test_marginals_survive_pickling(schools):
     for law in (schools["tau"], schools["mu"]):
         copy = pickle.loads(pickle.dumps(law))

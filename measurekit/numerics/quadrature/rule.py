@@ -88,6 +88,10 @@ def _bulk(panels: Panels, log_total: float) -> tuple[Floats, Floats, Floats]:
     depth = np.maximum(panels.log_mass, panels.log_error) - log_total + _DEPTH
     kept, depth = panels[depth > 0], depth[depth > 0]
     left, right, anchor = kept.left, kept.right, kept.anchor
+    # Where a formula overflows next to 0, it leaves an anchor that stands for 0.
+    is_zero = np.abs(anchor) < 1e-30 * np.minimum(right - left, 1e30)
+    left, right = (np.where(is_zero & (edge == anchor), 0.0, edge) for edge in (left, right))
+    anchor = np.where(is_zero, 0.0, anchor)
     rate = np.where(kept.is_cap, kept.rate, 1.0)
     inward, outward = np.exp(-depth / rate), np.exp(depth / np.maximum(rate - _GROWTH, rate / 4))
     pivot = np.where((left == anchor) | (right == anchor), np.where(anchor == 0, 0.0, np.nan), anchor)
