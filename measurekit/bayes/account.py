@@ -75,7 +75,7 @@ class Account:
 
 
 def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: int = 0) -> list[Explanation]:
-    if np.any(dimensions == UNCLAIMED):
+    if (dimensions == UNCLAIMED).any():
         return []
     dimension = account.size(dimensions)
 
@@ -85,7 +85,7 @@ def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: i
         yield from (account.then(chart, dimension) for chart in charts)
         # An atom whose weight can vanish may leave its rows to a density after all.
         higher = lowest_dimensions(account.claims, len(dimensions), above=dimensions)
-        if np.all(higher == UNCLAIMED) or any(map(has_mass, charts)):
+        if (higher == UNCLAIMED).all() or any(map(has_mass, charts)):
             return
         places = np.arange(len(dimensions))
         for table, terms in groups:

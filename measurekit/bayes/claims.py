@@ -86,6 +86,8 @@ def _of_atoms(atoms: Atoms, rows: Rows, slack: Any) -> list[Claim]:
     points, logs = atoms.points, atoms.weight.log
     if is_labels(points):
         place = label_places(rows.values, points)
+    elif atoms.is_merged and points.ndim == 1 and rows.values.dtype != object:
+        place = find(rows.values, points, atoms.errors, slack)
     elif (
         not is_traced(points)
         and points.ndim == 1
@@ -130,7 +132,7 @@ def _on_edges(rows: Rows, stretches: list[Stretch]) -> np.ndarray:
     """The values, with those that are a fixed edge of the support but for rounding put on it."""
     y = rows.values
     for end in (end for each in stretches for end in (each.lo, each.hi)):
-        if y.dtype != object and not is_traced(end) and np.any(np.isfinite(end) & (end != 0)):
+        if y.dtype != object and not is_traced(end) and np.count_nonzero(np.isfinite(end) & (end != 0)):
             y = np.where(near(end, y, rows.slack(None)), end, y)
     return y
 
@@ -141,12 +143,12 @@ def _of_stretch(stretch: Stretch, pieces: list[Piece], y: np.ndarray, rows: Rows
     else:
         held = np.logical_or(*stretch.sides(y))
     held = held & _possible(stretch.weight.log)
-    if not is_traced(stretch.hi) and np.any(at_top := held & (y == stretch.hi)):
+    if not is_traced(stretch.hi) and np.count_nonzero(at_top := held & (y == stretch.hi)):
         fixed = [each for each in pieces if isinstance(each, Stretch) and not is_traced(each.lo, each.hi)]
         held &= ~(at_top & holds_right(fixed, y))
     at_pole = np.zeros(len(y), bool)
     for end in (stretch.lo, stretch.hi):
-        if not is_traced(end) and np.any(on_edge := held & (y == end)):
+        if not is_traced(end) and np.count_nonzero(on_edge := held & (y == end)):
             logs = _at_probes(stretch, end, chart)
             held &= ~(on_edge & np.all(logs == -np.inf, axis=0) & bool(len(logs)))
             at_pole |= on_edge & np.any(logs == np.inf, axis=0)

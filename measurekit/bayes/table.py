@@ -40,15 +40,15 @@ class Table:
     ) -> None:
         self.chosen, self.counts, self.omission = chosen, counts[chosen], omission
         self.columns: dict[Variable, Value] = {}
-        self._counts_once = bool(np.max(self.counts) == 1)
+        self._counts_once = bool(self.counts.max() == 1)
 
     def column(self, values: Value, name: str = "row") -> Variable:
         """A column, from values for all the rows of the data."""
         return self.add(values[self.chosen], name)
 
     def add(self, values: Value, name: str = "row") -> Variable:
-        lo, hi = (-np.inf, np.inf) if is_traced(values) else (values, values)
-        variable = Variable(name, (), float(np.min(lo)), float(np.max(hi)))
+        lo, hi = (-np.inf, np.inf) if is_traced(values) else (values.min(), values.max())
+        variable = Variable(name, (), float(lo), float(hi))
         self.columns[variable] = values
         return variable
 
@@ -97,10 +97,10 @@ class Table:
     def total(self, values: np.ndarray) -> Value:
         """The sum of a statistic."""
         terms = values if self._counts_once else values * self.counts
-        whole = np.sum(terms)
+        whole = terms.sum()
         if self.omission is None:
             # Orthogonal statistics leave only rounding, which would hide that a sum of squares is positive.
-            is_noise = np.min(terms) < 0 and abs(whole) < 1e-14 * np.sum(np.abs(terms)) < np.inf
+            is_noise = terms.min() < 0 and abs(whole) < 1e-14 * np.sum(np.abs(terms)) < np.inf
             return 0.0 if is_noise else whole
         index, rows = self.omission
         # Subtracting would lose the rest beside a dominant row, so that one's sum is made afresh.

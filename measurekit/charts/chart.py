@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from measurekit.engines.simulation.draws import Effort
 from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
-from measurekit.pieces.piece import Piece
+from measurekit.pieces.piece import Piece, Record
 from measurekit.pieces.weight import ONE, Weight
 
 
@@ -53,7 +53,7 @@ class Factor(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Chart:
+class Chart(Record):
     """The image under `outputs` of the density `weight * exp(sum of factors)`.
 
     The density is relative to Lebesgue measure, or counting for whole-number variables, on the variables'
@@ -98,14 +98,16 @@ class Chart:
         )
 
     def weighted(self, weight: Weight) -> Chart:
-        return replace(self, weight=self.weight * weight)
+        return self.changed(weight=self.weight * weight)
 
     def times(self, *logs: Value, where: Iterable[Value] = ()) -> Chart:
         """With more factors and constraints."""
-        return self * Chart(factors=tuple(map(Factor, logs)), constraints=tuple(where))
+        return self.changed(
+            factors=(*self.factors, *map(Factor, logs)), constraints=(*self.constraints, *where)
+        )
 
     def with_outputs(self, outputs: Mapping[Any, Value]) -> Chart:
-        chart = replace(self, outputs=dict(outputs))
+        chart = self.changed(outputs=dict(outputs))
         chart.__dict__["memory"] = self.memory
         return chart
 
@@ -130,14 +132,14 @@ class Chart:
 
     def solved(self, variable: Variable, value: Value) -> Chart:
         """With `variable` no longer free, but equal to `value`."""
-        rest = replace(self, variables=tuple(each for each in self.variables if each is not variable))
+        rest = self.changed(variables=tuple(each for each in self.variables if each is not variable))
         unlinked = tuple(
             Factor(factor.log)
             if factor.conditional and variable in variables_of(factor.conditional.point)
             else factor
             for factor in self.factors
         )
-        return replace(rest, factors=unlinked).substituted({variable: value})
+        return rest.changed(factors=unlinked).substituted({variable: value})
 
     def freed(self, variables: Iterable[Variable]) -> Chart:
         """With each simplex that holds one of `variables` spelt in all but one of its shares."""
@@ -148,7 +150,7 @@ class Chart:
                 rest: Value = 1 - sum(each for each in group if each is not last)
                 others = tuple(each for each in chart.simplices if each is not group)
                 chart = (
-                    replace(chart, simplices=others)
+                    chart.changed(simplices=others)
                     .solved(last, rest)
                     .times(where=[rest >= 0] if len(group) > 2 else [])
                 )

@@ -35,14 +35,25 @@ class Atoms(Piece):
     @staticmethod
     def of(points: Value, weight: Weight, errors: Value = 0.0, rank: int = 0) -> list[Piece]:
         count = shape_of(points)[-1 - rank]
+        is_lone = count == 1 and isinstance(points, np.ndarray) and points.ndim == 1 + rank
+        if is_lone and weight.is_number and type(errors) is float and weight.log > -np.inf:
+            return [Atoms._lone(points.copy(), weight, errors, rank)]
         weight = weight.each(lambda part: part if shape_of(part)[-1:] == (count,) else part + np.zeros(count))
         atoms = Atoms(weight, points, np.broadcast_to(errors, shape_of(points)), rank)
         atoms = atoms.merged() if atoms.is_plain else atoms
         return [] if atoms.weight.is_zero else [atoms]
 
     @staticmethod
+    def _lone(points: np.ndarray, weight: Weight, error: float, rank: int) -> Atoms:
+        """One known atom, which needs no merging."""
+        points.flags.writeable = False
+        weight = Weight(np.array([weight.factor]), np.array([weight.exponent]), weight.error)
+        return Atoms(weight, points, np.full(points.shape, error), rank, is_merged=True)
+
+    @staticmethod
     def single(point: Value, weight: Weight, rank: int = 0) -> list[Piece]:
-        return Atoms.of(np.expand_dims(point, -1 - rank), _for_each_atom(weight), rank=rank)
+        points = np.array([point]) if isinstance(point, float) else np.expand_dims(point, -1 - rank)
+        return Atoms.of(points, _for_each_atom(weight), rank=rank)
 
     @staticmethod
     def gathered(parts: list[Atoms]) -> Atoms:
@@ -87,6 +98,10 @@ class Atoms(Piece):
     def event_shape(self) -> Shape:
         return shape_of(self.points)[len(shape_of(self.points)) - self.rank :]
 
+    @property
+    def is_plain(self) -> bool:
+        return self.is_merged or super().is_plain
+
     @functools.cached_property
     def batch_shape(self) -> Shape:
         if self.is_merged:
@@ -122,6 +137,8 @@ class Atoms(Piece):
     def total(self) -> Weight:
         if self.is_merged and self.count > _LONGEST_PLAIN_SUM:
             return self._running[0].each(lambda part: part[-1])
+        if self.is_merged and self.count == 1 and not self.weight.exponent[0]:
+            return Weight(self.weight.factor[0], 0.0, self.weight.error)
         return self.weight.reduce()
 
     def carrier(self) -> Set:

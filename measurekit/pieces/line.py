@@ -114,7 +114,7 @@ class Line(Piece):
             if laws.formula(self.law, "mean") or self.has_tails
             else np.logical_not(logs > -np.inf)
         )
-        if not np.any(gap := is_lost & ~np.isnan(u) & self.is_occupied):
+        if not np.count_nonzero(is_lost) or not np.any(gap := is_lost & ~np.isnan(u) & self.is_occupied):
             return logs
         return np.where(gap, by_member(by_quadrature.density, [self], u), logs)
 

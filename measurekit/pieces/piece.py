@@ -23,7 +23,19 @@ LeafMap = Callable[[Value, int], Value]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Piece:
+class Record:
+    """A frozen dataclass that is copied often."""
+
+    def changed(self, **fields: Any) -> Self:
+        """`dataclasses.replace`, at a fraction of its cost."""
+        record, own = object.__new__(type(self)), self.__dict__
+        names: tuple[str, ...] = self.__match_args__
+        record.__dict__.update({name: own[name] for name in names}, **fields)
+        return record
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Piece(Record):
     """A carrier with a dimension and a log-density. Any numeric field may be batched or traced."""
 
     weight: Weight
@@ -101,12 +113,6 @@ class Piece:
 
     def weighted(self, weight: Weight) -> Self:
         return self.changed(weight=self.weight * weight)
-
-    def changed(self, **fields: Any) -> Self:
-        """`dataclasses.replace`, at a fifth of its cost."""
-        piece, own = object.__new__(type(self)), self.__dict__
-        piece.__dict__.update({name: own[name] for name in self.__match_args__}, **fields)
-        return piece
 
     @functools.cached_property
     def leaves(self) -> list[tuple[Value, int]]:

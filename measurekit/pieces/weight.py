@@ -10,6 +10,7 @@ import numpy as np
 from measurekit.expr import Value, is_traced, log_of
 
 _LARGEST_FACTOR = 1e150
+_FEW = 4
 
 
 class SimulationError(float):
@@ -51,10 +52,19 @@ class Weight:
         return isinstance(self.factor, float) and isinstance(self.exponent, float)
 
     @property
+    def _is_ordinary(self) -> bool:
+        """Whether the factor is known at a glance to be positive and far from the ends of the floats."""
+        if isinstance(self.factor, float):
+            return 1 / _LARGEST_FACTOR <= self.factor <= _LARGEST_FACTOR
+        if not isinstance(self.factor, np.ndarray) or self.factor.size > _FEW:
+            return False
+        return all(1 / _LARGEST_FACTOR <= each <= _LARGEST_FACTOR for each in self.factor.ravel().tolist())
+
+    @property
     def log(self) -> Value:
         if type(self.factor) is float and self.factor == 1:
             return self.exponent
-        if self.is_number and 0 < self.factor < np.inf:
+        if self._is_ordinary and not is_traced(self.exponent):
             return np.log(self.factor) + self.exponent
         return np.where(self._vanishes, -np.inf, log_of(self.factor) + self.exponent)[()]
 
@@ -91,8 +101,7 @@ class Weight:
 
     def _tame(self) -> Weight:
         """With a factor that products cannot push out of range."""
-        is_ordinary = isinstance(self.factor, float) and 1 / _LARGEST_FACTOR <= self.factor <= _LARGEST_FACTOR
-        if is_ordinary or is_traced(self.factor):
+        if self._is_ordinary or is_traced(self.factor):
             return self
         wild = (self.factor > _LARGEST_FACTOR) | (self.factor < 1 / _LARGEST_FACTOR) & (self.factor > 0)
         if wild is False or not np.count_nonzero(wild):

@@ -40,6 +40,8 @@ def find(x: Any, locations: np.ndarray, errors: np.ndarray, slack: Any = 0.0) ->
     """For each `x`, the index of the atom that it is among sorted `locations`, or -1."""
     if not locations.size:
         return np.full(np.shape(x), -1)
+    if locations.size == 1:
+        return np.where(matches(x, locations[0], errors[0] + slack), 0, -1)
     nearest = np.searchsorted(0.5 * locations[:-1] + 0.5 * locations[1:], x)
     # The midpoint of two neighbouring floats is one of them.
     after = np.minimum(nearest + 1, locations.size - 1)
