@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
+import itertools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,15 @@ import numpy as np
 from measurekit.arithmetic.operands import is_named
 from measurekit.arithmetic.tabulated import Tabulated
 from measurekit.expr import Value, implicit
-from measurekit.numerics.convolution.fourier import LEFT_OUT, Middle, Term
+from measurekit.numerics.convolution.fourier import LEFT_OUT, RELATIVE_ERROR, Middle, Term, middle_of_sum
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets import Lattice
+from measurekit.sets.matching import EPSILON
 
 _LEVELS = np.array([LEFT_OUT, 0.16])
+_SHORTFALL_ERROR = 16 * EPSILON
+_WIDEST_TAIL = 3e-3
 _LEAST_KEPT = 0.2
 """A law cut to less of its mass has a spread that its own quantiles do not show."""
 
@@ -63,6 +67,41 @@ class Named(NamedTuple):
         return Term(lambda y: self._log_density(np.exp(power * y)) + power * y, lo, hi, (high - low) / 2)
 
 
+class Smeared(NamedTuple):
+    """A law plus a uniform one. Its cdf is a difference of the law's `exact_shortfall`, E max(x - X, 0).
+
+    In the law's own units the uniform one has this `width`, and rounding is that of numbers of this `size`.
+    """
+
+    named: Named
+    start: float
+    width: float
+    size: float
+
+    @staticmethod
+    def of(named: Named, flat: Named, shift: float, size: float) -> Smeared | None:
+        law, step = named.law, named.step
+        if not (hasattr(law, "exact_shortfall") and named.mass == 1 and hasattr(flat.law, "is_flat")):
+            return None
+        ends = sorted([flat.step * flat.start, flat.step * flat.stop], reverse=step < 0)
+        width = abs(flat.step * (flat.stop - flat.start) / step)
+        mean, sd = law.exact_mean(*named.parameters), law.exact_var(*named.parameters) ** 0.5
+        size = (size + abs(ends[0])) / abs(step) + abs(mean) + sd + width
+        is_sharp = _SHORTFALL_ERROR * size < RELATIVE_ERROR * _WIDEST_TAIL * width
+        return Smeared(named, shift + ends[0], width, size) if is_sharp else None
+
+    def tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
+        """The mass on one side of each point, or NaN where either side has too little."""
+        law, parameters, lo, _, _, step = self.named
+        u = (x - self.start) / step
+        whole, part = law.exact_shortfall(np.maximum([u, u - self.width], lo), *parameters)
+        below = (whole - part) / self.width
+        least = (np.abs(u) + self.size) * (_SHORTFALL_ERROR / RELATIVE_ERROR / self.width)
+        return np.where(
+            np.abs(below - 0.5) + least < 0.5, below if upper == (step < 0) else 1 - below, np.nan
+        )
+
+
 def lone(pieces: Pieces) -> Stretch | None:
     return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Stretch) else None
 
@@ -73,7 +112,7 @@ class Summands(NamedTuple):
     shift: float
     size: float
     """Of the numbers that were added to give `shift`."""
-    copies: Counter[Named]
+    copies: dict[Named, int]
 
     @staticmethod
     def of(pieces: Pieces) -> Summands | None:
@@ -81,26 +120,39 @@ class Summands(NamedTuple):
             return None
         origin, step = float(piece.frame.origin), float(piece.frame.step)
         if (named := Named.of(piece)) is not None:
-            return Summands(origin, abs(origin), Counter([named]))
+            return Summands(origin, abs(origin), {named: 1})
         if any(piece.cut) or (inner := getattr(piece.law, "summands", None)) is None:
             return None
-        moved: Counter[Named] = Counter()
-        for each, count in inner.copies.items():
-            moved[each._replace(step=step * each.step)] += count
+        moved = _counted((each._replace(step=step * each.step), n) for each, n in inner.copies.items())
         return Summands(origin + step * inner.shift, abs(origin) + abs(step) * inner.size, moved)
 
     def plus(self, other: Summands) -> Summands:
-        return Summands(self.shift + other.shift, self.size + other.size, self.copies + other.copies)
+        copies = _counted([*self.copies.items(), *other.copies.items()])
+        return Summands(self.shift + other.shift, self.size + other.size, copies)
+
+    def middle(self) -> Middle | Smeared | None:
+        if list(self.copies.values()) == [1, 1]:
+            for law, flat in itertools.permutations(self.copies):
+                if (smeared := Smeared.of(law, flat, self.shift, self.size)) is not None:
+                    return smeared
+        return middle_of_sum([each.term(n) for each, n in self.copies.items()], self.shift, self.size)
+
+
+def _counted(pairs: Iterable[tuple[Named, int]]) -> dict[Named, int]:
+    copies: dict[Named, int] = {}
+    for each, count in pairs:
+        copies[each] = copies.get(each, 0) + count
+    return copies
 
 
 class Central(Tabulated):
     """The route depends on the point alone, so that an answer never depends on what was asked before."""
 
     @property
-    def middle(self) -> Middle | None:
+    def middle(self) -> Middle | Smeared | None:
         raise NotImplementedError
 
-    def middle_tail(self, middle: Middle, x: np.ndarray, upper: bool) -> np.ndarray:
+    def middle_tail(self, middle: Middle | Smeared, x: np.ndarray, upper: bool) -> np.ndarray:
         return middle.tail(x, upper)
 
     def exact_cdf(self, x: Value) -> Value:

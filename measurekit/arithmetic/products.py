@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.arithmetic.atoms import each_atom, paired
-from measurekit.arithmetic.central import Central, Named, lone
+from measurekit.arithmetic.central import Central, Named, Smeared, lone
 from measurekit.arithmetic.closed import closed_product
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.arithmetic.lattices import listing
@@ -234,7 +234,7 @@ class ProductLaw(Central):
         first, second = self.first.log_term(), self.second.log_term()
         return first and second and middle_of_sum([first, second], size=2.0)
 
-    def middle_tail(self, middle: Middle, x: np.ndarray, upper: bool) -> np.ndarray:
+    def middle_tail(self, middle: Middle | Smeared, x: np.ndarray, upper: bool) -> np.ndarray:
         is_negative = self.lo < 0
         return middle.tail(np.log(-x if is_negative else x), upper != is_negative)
 

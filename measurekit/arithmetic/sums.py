@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any
 
 import numpy as np
 
 from measurekit.analysis.kernel import same
 from measurekit.arithmetic.atoms import MOST_PAIRS, each_atom, paired
-from measurekit.arithmetic.central import Central, Summands
+from measurekit.arithmetic.central import Central, Smeared, Summands
 from measurekit.arithmetic.closed import closed_sum
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.arithmetic.lattices import lattice_sum
@@ -22,7 +23,7 @@ from measurekit.expr import is_traced
 from measurekit.numerics.convolution.convolved import Convolved
 from measurekit.numerics.convolution.densities import Density
 from measurekit.numerics.convolution.depth import Depth
-from measurekit.numerics.convolution.fourier import Middle, middle_of_sum
+from measurekit.numerics.convolution.fourier import Middle
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.piece import Piece, Pieces
@@ -39,7 +40,7 @@ _SHORT_RUN = 100_000
 
 class SumOfDensities(TwoTerms, Central):
     def __init__(self, first: Pieces, second: Pieces) -> None:
-        super().__init__(*np.add(span(first), span(second)))
+        super().__init__(*map(operator.add, span(first), span(second)))
         self.first, self.second = first, second
 
     def density(self, depth: Depth) -> Density:
@@ -51,11 +52,8 @@ class SumOfDensities(TwoTerms, Central):
         return first and second and first.plus(second)
 
     @functools.cached_property
-    def middle(self) -> Middle | None:
-        if self.summands is None:
-            return None
-        shift, size, copies = self.summands
-        return middle_of_sum([each.term(count) for each, count in copies.items()], shift, size)
+    def middle(self) -> Middle | Smeared | None:
+        return self.summands and self.summands.middle()
 
 
 def added(first: Pieces, second: Pieces) -> list[Piece]:
@@ -64,6 +62,8 @@ def added(first: Pieces, second: Pieces) -> list[Piece]:
     if not all(each.is_plain for each in (*first, *second)):
         return [part for own in first for other in second for part in _of_batches(own, other)]
     (own_points, own), (other_points, other) = by_kind(first), by_kind(second)
+    if not (own_points or other_points):
+        return kept_few(_of_densities(own, other))
     found = [part for a in own_points for b in other_points for part in _of_points(a, b)]
     stretches = _of_densities(own, other)
     stretches += [part for each in own_points for part in _shifts(each, other)]

@@ -49,7 +49,8 @@ class Tabulated:
 
     def piece(self, mass: Weight, has_gaps: bool = False, error: float = TABLE_ERROR) -> Stretch:
         weight, ends = Weight(mass.factor, mass.exponent, mass.error + error), (self.lo, self.hi)
-        return Tabled(weight, self, (), ends, *ends, has_gaps=has_gaps, lo=self.lo, hi=self.hi)
+        piece = Tabled(weight, self, (), ends, *ends, has_gaps=has_gaps, lo=self.lo, hi=self.hi)
+        return piece.noting_if_plain(weight.factor, weight.exponent)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_tables": {}}

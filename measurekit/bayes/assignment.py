@@ -42,7 +42,7 @@ def groups_of(
         cells = [cell for pair in split for cell in pair if cell[0].any()]
     groups = []
     for mask, own in cells:
-        first, count = int(np.argmax(mask)), np.count_nonzero(mask)
+        first, count = int(mask.argmax()), np.count_nonzero(mask)
         # Sorted rows mostly come in one run, which needs no copy.
         chosen = slice(first, first + count) if mask[first : first + count].all() else np.flatnonzero(mask)
         table = Table(chosen, rows.counts, omission and _within(omission, mask))
@@ -72,9 +72,15 @@ def row_log(terms: list[Term]) -> Value:
     return functools.reduce(add_logs, masked, -np.inf)
 
 
+def _sum_of(table: Table, terms: list[Term]) -> Value:
+    log = terms[0].log if len(terms) == 1 else row_log(terms)
+    is_shared = isinstance(log, float) and table.omission is None
+    return log * table.counts.sum() if is_shared else summed(table, log)
+
+
 def log_likelihood(groups: list[Group]) -> Value:
     """Valid where the `support_conditions` hold."""
-    total = sum(summed(table, terms[0].log if len(terms) == 1 else row_log(terms)) for table, terms in groups)
+    total = sum(_sum_of(*group) for group in groups)
     if not is_traced(total) and not total < np.inf:
         raise InvalidDataError(
             "The model's density is infinite at some rows. Give it an atom there, or drop them."

@@ -128,11 +128,16 @@ def _limits(table: Table, lo: Value, x: Value, hi: Value) -> list[tuple[Value, V
     )
 
 
+def _is_rounded(end: Any) -> bool:
+    """Whether an end, in any member, is a number that rounding could miss."""
+    return 0 < abs(end) < np.inf if isinstance(end, float) else bool(np.any(np.isfinite(end) & (end != 0)))
+
+
 def _on_edges(rows: Rows, stretches: list[Stretch]) -> np.ndarray:
     """The values, with those that are a fixed edge of the support but for rounding put on it."""
     y = rows.values
     for end in (end for each in stretches for end in (each.lo, each.hi)):
-        if y.dtype != object and not is_traced(end) and np.count_nonzero(np.isfinite(end) & (end != 0)):
+        if y.dtype != object and not is_traced(end) and _is_rounded(end):
             y = np.where(near(end, y, rows.slack(None)), end, y)
     return y
 

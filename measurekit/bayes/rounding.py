@@ -53,7 +53,7 @@ def check_missed_atoms(pieces: list[Piece], rows: Rows, off_atoms: np.ndarray) -
     counts = (
         rows.counts if rows is distinct else distinct.counts[np.searchsorted(distinct.values, rows.values)]
     )
-    chosen = np.flatnonzero(off_atoms & (counts > 1))
+    chosen = (off_atoms & (counts > 1)).nonzero()[0]
     nearest = [
         each for piece in pieces if chosen.size and (each := _nearest(piece, rows.values, chosen)) is not None
     ]

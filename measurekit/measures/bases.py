@@ -110,7 +110,8 @@ class Discrete(Measure):
             raise TypeError("Write Discrete(points, weights) or Discrete({point: weight}).")
         if isinstance(points, Mapping):
             columns = [as_value(weight, "weights") for weight in points.values()]
-            weights = np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else []
+            are_numbers = all(type(each) is float for each in columns)
+            weights = columns if are_numbers else np.stack(np.broadcast_arrays(*columns), axis=-1)
         places, weights = read_points(points), as_value(weights, "weights")
         check_length(weights, len(places), "points")
         finite = is_traced(weights) or weights < np.inf

@@ -43,7 +43,7 @@ class Measure(ChartMaps):
     def __init__(self, pieces: Pieces, text: str, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
         kept = sharing_atoms(consolidated(pieces))
         shape = broadcast(batch_shape, *{piece.batch_shape for piece in kept}, what="the measures in a batch")
-        if kept and batch_shape_of(kept) != shape:
+        if shape and kept and batch_shape_of(kept) != shape:
             kept = (kept[0].weighted(Weight(np.ones(shape))), *kept[1:])
         text = (
             text

@@ -36,19 +36,19 @@ class Atoms(Piece):
     def of(points: Value, weight: Weight, errors: Value = 0.0, rank: int = 0) -> list[Piece]:
         count = shape_of(points)[-1 - rank]
         is_lone = count == 1 and isinstance(points, np.ndarray) and points.ndim == 1 + rank
-        if is_lone and weight.is_number and type(errors) is float and weight.log > -np.inf:
-            return [Atoms._lone(points.copy(), weight, errors, rank)]
+        if is_lone and weight.is_number and type(errors) is float and not errors and weight.log > -np.inf:
+            return [Atoms._lone(points.copy(), weight, rank)]
         weight = weight.each(lambda part: part if shape_of(part)[-1:] == (count,) else part + np.zeros(count))
         atoms = Atoms(weight, points, np.broadcast_to(errors, shape_of(points)), rank)
         atoms = atoms.merged() if atoms.is_plain else atoms
         return [] if atoms.weight.is_zero else [atoms]
 
     @staticmethod
-    def _lone(points: np.ndarray, weight: Weight, error: float, rank: int) -> Atoms:
-        """One known atom, which needs no merging."""
+    def _lone(points: np.ndarray, weight: Weight, rank: int) -> Atoms:
+        """One exact atom, which needs no merging."""
         points.flags.writeable = False
         weight = Weight(np.array([weight.factor]), np.array([weight.exponent]), weight.error)
-        return Atoms(weight, points, np.full(points.shape, error), rank, is_merged=True)
+        return Atoms(weight, points, np.zeros(points.shape), rank, is_merged=True)
 
     @staticmethod
     def single(point: Value, weight: Weight, rank: int = 0) -> list[Piece]:
@@ -130,7 +130,8 @@ class Atoms(Piece):
         return Atoms.of(self.points, weight, self.errors, self.rank)
 
     def weighted(self, weight: Weight) -> Self:
-        stays = self.is_merged and not (shape_of(log := weight.log) or is_traced(log) or weight.is_zero)
+        is_single = weight.is_number or not (shape_of(log := weight.log) or is_traced(log))
+        stays = self.is_merged and is_single and not weight.is_zero
         return self.changed(weight=self.weight * _for_each_atom(weight), is_merged=stays)
 
     @functools.cached_property
@@ -289,11 +290,16 @@ def members_of(pieces: Pieces, shape: Shape) -> list[tuple[Piece, ...]]:
     ]
 
 
+def _is_listed(piece: Piece) -> bool:
+    """Whether it has merged atoms, all of which have mass."""
+    return isinstance(piece, Atoms) and piece.is_merged and len(piece.points) > 0
+
+
 def consolidated(pieces: Pieces) -> tuple[Piece, ...]:
     """The pieces without those known to be zero, and with all plain atoms in one."""
-    kept = [piece for piece in pieces if not piece.weight.is_zero]
+    kept = [piece for piece in pieces if _is_listed(piece) or not piece.weight.is_zero]
     plain = [piece for piece in kept if isinstance(piece, Atoms) and piece.is_plain]
-    if not plain:
+    if not plain or len(plain) == 1 and plain[0] is kept[0] and plain[0].is_merged:
         return tuple(kept)
     atoms = plain[0].merged() if len(plain) == 1 else Atoms.gathered(plain)
     return atoms, *[piece for piece in kept if not (isinstance(piece, Atoms) and piece.is_plain)]

@@ -21,6 +21,8 @@ Shape = tuple[int, ...]
 LeafMap = Callable[[Value, int], Value]
 """Takes one numeric argument of a piece, and how many of its trailing axes are not batch axes."""
 
+_PLAIN = {"batch_shape": (), "is_traced": False}
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
@@ -112,7 +114,17 @@ class Piece(Record):
         )
 
     def weighted(self, weight: Weight) -> Self:
-        return self.changed(weight=self.weight * weight)
+        piece = self.changed(weight=self.weight * weight)
+        if weight.is_number:
+            known = self.__dict__
+            piece.__dict__.update({name: known[name] for name in _PLAIN if name in known})
+        return piece
+
+    def noting_if_plain(self, *fields: Value) -> Self:
+        """Where these, all its numeric fields, are floats, it saves the walk that would find that out."""
+        if all(isinstance(each, float) for each in fields):
+            self.__dict__.update(_PLAIN)
+        return self
 
     @functools.cached_property
     def leaves(self) -> list[tuple[Value, int]]:

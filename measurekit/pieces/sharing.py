@@ -16,8 +16,10 @@ from measurekit.sets.point_lists import is_labels
 
 def sharing_atoms(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
     """With error bounds so wide that one piece's float for a shared atom is that atom in the others too."""
+    if len(pieces) < 2:
+        return pieces
     frames = [each.frame for each in pieces if isinstance(each, Run) and _is_fixed(each.frame)]
-    if not frames or len(pieces) < 2:
+    if not frames:
         return pieces
     is_blurred = any(frame.origin_error or frame.step_error for frame in frames)
     shared = []

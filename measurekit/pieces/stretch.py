@@ -40,7 +40,8 @@ class Stretch(Line):
 
     @staticmethod
     def of(law: Any, parameters: tuple[Value, ...], lo: Value, hi: Value, weight: Weight = ONE) -> Stretch:
-        return Stretch(weight, law, parameters, (lo, hi), lo, hi, lo=lo, hi=hi)
+        piece = Stretch(weight, law, parameters, (lo, hi), lo, hi, lo=lo, hi=hi)
+        return piece.noting_if_plain(weight.factor, weight.exponent, lo, hi, *parameters)
 
     @staticmethod
     def of_density(log_density: Value, variable: Variable, lo: Value, hi: Value) -> Stretch:

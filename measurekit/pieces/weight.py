@@ -10,7 +10,6 @@ import numpy as np
 from measurekit.expr import Value, is_traced, log_of
 
 _LARGEST_FACTOR = 1e150
-_FEW = 4
 
 
 class SimulationError(float):
@@ -31,16 +30,20 @@ def largest_error(errors: Iterable[float]) -> float:
     return SimulationError(max(errors)) if is_simulated else max(errors)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Weight:
     """The non-negative number `factor * exp(exponent)`, or a batch of them.
 
     `error` estimates its relative error, and is 0 unless quadrature or simulation went into it.
     """
 
-    factor: Value = 1.0
-    exponent: Value = 0.0
-    error: float = 0.0
+    factor: Value
+    exponent: Value
+    error: float
+
+    def __init__(self, factor: Value = 1.0, exponent: Value = 0.0, error: float = 0.0) -> None:
+        fields = self.__dict__  # quicker than the setters of a frozen class
+        fields["factor"], fields["exponent"], fields["error"] = factor, exponent, error
 
     @property
     def is_simulated(self) -> bool:
@@ -56,9 +59,8 @@ class Weight:
         """Whether the factor is known at a glance to be positive and far from the ends of the floats."""
         if isinstance(self.factor, float):
             return 1 / _LARGEST_FACTOR <= self.factor <= _LARGEST_FACTOR
-        if not isinstance(self.factor, np.ndarray) or self.factor.size > _FEW:
-            return False
-        return all(1 / _LARGEST_FACTOR <= each <= _LARGEST_FACTOR for each in self.factor.ravel().tolist())
+        is_lone = isinstance(self.factor, np.ndarray) and self.factor.size == 1
+        return is_lone and 1 / _LARGEST_FACTOR <= self.factor.item() <= _LARGEST_FACTOR
 
     @property
     def log(self) -> Value:
@@ -110,6 +112,8 @@ class Weight:
 
     def __mul__(self, other: Weight) -> Weight:
         """Zero times an infinite mass is zero."""
+        if other is ONE and self._is_ordinary and type(self.exponent) is float:
+            return self
         a, b = self._tame(), other._tame()
         exponent = a.exponent + b.exponent
         is_lost = not is_traced(exponent) and exponent != exponent
@@ -158,8 +162,13 @@ def total_of(weights: Iterable[Weight]) -> Weight:
     parts = list(weights)
     if len(parts) < 2:
         return parts[0] if parts else ZERO
-    fields = [each.factor for each in parts] + [each.exponent for each in parts]
+    error = largest_error([each.error for each in parts])
     are_numbers = all(each.is_number for each in parts)
+    if are_numbers and not any(each.exponent for each in parts):
+        factor = np.add.reduce([each.factor for each in parts])
+        if factor < np.inf:
+            return Weight(factor, 0.0, error)
+    fields = [each.factor for each in parts] + [each.exponent for each in parts]
     columns, stack = (fields, np.array) if are_numbers else (np.broadcast_arrays(*fields), np.stack)
     total = Weight(stack(columns[: len(parts)]), stack(columns[len(parts) :])).reduce(axis=0)
-    return Weight(total.factor, total.exponent, largest_error(each.error for each in parts))
+    return Weight(total.factor, total.exponent, error)

@@ -37,6 +37,28 @@ def irwin_hall_mirrored(x):
             references.averaged(lambda x, y: special.ndtr(x - y), stats.uniform()),
         ),
         (
+            lambda: mk.convolve(GAMMA.scale(-2).shift(1), mk.Uniform(1, 4)),
+            [-14, -1, 2],
+            references.averaged(lambda x, y: stats.gamma.sf((1 + y - x) / 2, 3), stats.uniform(1, 3)),
+        ),
+        (
+            lambda: mk.convolve(UNIT.scale(-1), mk.LogNormal(0.2, 0.5)),
+            [-0.4, 0.5, 4],
+            references.averaged(
+                lambda x, y: stats.lognorm.cdf(x - y, 0.5, 0, np.exp(0.2)), stats.uniform(-1)
+            ),
+        ),
+        (
+            lambda: mk.convolve(UNIT, mk.Exponential(rate=2)),
+            [0.1, 1, 3],
+            references.averaged(lambda x, y: stats.expon.cdf(2 * (x - y)), stats.uniform()),
+        ),
+        (
+            lambda: mk.convolve(NORMAL, mk.Uniform(0, 1e-6)),
+            [-2.5, 0.2, 3.5],
+            lambda x: special.ndtr(x - 5e-7),
+        ),
+        (
             lambda: mk.convolve(NORMAL, NORMAL.given(mk.Interval(-0.5, 2))),
             [-2.5, 0.2, 3.5],
             references.averaged(lambda x, y: special.ndtr(x - y), stats.truncnorm(-0.5, 2)),
@@ -102,6 +124,15 @@ TERMS = st.one_of(
 @settings(max_examples=25)
 @given(TERMS, TERMS, st.sampled_from([1, -1, 0.01]))
 def test_the_series_agrees_with_the_table(first, second, scale):
-    law = mk.convolve(NORMAL, first, second.scale(scale))
+    agrees_with_its_table(mk.convolve(NORMAL, first, second.scale(scale)))
+
+
+@settings(max_examples=25)
+@given(TERMS, SIZES, st.sampled_from([1, -1, 0.01, -30]))
+def test_a_uniform_term_agrees_with_the_table(law, width, scale):
+    agrees_with_its_table(mk.convolve(law.scale(scale), mk.Uniform(-1, width)))
+
+
+def agrees_with_its_table(law):
     x = law.quantile([1e-6, 1e-4, 1e-3, 0.3, 0.9, 0.9999])
     close(law.cdf(x), np.exp(law.logcdf(x)), 1e-10)

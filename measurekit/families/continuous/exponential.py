@@ -66,6 +66,10 @@ class Exponential(Family):
         return np.log(p) / -rate
 
     @staticmethod
+    def exact_shortfall(x: Value, rate: Value) -> Value:
+        return x + np.expm1(-rate * x) / rate
+
+    @staticmethod
     def exact_mean(rate: Value) -> Value:
         return 1 / rate
 

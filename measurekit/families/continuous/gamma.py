@@ -75,6 +75,10 @@ class Gamma(Family):
         return gamma_isf(shape, p) / rate
 
     @staticmethod
+    def exact_shortfall(x: Value, shape: Value, rate: Value) -> Value:
+        return x * gamma_cdf(shape, rate * x) - shape / rate * gamma_cdf(shape + 1, rate * x)
+
+    @staticmethod
     def exact_mean(shape: Value, rate: Value) -> Value:
         return shape / rate
 

@@ -59,6 +59,11 @@ class LogNormal(Family):
         return np.exp(Normal.exact_isf(p, mu, sigma))
 
     @staticmethod
+    def exact_shortfall(x: Value, mu: Value, sigma: Value) -> Value:
+        log, mean = np.log(x), np.exp(mu + sigma**2 / 2)
+        return x * Normal.exact_cdf(log, mu, sigma) - mean * Normal.exact_cdf(log, mu + sigma**2, sigma)
+
+    @staticmethod
     def exact_mean(mu: Value, sigma: Value) -> Value:
         return np.exp(mu + np.square(sigma) / 2)
 

@@ -59,6 +59,11 @@ class Normal(Symmetric):
         return special.ndtri(p)
 
     @staticmethod
+    def exact_shortfall(x: Value, mean: Value, sd: Value) -> Value:
+        z = (x - mean) / sd
+        return sd * (z * special.ndtr(z) + np.exp(-0.5 * z * z - HALF_LOG_TWO_PI))
+
+    @staticmethod
     def exact_mean(mean: Value, sd: Value) -> Value:
         return mean
 

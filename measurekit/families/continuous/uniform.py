@@ -20,6 +20,7 @@ class Uniform(Family):
     domains = {"lo": REAL, "hi": REAL}
     reference = Lebesgue()
     example = (0.0, 1.0)
+    is_flat = True
 
     def __init__(self, lo: Any, hi: Any) -> None:
         self._bind({"lo": lo, "hi": hi})

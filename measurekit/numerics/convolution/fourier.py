@@ -16,7 +16,9 @@ import numpy as np
 LEFT_OUT = 1e-17
 """The mass that a term may have beyond each of its ends."""
 
-_RELATIVE_ERROR = 1e-10
+RELATIVE_ERROR = 1e-10
+"""The most that a value may have. One that could have more is left to the tables."""
+
 _TRUNCATION = 1e-14
 _ROUNDING = 1e-15
 _LARGEST_ERROR = 1e-12
@@ -151,4 +153,4 @@ def middle_of_sum(terms: Sequence[Term], shift: float = 0.0, size: float = 0.0) 
     error += slip * powers[1].max() * cells / period
     if not error < _LARGEST_ERROR:
         return None
-    return Middle(math.fsum(starts), period / cells, powers, error / _RELATIVE_ERROR)
+    return Middle(math.fsum(starts), period / cells, powers, error / RELATIVE_ERROR)
