@@ -10,9 +10,11 @@ from measurekit.expr import primitives as p
 from measurekit.expr import structure
 from measurekit.expr.derivative import _partials, _products_of_others
 from measurekit.expr.node import Expr, Value, Variable, lift, lower, topological
+from measurekit.expr.packing import packed
 from measurekit.expr.program import Program
 
 _BLOCK_ENTRIES = 1 << 21  # the backward pass keeps every node's value
+_FEWEST_PACKED = 16
 _STEP = 6e-6  # balances rounding against curvature in a central difference
 
 Pull = Callable[..., Any]
@@ -27,6 +29,9 @@ class Gradient:
 
     def __init__(self, value: Value, variables: Sequence[Variable]) -> None:
         self.value, self.variables = lift(value), list(variables)
+        if len(variables) >= _FEWEST_PACKED and not any(each.shape for each in variables):
+            self.value, vector = packed(self.value, variables)
+            self.variables = [vector]
         nodes = topological([self.value], lambda each: not each.op.boolean)
         needed: dict[Expr, int] = {self.value: 0}
         self._steps = []
@@ -39,7 +44,10 @@ class Gradient:
                 self._steps.append((each, pulls))
         self._forward = Program(list(needed), self.variables)
         self._block = max(_BLOCK_ENTRIES // sum(each.size for each in needed), 1)
-        self._cuts = np.cumsum([each.size for each in self.variables])[:-1]
+        ends = np.cumsum([each.size for each in self.variables]).tolist()
+        self._parts = [
+            (slice(end - each.size, end), each.shape) for each, end in zip(self.variables, ends, strict=True)
+        ]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gradient, (self.value, self.variables)
@@ -56,8 +64,7 @@ class Gradient:
 
     def _run(self, columns: np.ndarray) -> tuple[Any, np.ndarray]:
         count = columns.shape[1]
-        parts = zip(np.split(columns, self._cuts), self.variables, strict=True)
-        known = self._forward.run([part.reshape(*each.shape, count) for part, each in parts])
+        known = self._forward.run([columns[part].reshape(*shape, count) for part, shape in self._parts])
         adjoints: dict[Expr, np.ndarray] = {self.value: np.ones(count)}
         for each, pulls in self._steps:
             if (adjoint := adjoints.pop(each, None)) is not None:
@@ -134,7 +141,7 @@ def _structural(at: Expr) -> list[tuple[Expr, Pull, list[Value]]]:
         )
         pulls = [(source, functools.partial(pull, source), [])]
     elif at.op is structure.TAKE:
-        pulls = [(source, functools.partial(_scattered, source), [at.args[1]])]
+        pulls = [(source, functools.partial(_taken, source), [at.args[1]])]
     elif at.op is structure.MATMUL:
         pulls = [(source, _left_factor, [at.args[1]]), (at.args[1], _right_factor, [source])]
     elif at.op is structure.REDUCE:
@@ -150,11 +157,15 @@ def _part(start: int, arg: Expr, adjoint: np.ndarray) -> np.ndarray:
     return adjoint.reshape(-1, adjoint.shape[-1])[start : start + arg.size].reshape(*arg.shape, -1)
 
 
-def _scattered(source: Expr, adjoint: np.ndarray, index: Any) -> np.ndarray:
+def _scattered(source: Expr, adjoint: np.ndarray, index: np.ndarray) -> np.ndarray:
     count = adjoint.shape[-1]
-    rows = np.clip(np.asarray(index).astype(np.intp), 0, source.size - 1)
-    cells = np.broadcast_to(rows * count + np.arange(count), adjoint.shape)
+    cells = index if count == 1 else index * count + np.arange(count)
     return np.bincount(cells.ravel(), adjoint.ravel(), source.size * count).reshape(*source.shape, count)
+
+
+def _taken(source: Expr, adjoint: np.ndarray, index: Any) -> np.ndarray:
+    rows = np.clip(np.asarray(index).astype(np.intp), 0, source.size - 1)
+    return _scattered(source, adjoint, np.broadcast_to(rows, adjoint.shape))
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

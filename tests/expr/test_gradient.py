@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from measurekit.expr import Variable, implicit
+from measurekit.expr import Variable, implicit, walk
 from measurekit.expr.gradient import Gradient
 from measurekit.expr.structure import take
 
@@ -51,3 +51,22 @@ def test_a_traced_index_and_an_unused_variable_survive_pickling():
     gradient = pickle.loads(pickle.dumps(Gradient(take(x**2, k), [x, k, unused])))
     value, slope = gradient([1.0, 2.0, 3.0, 1.0, 9.0])
     assert value == 4 and slope.tolist() == [0, 4, 0, 0, 0]
+
+
+def by_entries(x):
+    """As a chart spells a hierarchy: entry by entry, with a few steps that fit no pattern."""
+    total = np.sum(np.cos(np.stack(x[2:])) * np.arange(len(x) - 2)) - np.log(x[1])
+    for j, entry in enumerate(x[2:]):
+        own = np.where(entry > 1, np.log(entry), j * special.log_expit(entry))
+        total = total - ((entry - x[0]) / x[1]) ** (2 + j % 2) + (own if j % 5 else own * own)
+    return total
+
+
+def test_many_scalars_are_differentiated_as_one_vector():
+    variables, point = [Variable("x") for _ in range(60)], np.random.default_rng(2).uniform(0.5, 2, 60)
+    gradient = Gradient(by_entries(variables), variables)
+    value, slopes = gradient(point)
+    differences = [(by_entries(point + h) - by_entries(point - h)) / 2e-6 for h in 1e-6 * np.eye(60)]
+    np.testing.assert_allclose(value, by_entries(point), rtol=1e-13)
+    np.testing.assert_allclose(slopes, differences, rtol=1e-6, atol=1e-6)
+    assert len(list(walk(gradient.value))) < len(list(walk(by_entries(variables)))) / 5
