@@ -90,7 +90,7 @@ class Domain:
 
 def _adds_to_one(shares: Value) -> Value:
     total = sum(short_list(shares)) or np.sum(shares, axis=-1)
-    return abs(total - 1) <= SURFACE_TOLERANCE
+    return np.abs(total - 1) <= SURFACE_TOLERANCE
 
 
 REAL = Domain("a finite number")

@@ -27,7 +27,8 @@ class Counts(Surface):
     def holds_shaped(self, x: Value) -> Value:
         if (counts := short_list(x)) and isinstance(self.n, float) and (allowed := short_list(self.allowed)):
             pairs = zip(counts, allowed, strict=True)
-            return sum(counts) == self.n and all(k == 0 or may and k > 0 and k % 1 == 0 for k, may in pairs)
+            are_counts = all(k == 0 or may and k > 0 and k % 1 == 0 for k, may in pairs)
+            return np.bool_(are_counts and sum(counts) == self.n)
         is_count = (x >= 0) & (np.floor(x) == x)
         if not self.allowed.all():
             is_count = is_count & (self.allowed | (x == 0))

@@ -24,7 +24,7 @@ class Space(Sized):
 
     def holds_shaped(self, x: Value) -> Value:
         if entries := short_list(x):
-            return all(map(math.isfinite, entries))
+            return np.bool_(all(map(math.isfinite, entries)))
         if is_traced(x) or np.isfinite(np.sum(x)):
             return np.ones(shape_of(x)[:-1], bool)[()]
         return np.isfinite(x).all(axis=-1)

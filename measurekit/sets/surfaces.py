@@ -54,8 +54,7 @@ class Surface(Set):
     def holds(self, x: Value, error: Value = 0.0) -> Value:
         if shape_of(x)[-len(self.event_shape) :] != self.event_shape:
             return np.False_
-        held = self.holds_shaped(x)
-        return np.bool_(held) if type(held) is bool else held
+        return self.holds_shaped(x)
 
     def holds_shaped(self, x: Value) -> Value:
         """Membership of points that have the right shape."""
@@ -87,7 +86,7 @@ class Simplex(Sized):
 
     def holds_shaped(self, x: Value) -> Value:
         if entries := short_list(x):
-            return min(entries) >= 0 and abs(sum(entries) - 1) <= SURFACE_TOLERANCE
+            return np.bool_(min(entries) >= 0 and abs(sum(entries) - 1) <= SURFACE_TOLERANCE)
         total = np.sum(x, axis=-1)
         return np.all(x >= 0, axis=-1) & (
             total == 1 if is_traced(x) else np.abs(total - 1) <= SURFACE_TOLERANCE
@@ -107,7 +106,7 @@ class Simplex(Sized):
 def is_symmetric(x: Value) -> Value:
     """Up to rounding, in any units."""
     if isinstance(x, np.ndarray) and x.ndim == 2 and x.tobytes() == x.T.tobytes():
-        return True
+        return np.True_
     rows, columns = below_diagonal(x.shape[-1])
     scale = np.sqrt(np.abs(diagonal(x)))
     gaps = np.abs(x[..., rows, columns] - x[..., columns, rows])
@@ -127,7 +126,7 @@ def is_definite(x: Value) -> Value:
     if is_traced(x):
         return functools.reduce(np.logical_and, [minor > 0 for minor in leading_minors(x)])
     if x.ndim == 2:
-        return math.isfinite(sum(cholesky(x).diagonal().tolist()))
+        return np.bool_(math.isfinite(sum(cholesky(x).diagonal().tolist())))
     return np.isfinite(diagonal(cholesky(x))).all(axis=-1)
 
 

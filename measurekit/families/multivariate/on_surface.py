@@ -75,7 +75,7 @@ def _is_covariance(matrix: Value) -> Value:
 
 
 def has_entries(vector: Value) -> Value:
-    return vector.shape[-1] > 0
+    return np.bool_(vector.shape[-1] > 0)
 
 
 VECTOR = Domain("a vector of finite numbers", rank=1, also=has_entries)
