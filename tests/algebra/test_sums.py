@@ -118,3 +118,10 @@ def test_counts_of_failures_and_normal_vectors_keep_their_names():
     assert mk.convolve(normal, normal) == mk.MultivariateNormal([2, 4], [[4, 2], [2, 4]])
     thinned = mk.compound(mk.NegativeBinomial(2, mean=5), mk.Bernoulli(0.2))
     assert thinned.closed_form == mk.NegativeBinomial(2, mean=1)
+
+
+@pytest.mark.parametrize("sigma", [3.7, 8])
+def test_mass_nearer_to_an_end_than_floats_reach_may_fall_like_a_lognormal(sigma):
+    x, z = np.array([-0.6, 0, 0.5, 1, 1.6]), np.arange(-10, 10, 0.005)
+    wanted = special.ndtr((x[:, None] - special.expit(sigma * z)) / 0.2) @ stats.norm.pdf(z) * 0.005
+    close(np.exp(mk.convolve(mk.LogitNormal(0, sigma), mk.Normal(0, 0.2)).logcdf(x)), wanted)

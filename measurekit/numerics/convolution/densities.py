@@ -62,9 +62,11 @@ class Given(Density):
         """Read off the power of the distance on either side of each break."""
         scale = np.min(np.maximum(np.abs(place[:, None] - centres.place), centres.scale / 8), axis=1)
         nearest = np.maximum(4 * np.spacing(np.abs(place)), np.maximum(1e-30 * scale, 1e-300))
-        x = place + nearest * np.array([[-1.0, -1024.0], [1.0, 1024.0]])[..., None]
+        x = place + nearest * np.array([[-1.0, -1024.0, -32.0], [1.0, 1024.0, 32.0]])[..., None]
         logs, distances = self._plain(x), np.log(np.abs(x - place))
         powers = (logs[:, 1] - logs[:, 0]) / (distances[:, 1] - distances[:, 0])
+        chord = (logs[:, 2] - logs[:, 0]) / (distances[:, 2] - distances[:, 0])
+        bends = (powers - chord) / (distances[:, 1] - distances[:, 2])
         is_inside = np.array([place > self.lo, place < self.hi])
         powers = np.where(np.abs(powers) < 1e3, powers, 1e3)
         powers = np.where(is_inside & (np.abs(powers) > 1e-5), powers, 0.0)
@@ -73,6 +75,9 @@ class Given(Density):
         is_edge = np.asarray(~is_inside.all(axis=0) | powers.any(axis=0))
         self.breaks = Knots(place, scale, order, rough, is_edge)
         self.powers = np.where((powers < 1e3) & (place != 0), powers, 0.0)
+        # At an end like a lognormal's, the power itself drifts with the log of the distance.
+        self.bends = np.where((self.powers != 0) & (bends < -1e-7), bends, 0.0)
+        self.log_distances = np.where(self.bends != 0, distances[:, 0] + distances[:, 1], 0.0)
         self.needs_care = bool(self.powers.any() or is_inside.all(axis=0).any())
         self.knots = Knots.joined([self.breaks, centres])
 
@@ -94,7 +99,11 @@ class Given(Density):
         least = np.spacing(np.abs(place))
         x = np.where(np.abs(away) < least, place + np.where(is_right, least, -least), base + offset)
         # The point was rounded, and its distance from the break with it: the local power puts that right.
-        power = self.powers[is_right.astype(int), index]
+        side = is_right.astype(int), index
+        power = self.powers[side]
+        if self.bends.any():
+            logs = np.log(np.maximum(np.abs(away), 5e-324)) + np.log(np.abs(x - place))
+            power = power + self.bends[side] * (logs - self.log_distances[side])
         return self._plain(x) + np.where(power == 0, 0.0, power * np.log(np.abs(away / (x - place))))
 
 
