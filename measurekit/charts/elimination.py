@@ -40,6 +40,7 @@ from measurekit.pieces.weight import Weight
 from measurekit.sets import Interval
 
 _DEEPEST_POWERS = 16
+_MOST_TIED = 12
 
 Step = tuple[Chart, Conditional]
 
@@ -266,6 +267,13 @@ def _is_mixed_block(law: Piece) -> bool:
     return isinstance(law, Gaussian) and law.is_traced and not law.is_spherical
 
 
+def _ties_many(terms: list[m.Polynomial], variable: Variable, keep: frozenset[Variable]) -> bool:
+    """The common mean of many others, once integrated out, would put each of them in every square."""
+    nodes = [node for term in terms for monomial in term for node, _ in monomial]
+    tied = variables_of(*[node for node in nodes if variable in node.variables]) - keep
+    return sum(not each.integer for each in tied) > _MOST_TIED
+
+
 def _take_recognised(
     chart: Chart, keep: frozenset[Variable], may_cut: bool, spelt: dict[Value, m.Polynomial]
 ) -> Step | None:
@@ -278,7 +286,8 @@ def _take_recognised(
         if variable in keep or variable in shares:
             continue
         rest, factors, constraints = _split(chart, (variable,))
-        if any(is_foreign(spelt.get(each.log, {}), variable) for each in factors):
+        terms = [spelt.get(each.log, {}) for each in factors]
+        if any(is_foreign(each, variable) for each in terms) or _ties_many(terms, variable, keep):
             continue
         ends = limits(constraints, variable)
         if ends is not None and (law := recognise(_total(factors), variable, *ends)) is not None:

@@ -119,3 +119,15 @@ def test_a_simulated_marginal_keeps_its_heavy_tails():
     student = flat.with_log_density(lambda x: -3 * np.log1p(np.sum(x**2) / 2)).normalize()["x"][0]
     assert student.var() == student.map(np.exp).mean() == np.inf
     assert abs(student.cdf(3) - stats.t(2).cdf(3)) < 0.012
+
+
+def test_a_hierarchy_of_many_groups_matches_nested_sums():
+    wins = np.random.default_rng(0).binomial(10, 0.6, 40)
+    prior = mk.Joint(mu=mk.Normal(0, 2), theta=lambda mu: mk.Normal(mu, 0.5).iid(len(wins)))
+    post = mk.posterior(prior, lambda theta: mk.Binomial(10, logit=theta), wins)
+    mu, theta = np.linspace(-1, 2, 301), np.linspace(-6, 7, 1301)
+    groups = stats.binom.pmf(wins[:, None], 10, special.expit(theta)) @ stats.norm.pdf(
+        theta[:, None], mu, 0.5
+    )
+    shares = special.softmax(np.log(groups).sum(axis=0) + stats.norm.logpdf(mu, 0, 2))
+    assert abs(post["mu"].mean() - shares @ mu) < 4 * post.mcse(lambda mu: mu) < 0.01
