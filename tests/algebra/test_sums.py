@@ -125,3 +125,8 @@ def test_mass_nearer_to_an_end_than_floats_reach_may_fall_like_a_lognormal(sigma
     x, z = np.array([-0.6, 0, 0.5, 1, 1.6]), np.arange(-10, 10, 0.005)
     wanted = special.ndtr((x[:, None] - special.expit(sigma * z)) / 0.2) @ stats.norm.pdf(z) * 0.005
     close(np.exp(mk.convolve(mk.LogitNormal(0, sigma), mk.Normal(0, 0.2)).logcdf(x)), wanted)
+
+
+def test_sums_keep_the_breaks_of_wide_logit_normals():
+    total = mk.convolve(*[mk.LogitNormal(0, 3.703)] * 3, mk.Normal(0, 7), mk.Laplace(0, 1))
+    close(total.quantile(0.5), 1.5)

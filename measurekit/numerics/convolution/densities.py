@@ -70,14 +70,17 @@ class Given(Density):
         is_inside = np.array([place > self.lo, place < self.hi])
         powers = np.where(np.abs(powers) < 1e3, powers, 1e3)
         powers = np.where(is_inside & (np.abs(powers) > 1e-5), powers, 0.0)
-        order = np.maximum(1 + np.where(is_inside, powers, np.inf).min(axis=0), 1e-3)
+        # At an end like a lognormal's the power drifts with the log of the distance, and is less farther out.
+        bends = np.where((powers != 0) & (powers < 1e3) & (bends < -1e-7), bends, 0.0)
+        self.log_distances = np.where(bends != 0, distances[:, 0] + distances[:, 1], 0.0)
+        farther = powers + bends * (2 * np.log(1e-3 * scale) - self.log_distances)
+        least = np.minimum(powers, np.maximum(farther, -0.5))
+        order = np.maximum(1 + np.where(is_inside, least, np.inf).min(axis=0), 1e-3)
         rough = is_rough | np.any((np.abs(powers - np.rint(powers)) > 1e-5) | (powers == 1e3), axis=0)
         is_edge = np.asarray(~is_inside.all(axis=0) | powers.any(axis=0))
         self.breaks = Knots(place, scale, order, rough, is_edge)
         self.powers = np.where((powers < 1e3) & (place != 0), powers, 0.0)
-        # At an end like a lognormal's, the power itself drifts with the log of the distance.
-        self.bends = np.where((self.powers != 0) & (bends < -1e-7), bends, 0.0)
-        self.log_distances = np.where(self.bends != 0, distances[:, 0] + distances[:, 1], 0.0)
+        self.bends = np.where(place != 0, bends, 0.0)
         self.needs_care = bool(self.powers.any() or is_inside.all(axis=0).any())
         self.knots = Knots.joined([self.breaks, centres])
 
