@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -114,7 +113,7 @@ def posterior(
     signature = models.signature_for(prior, model, covariates)
     names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
     effort = _read_effort(ess, rng)
-    cases = [Case(replace(chart, effort=effort)) for chart in models.prior_charts(prior, names)]
+    cases = [Case(chart.changed(effort=effort)) for chart in models.prior_charts(prior, names)]
     return _solve(Problem(prior, names, cases, (), read_atol(atol)).with_batch(signature, data))
 
 

@@ -1,5 +1,6 @@
 """Call a user's function on a chart's outputs, by value where they take few values."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -31,7 +32,7 @@ def called(
         return part, call(*[value if is_traced(value) else by_value(value) for value in values])
 
     finite = [each for each in chart.own(*[chart.outputs[name] for name in names]) if count_of(each) < np.inf]
-    combinations = np.prod([count_of(each) for each in finite])
+    combinations = math.prod([count_of(each) for each in finite])
     if not finite:
         return [on(chart)]
     if set(finite) <= set(gates := output_gates(chart)) and len(gates) >= FEWEST_GATES:

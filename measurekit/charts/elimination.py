@@ -56,7 +56,7 @@ class Reduction(NamedTuple):
 
 def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
     if ("reduced", keep) not in chart.memory:
-        chart.memory["reduced", keep] = _reduce(replace(chart, outputs={}), keep)
+        chart.memory["reduced", keep] = _reduce(chart.changed(outputs={}), keep)
     return chart.memory["reduced", keep]
 
 

@@ -75,7 +75,7 @@ def _simplified(chart: Chart) -> Chart | None:
     factors = tuple(factor for factor in chart.factors if not _is_constant(factor))
     if weight.is_zero:
         return None
-    return replace(chart, factors=factors, constraints=tuple(constraints), weight=weight, edges=tuple(live))
+    return chart.changed(factors=factors, constraints=tuple(constraints), weight=weight, edges=tuple(live))
 
 
 def _is_constant(factor: Factor) -> bool:

@@ -1,6 +1,5 @@
 """Reading the arguments of queries, and shaping their answers."""
 
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -36,13 +35,7 @@ _SIDES = {
 
 def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Infinities are ordinary values inside the library, so its entry points turn NumPy's warnings off."""
-
-    @functools.wraps(function)
-    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with np.errstate(all="ignore"):
-            return function(*args, **kwargs)
-
-    return wrapper
+    return np.errstate(all="ignore")(function)
 
 
 def answer(value: Value, shape: Shape = ()) -> Any:

@@ -55,7 +55,7 @@ class Shortcuts(Probabilities):
     def _bulk(self) -> Bulk | None:
         return bulk_of(self._ordered)
 
-    @np.errstate(all="ignore")  # half the cost of `quiet`, which counts in a single call
+    @quiet
     def _answer(self, query: str, x: Any) -> Any:
         if type(x) in _NUMBERS:
             direct = self._direct()
