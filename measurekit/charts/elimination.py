@@ -267,10 +267,10 @@ def _is_mixed_block(law: Piece) -> bool:
     return isinstance(law, Gaussian) and law.is_traced and not law.is_spherical
 
 
-def _ties_many(terms: list[m.Polynomial], variable: Variable, keep: frozenset[Variable]) -> bool:
+def _ties_many(terms: list[m.Polynomial], variable: Variable) -> bool:
     """The common mean of many others, once integrated out, would put each of them in every square."""
     nodes = [node for term in terms for monomial in term for node, _ in monomial]
-    tied = variables_of(*[node for node in nodes if variable in node.variables]) - keep
+    tied = variables_of(*[node for node in nodes if variable in node.variables])
     return sum(not each.integer for each in tied) > _MOST_TIED
 
 
@@ -287,7 +287,7 @@ def _take_recognised(
             continue
         rest, factors, constraints = _split(chart, (variable,))
         terms = [spelt.get(each.log, {}) for each in factors]
-        if any(is_foreign(each, variable) for each in terms) or _ties_many(terms, variable, keep):
+        if any(is_foreign(each, variable) for each in terms) or not keep and _ties_many(terms, variable):
             continue
         ends = limits(constraints, variable)
         if ends is not None and (law := recognise(_total(factors), variable, *ends)) is not None:
