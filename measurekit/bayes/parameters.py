@@ -15,6 +15,7 @@ from measurekit.charts.settling import capped
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Variable, assembled, elements, is_traced
 from measurekit.expr import primitives as p
+from measurekit.maps.bends import NeedsNumbersError
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import Requirement
 from measurekit.sets import Integers, Points, PositiveDefinite, Set
@@ -22,7 +23,7 @@ from measurekit.sets import Integers, Points, PositiveDefinite, Set
 _MOST_GUESSES = 300
 
 
-def _cases(name: str, domain: Any, shape: Shape, is_whole: bool) -> list[Chart]:
+def _cases(name: str, domain: Any, shape: Shape, is_whole: bool, is_bounded: bool) -> list[Chart]:
     if domain is not None and (not isinstance(domain, Set) or isinstance(domain, Points)):
         values = domain.points if isinstance(domain, Points) else Points(domain).points
         return [Chart(outputs={name: value}) for value in values]
@@ -30,8 +31,9 @@ def _cases(name: str, domain: Any, shape: Shape, is_whole: bool) -> list[Chart]:
     is_whole = (
         is_whole or domain is not None and domain.cells is not None and (domain - Integers) == Points([])
     )
+    ends = _hull(domain) if is_bounded else (-np.inf, np.inf)
     variables = tuple(
-        Variable(name + (str(list(i)) if i else ""), integer=is_whole) for i in np.ndindex(shape)
+        Variable(name + (str(list(i)) if i else ""), (), *ends, integer=is_whole) for i in np.ndindex(shape)
     )
     point = assembled(variables, shape)
     if isinstance(domain, PositiveDefinite):
@@ -39,6 +41,12 @@ def _cases(name: str, domain: Any, shape: Shape, is_whole: bool) -> list[Chart]:
         point = assembled([variables[i] for i in np.maximum(places, places.T).flat], shape)
         variables = tuple(variables[i] for i in places[np.tril_indices(shape[0])])
     return [Chart(variables, outputs={name: point})]
+
+
+def _hull(domain: Set | None) -> tuple[float, float]:
+    stretches = [] if domain is None or domain.cells is None else domain.windows()
+    lo = min((float(each.lo) for each in stretches), default=-np.inf)
+    return lo, max((float(each.hi) for each in stretches), default=np.inf)
 
 
 def free_parameters(
@@ -54,13 +62,20 @@ def free_parameters(
             f"over names {unknown[0]}, but the model's parameters are {', '.join(signature.names)}."
         )
     whole: set[str] = set()
+    is_bounded = False
     for _ in range(_MOST_GUESSES):
         charts = [Chart()]
         for name in signature.names:
-            cases = _cases(name, over.get(name), shapes.get(name, ()), name in whole)
+            cases = _cases(name, over.get(name), shapes.get(name, ()), name in whole, is_bounded)
             charts = capped([chart * case for chart in charts for case in cases])
         try:
             traced = [each for chart in charts for each in models.trace(chart, signature)]
+        except NeedsNumbersError:
+            # The shape of a map may be settled by the stated sets.
+            if is_bounded:
+                raise
+            is_bounded = True
+            continue
         except ShapeError as error:
             failure = error
             if not (names := names_using(charts[0], error.variables)):

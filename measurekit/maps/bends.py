@@ -45,7 +45,7 @@ class NeedsNumbersError(UnsupportedError):
         super().__init__(
             message
             or "Where this map rises and falls depends on its parameters in a way that cannot be followed. "
-            "Narrow their priors so that it is monotone, or give them a short finite prior."
+            "Narrow their priors, or over=, so that it is monotone, or give them a short finite prior."
         )
 
 
@@ -58,13 +58,25 @@ def cells_of(step: Step) -> list[Monotone]:
         return [Monotone(a, b, step.value, direction) for a, b, direction in cells if a < b]
     if not step.slots:
         return monotone_pieces(step.value, t, t.lo, t.hi)
-    slope = derivative(expand_stable(step.value), t)
+    if direction := _direction(step):
+        return [Monotone(t.lo, t.hi, step.value, direction)]
+    if t.lo < 0 < t.hi:
+        # Products such as t * sinh(t) show their sign only on each side of 0.
+        left, right = _direction(step.between(t.lo, 0.0)), _direction(step.between(0.0, t.hi))
+        if left and left == right and _is_finite(step):
+            return [Monotone(t.lo, t.hi, step.value, left)]
+    raise NeedsNumbersError
+
+
+def _direction(step: Step) -> int:
+    """1 or -1 if it rises or falls throughout for all values of its slots, and 0 if that is unknown."""
+    slope = derivative(expand_stable(step.value), step.variable)
     if slope is not None and not any(map(is_switch, walk(step.value))) and _is_finite(step):
         for spelling in (slope, expression_of(multiplied_through(slope)), _ratio_slope(step)):
             for direction in (1, -1):
                 if spelling is not None and decide(direction * spelling > 0):
-                    return [Monotone(t.lo, t.hi, step.value, direction)]
-    raise NeedsNumbersError
+                    return direction
+    return 0
 
 
 def _is_finite(step: Step) -> bool:

@@ -140,14 +140,14 @@ def _if_named(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | Non
 def _from_both_ends(piece: Stretch, step: Step, rest: list[Step]) -> list[Piece] | None:
     """A law that ends at 1 or -1, whose half next to that goes through the step as the distance from it."""
     t = step.variable
-    if step.value.args[0] is not t or (found := from_end(step.value.op)) is None:
+    if (found := from_end(step)) is None:
         return None
     end, spelling = found
     own = piece.hi if end > 0 else piece.lo
-    if is_traced(own) or not np.all(own == end) or end > 0 > t.lo:
+    if is_traced(own) or not np.all(own == end):
         return None
     near, far = (
-        (Window(0.5, 1.0), Window(0.0, 0.5)) if end > 0 else (Window(-1.0, -0.5), Window(-0.5, np.inf))
+        (Window(0.5, 1.0), Window(-np.inf, 0.5)) if end > 0 else (Window(-1.0, -0.5), Window(-0.5, np.inf))
     )
     turned = [part for half in inside(piece, near) for part in moved(half, 1.0, -end)]
     if not all(

@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from measurekit.expr import Primitive, Value, is_traced
+from measurekit.analysis.solve import affine_in
+from measurekit.expr import Expr, Primitive, Value, is_traced, rewrite, substitute
 from measurekit.expr import primitives as p
+from measurekit.maps.bends import quadratic
 from measurekit.maps.placing import without_last_bend
 from measurekit.maps.steps import Step
 from measurekit.pieces.curve import Bend, Curve
@@ -35,6 +37,8 @@ _FROM_END: dict[Primitive, tuple[float, Spelling]] = {
     p.LOGIT: (1.0, lambda v: -special.logit(v)),
     p.NDTRI: (1.0, lambda v: -special.ndtri(v)),
     p.LOG: (1.0, lambda v: np.log1p(-v)),
+    p.ARCCOS: (1.0, lambda v: 2 * np.arcsin((v / 2) ** 0.5)),
+    p.ARCTANH: (1.0, lambda v: -special.logit(v / 2) / 2),
     p.LOG1P: (-1.0, np.log),
 }
 
@@ -55,8 +59,27 @@ def _level(op: Primitive, is_quantile: bool) -> Level | None:
     return op if isinstance(op, Level) and op.is_quantile == is_quantile and not op.is_log else None
 
 
-def from_end(op: Primitive) -> tuple[float, Spelling] | None:
-    return (1.0, level.mirror) if (level := _level(op, True)) else _FROM_END.get(op)
+def from_end(step: Step) -> tuple[float, Spelling] | None:
+    """1 or -1, if the step magnifies the distance from there, and the step in terms of that distance."""
+    value, t = step.value, step.variable
+    if value.args[0] is t and len(value.args) == 1:
+        return (1.0, level.mirror) if (level := _level(value.op, True)) else _FROM_END.get(value.op)
+    if step.slots or t.hi != 1 or 0 < abs(substitute(value, {t: 1.0})) < np.inf:
+        return None
+
+    def rule(node: Expr, args: list[Value]) -> Value:
+        if line := affine_in(node, t):
+            return (line[0] + line[1]) - line[1] * t if line[0] + line[1] else -line[1] * t
+        if node.op in (p.LOG, p.LOG1P) and (line := affine_in(node.args[0], t)):
+            start = line[0] + line[1] + (node.op is p.LOG1P)
+            return {0: np.log(-line[1] * t), 1: np.log1p(-line[1] * t)}.get(start)
+        return None
+
+    if terms := quadratic(value, t):
+        return 1.0, lambda v: terms[2] * v**2 - (terms[1] + 2 * terms[2]) * v
+    turned = step.spelt(rewrite(value, rule, lambda node: t in node.variables))
+    # A first step of 1 - v would only lead back here.
+    return None if turned.chain()[0].line() else (1.0, lambda _: turned.value)
 
 
 def in_logs(piece: Stretch, step: Step) -> tuple[Stretch | Run, list[Step]] | None:
@@ -85,6 +108,8 @@ def desaturated(piece: Stretch | Run) -> tuple[Stretch | Run, list[Step]] | None
     op, level = body.op, -line.origin / line.step
     if level == 1 and (tail := _level(op, False)):
         rest = -tail.mirror(t)
+    elif level == 1 and op is p.POWER and (t.lo, t.hi) == (0, 1) and not bend.parameters:
+        rest = np.expm1(body.args[1] * np.log(t))
     elif (op, level) in _LESS_LEVEL:
         rest = _LESS_LEVEL[op, level](t)
     else:

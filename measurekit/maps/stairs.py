@@ -38,15 +38,17 @@ class Rounded(Derived):
         if self.source.discrete and not self.parameters:
             # A lattice's steps would look like endless switches to analysis.
             return implicit("rounded", self._plain_log_mass, k)
-        log = self._log_share(window, parameters)
         if source.discrete or source.is_traced or np.all(np.maximum(-source.lo, source.hi) < _FAR):
-            return log
+            return self._log_share(window, parameters)
         # Far out in a heavy tail the floats blur a step's width, and the density is flat across it.
         middle = window.lo + 0.5
         left, centre, right = (source.log_density(middle + offset) for offset in (-0.5, 0.0, 0.5))
         is_flat = (np.abs(right - left) < 1e-5) & (np.abs(right + left - 2 * centre) < 1e-10)
         is_inside = (source.lo <= window.lo) & (window.hi <= source.hi) & (np.abs(k) > _FAR)
-        return np.where(is_flat & is_inside, centre - source.total.log, log)
+        is_far = is_flat & is_inside
+        # Even unused, the width of a step so far out would pass for a difference that has cancelled.
+        log = self._log_share(self.window(np.where(is_far, 0.0, k)), parameters)
+        return np.where(is_far, centre - source.total.log, log)
 
     def _plain_log_mass(self, k: Any) -> Any:
         return self._log_share(self.window(k), self.parameters)

@@ -5,15 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from measurekit.charts.charted import Charted
 from measurekit.charts.mapping import mapped, mass_of_event
+from measurekit.charts.order import is_on_line
 from measurekit.charts.vectors import Product
 from measurekit.errors import UnsupportedError
+from measurekit.expr import Variable, is_traced, shape_of
+from measurekit.maps.image import image
+from measurekit.maps.wrapping import period_of
 from measurekit.measures.core import Event
 from measurekit.measures.depths import Depths
 from measurekit.pieces.piece import Pieces, Shape
 from measurekit.pieces.user_function import UserFunction
-from measurekit.pieces.weight import Weight
+from measurekit.pieces.weight import Weight, total_of
+from measurekit.sets import Window
 
 if TYPE_CHECKING:
     from measurekit.measures.measure import Measure
@@ -27,7 +34,17 @@ class ChartMaps(Depths):
         is_charted = all(isinstance(each, Charted | Product) and each.is_plain for each in self.pieces)
         if callable(event) and self.pieces and is_charted:
             return mass_of_event(self.pieces, UserFunction(event)), ()
-        return super()._mass_of(event)
+        try:
+            return super()._mass_of(event)
+        except UnsupportedError:
+            if not callable(event) or self._is_traced or self.event_shape or not is_on_line(self.pieces):
+                raise
+            # A map folds a heavy tail onto one period, where a set would need endless intervals.
+            holds = UserFunction(event)(x := Variable("x"))
+            if shape_of(holds) or not is_traced(holds) or period_of(holds, x) is None:
+                raise
+        parts = image(self.pieces, np.where(holds, 1.0, 0.0), x)
+        return total_of(part.between(Window(1.0, 1.0)) for part in parts), self.batch_shape
 
     def _mapped_through_charts(self, function: UserFunction, text: str) -> Measure:
         from measurekit.measures.batches import stacked

@@ -16,6 +16,8 @@ from measurekit.pieces.piece import Pieces
 if TYPE_CHECKING:
     from measurekit.pieces.line import Line
 
+_REMOTE = -1e6
+
 
 def density(pieces: Pieces, u: Any) -> Any:
     return _line(pieces).engine.log_density(u) if _line(pieces).is_occupied else -np.inf
@@ -60,11 +62,14 @@ def integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
 
 
 def _average(line: Line, value: Value, divide: bool = True) -> float:
+    is_remote = line.total.log < _REMOTE
     try:
-        return line.engine.average(value, divide)
-    except (NotConvergedError, UnsupportedError):
+        # All that counts of so small a part is whether it diverges, and that needs no mass.
+        return line.engine.average(value, divide and not is_remote)
+    except (NotConvergedError, UnsupportedError) as error:
         # A bounded part whose mass no float holds adds nothing, however steep it is.
-        if line.total.value > 0 or np.isinf(line.stop - line.start):
+        is_finite = is_remote and isinstance(error, NotConvergedError) or np.isfinite(line.stop - line.start)
+        if line.total.value > 0 or not is_finite:
             raise
         return 0.0
 

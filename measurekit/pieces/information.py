@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from measurekit.expr import Value, is_traced
+from measurekit.pieces import bent_entropy
 from measurekit.pieces.curve import uneven
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.run import Run
+from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.variation import variation
 
 # Added to an integrand and taken off again, so that quadrature never chases mere rounding.
@@ -43,12 +45,24 @@ def _layer_entropy(pieces: Pieces) -> float:
     if len(pieces) == 1 and (exact := exact_entropy(pieces[0])) is not None:
         return float(pieces[0].total.value * (exact - pieces[0].total.log))
     _, _, (logs,), segments = overlay(pieces)
+    if (bent := _bent_entropy(pieces, segments)) is not None:
+        return bent
     logs = logs[logs > -np.inf]
     value = -float(np.sum(np.exp(logs) * logs))
     for segment in segments:
         log = segment.log_density()
         value -= segment.engine(log).average(log, divide=False) if is_traced(log) else segment.mass() * log
     return value
+
+
+def _bent_entropy(pieces: Pieces, segments: list[Segment]) -> float | None:
+    if not any(isinstance(each, Stretch) and each.is_bent for each in pieces):
+        return None
+    parts = [bent_entropy.own_part(each) for each in pieces if isinstance(each, Stretch) and each.total.value]
+    if None in parts:
+        return None
+    shared = [[each for each in segment.sides[0] if each.total.value > _FLOOR] for segment in segments]
+    return sum(filter(None, parts)) - sum(map(bent_entropy.overlap, shared))
 
 
 def relative_entropy(first: Pieces, second: Pieces) -> float:

@@ -69,7 +69,6 @@ def test_narrow_periodic_windows(f):
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda: mk.Uniform(0, 1e5).prob(lambda x: x % 1 < 0.001),
         lambda: mk.Uniform(0, 1e5).prob(lambda x: x < np.floor(x) + 0.001),
         lambda: mk.Uniform(0, 1e5).expect(lambda x: np.maximum(0.001 - x % 1, 0)),
         lambda: mk.Joint(x=NORMAL, y=NORMAL).expect(lambda x, y: np.maximum(np.sin(x * y) - 1 + 1e-6, 0)),
