@@ -11,6 +11,7 @@ from measurekit.errors import UntraceableError
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
 from measurekit.expr.node import CONSTANT, Expr, Primitive, ShapeError, Value, lift, lower, node, shape_of
+from measurekit.expr.ranking import RANKINGS
 
 # The constant operand that leaves the other one as it is, on the left and on the right.
 _NEUTRAL = {
@@ -286,6 +287,7 @@ _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     **dict.fromkeys((np.min, np.amin), _reduction(np.minimum)),
     np.all: _reduction(np.logical_and),
     np.any: _reduction(np.logical_or),
+    **RANKINGS,
     np.mean: _mean,
     np.var: _variance,
     np.std: lambda *args, **kwargs: _variance(*args, **kwargs) ** 0.5,
