@@ -6,7 +6,9 @@ import numpy as np
 
 from measurekit.analysis.ranges import Enclosure
 from measurekit.engines.cells import Columns
-from measurekit.expr import Expr, Value, Variable, rewrite, variables_of
+from measurekit.engines.envelope import STAIRS
+from measurekit.engines.periodic import periodic_tests
+from measurekit.expr import Expr, Value, Variable, rewrite, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.quadrature.panels import Flags, Floats
 
@@ -28,7 +30,8 @@ class Islands:
         def relaxed(node: Expr, args: list[Value]) -> Value:
             if node.op not in (p.INDICATOR, p.WHERE) or node.shape:
                 return None
-            if len(used := node.args[0].variables) < 2 or used.isdisjoint(whole):
+            test = node.args[0]
+            if len(test.variables) < 2 and not periodic_tests(test) or test.variables.isdisjoint(whole):
                 return None
             return 0.5 if node.op is p.INDICATOR else np.fmax(*args[1:])
 
@@ -36,6 +39,13 @@ class Islands:
         own = [each for each in constraints if not variables_of(each).isdisjoint(whole)]
         own += [] if self.envelope is log_density else [log_density > -np.inf]
         self.tests = [Enclosure(np.all(each)) for each in own]
+        self.is_comb = any(
+            (node.op in STAIRS or node.op in (p.REMAINDER, p.FMOD) or node.op.period)
+            and all(each.integer for each in node.variables)
+            and not node.variables.isdisjoint(whole)
+            for node in walk(*own)
+        )
+        """Whether the conditions recur, so that no term at all says anything of its neighbours."""
         self.others = [each for each in constraints if variables_of(each).isdisjoint(whole)]
 
     def may_lie(self, columns: Columns, lo: Floats, hi: Floats) -> Flags:

@@ -89,7 +89,7 @@ class Terms:
     def unexplored(self) -> Flags:
         """Sort the terms, and mark the gaps beside a zero in which there may be mass that matters."""
         self.keep(np.lexsort((self.values, self.rows)))
-        is_zero = self.logs == -np.inf
+        is_zero = (self.logs == -np.inf) | self.islands.is_comb
         is_open = self._is_gap() & (is_zero[1:] | is_zero[:-1]) & bool(self.islands.tests)
         if (gaps := np.flatnonzero(is_open)).size:
             given = [column[self.rows[gaps]] for column in self.columns]
