@@ -9,6 +9,7 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import same, surely
 from measurekit.charts.block_moments import mean_over_block
+from measurekit.charts.by_events import by_events
 from measurekit.charts.cases import in_scalars, tight_bounds
 from measurekit.charts.chart import Chart
 from measurekit.charts.combining import combined
@@ -106,7 +107,7 @@ def marginal(chart: Chart, value: Value) -> list[Piece]:
         return with_mass([piece for case in cases for piece in marginal(*case)], whole)
     if needs_simulation(chart, value):
         return simulated_marginal(chart, value)
-    return _through_change_of_variable(chart, value)
+    return by_events(chart, value, _through_change_of_variable, average)
 
 
 def exact_image(chart: Chart, value: Value) -> list[Piece] | None:
