@@ -15,6 +15,7 @@ from measurekit.numerics.quadrature.panels import Floats, Function
 # Up to this many edges are all analysed; of more, those at which the density is seen to climb.
 _FEW_EDGES = 8
 _MOST_TRIED = 64
+_RELATIVE_RISE = 1e-10
 # Irregular, so that they miss the special points of a formula.
 _SHARES = np.array([0.0137, 0.3819, 0.6271, 0.9859])
 _REACHES = np.array([0.3719, 2.113, 7.307, 41.23])
@@ -87,7 +88,8 @@ def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tupl
     points = edges[finite]
     at, *sides = log_f(np.concatenate([points[None], beside(points, 1), beside(points, -1)]))
     for side, end, near, far in ((1, len(edges) - 1, *sides[:2]), (-1, 0, *sides[2:])):
-        climbs = np.logical_or(near - far > 1, ~(near < np.inf))
+        # Far down a tail, the log-density's own ordinary slope is more than 1 between neighbouring floats.
+        climbs = np.logical_or(near - far > 1 + _RELATIVE_RISE * np.abs(near), ~(near < np.inf))
         is_wanted = climbs | (at == np.inf) | (len(edges) <= _FEW_EDGES) | (finite == len(edges) - 1 - end)
         for place in np.flatnonzero(is_wanted & (finite != end)):
             yield int(finite[place]), side, bool(climbs[place])
