@@ -11,6 +11,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT
 from measurekit.charts.projection import law_of
 from measurekit.charts.settling import capped, settled
+from measurekit.charts.ungating import solvable
 from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import UndefinedError
 from measurekit.joint.building import traced_on
@@ -58,7 +59,8 @@ def averaged_over(cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: We
         each
         for chart, pieces, shape, _ in cases
         for case in charts_of([Product(ONE, tuple(pieces), shape)] if shape else pieces, "y", _OBSERVATION)
-        for each in settled(chart * case)
+        for part in settled(chart * case)
+        for each in solvable(part)
     ]
     pieces = [piece.weighted(ONE / whole) for chart in capped(charts) for piece in _observed(chart)]
     return Measure(pieces, text, (), shapes.pop())

@@ -58,7 +58,7 @@ def solvable(chart: Chart) -> list[Chart]:
         f"{len(gates)} parameters are each an atom or a density, which makes 2**{len(gates)} cases. The "
         f"limit is {MOST_GATES} in a normal linear model with normal slabs, a proper posterior and at most "
         f"one other parameter that is not conjugate, and {MOST_CHARTS.bit_length() - 1} otherwise. Give "
-        "fewer of them an atom, or use a continuous shrinkage prior.",
+        "fewer of them an atom or, for a question about a posterior, average over its sample().",
     )
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from measurekit.analysis.ranges import bounds
 from measurekit.charts import solution
 from measurekit.charts.chart import Chart, in_range
+from measurekit.charts.patterns import has_gated_block
 from measurekit.charts.settling import settled
+from measurekit.charts.ungating import solvable
 from measurekit.engines.simulation.draws import Draws, Effort, gathered, unweighted
 from measurekit.engines.simulation.engine import Simulation
 from measurekit.engines.simulation.target import Points
@@ -117,6 +119,14 @@ class Origin:
 
 def descendants(parent: Chart, tilted: Chart, log: Value) -> list[Chart]:
     """`settled(tilted)`, which is `parent` times exp(log), with each part told where it came from."""
+    parts = _descendants(parent, tilted, log)
+    if not has_gated_block(parent):
+        return parts
+    # What the parent's draws cannot tell is split by pattern, since gates are hard on a simulation.
+    return [each for part in parts for each in ([part] if solution.origin_of(part) else solvable(part))]
+
+
+def _descendants(parent: Chart, tilted: Chart, log: Value) -> list[Chart]:
     if len(parent.continuous) <= solution.MOST_BY_QUADRATURE or not _is_bounded(log, parent):
         return settled(tilted)
     parts = []

@@ -240,3 +240,9 @@ def test_units_that_differ_by_twelve_orders():
     units = np.logspace(-6, 6, K)
     post = mk.posterior(spiked(1.5 * units), lambda beta: known(beta / units), Y)
     close(post.mean() / units, Subsets(X, Y, 2.25, binomial).mean, atol=1e-12)
+
+
+def test_an_event_too_rare_for_the_draws():
+    Q = np.linalg.qr(X[:, :5])[0]
+    post = mk.posterior(spiked().iid(5), lambda beta: mk.Normal(Q @ beta, 1), Y)
+    close(post.prob(lambda beta: (beta[3] > 3) & (beta[4] > 3)), post[3].sf(3) * post[4].sf(3), 1e-7)
