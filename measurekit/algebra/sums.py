@@ -10,12 +10,15 @@ import numpy as np
 from measurekit.arithmetic.atoms import paired
 from measurekit.arithmetic.sums import added
 from measurekit.charts import order
+from measurekit.charts.projection import law_of
+from measurekit.charts.vectors import charts_of
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.families.family import Family
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.piece import Piece
 
 
 @quiet
@@ -88,11 +91,19 @@ def _of_vectors(first: Measure, second: Measure, shape: tuple[int, ...]) -> Meas
                 continue
             atoms, rest = (own, other) if isinstance(own, Atoms) else (other, own)
             if not (isinstance(atoms, Atoms) and atoms.is_plain):
-                raise UnsupportedError(
-                    "A sum of vectors needs a closed form, or one term made of atoms. Write "
-                    "Joint(x=m, y=n).map(lambda x, y: x + y), or add one component at a time."
-                )
+                pieces += _through_charts(own, other)
+                continue
             for place, point in enumerate(atoms.points):
                 weight = atoms.weight.each(lambda part: part[place])  # noqa: B023
                 pieces += [part.weighted(weight) for part in rest.moved(point, 1.0)]
     return Measure(pieces, "", shape, first.event_shape)
+
+
+def _through_charts(first: Piece, second: Piece) -> list[Piece]:
+    if not (first.is_plain and second.is_plain):
+        raise UnsupportedError(
+            "In a batch or a model, a sum of vectors needs a closed form or one term made of atoms. Index "
+            "the batch, or write Joint(x=m, y=n).map(lambda x, y: x + y)."
+        )
+    charts = [a * b for a in charts_of([first], "x", "x") for b in charts_of([second], "y", "y")]
+    return [piece for each in charts for piece in law_of(each, each.outputs["x"] + each.outputs["y"])]

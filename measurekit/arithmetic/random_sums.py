@@ -27,6 +27,7 @@ from measurekit.sets import WHOLE_NUMBERS, Points
 
 _ERROR = 1e-10
 _SHORT_RUN = 1000
+_SPARSE = 1e5  # steps in one term, past which a common lattice is of no use
 _MOST_DRAWS = 4_000_000  # at a time
 _MOST_SPREAD_TERMS = 1000
 
@@ -87,7 +88,10 @@ def _few_unrelated(points: Pieces) -> Atoms | None:
     atoms = points[0]
     if len(points) > 1 or not isinstance(atoms, Atoms):
         return None
-    return atoms if atoms.count <= 3 and common_step(atoms.points) is None else None
+    if atoms.count > 3:
+        return None
+    step = common_step(atoms.points)
+    return atoms if step is None or np.abs(atoms.points).max() > _SPARSE * step else None
 
 
 def _ends(reach: tuple[Any, Any], severity: Pieces) -> tuple[float, float]:

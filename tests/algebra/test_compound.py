@@ -69,3 +69,8 @@ def test_tail_mean_of_claims_that_all_exhaust_a_large_limit():
     k = np.arange(60)
     weights = np.diff(np.maximum(stats.poisson.cdf(k, 1.26), 0.99), prepend=0.99) / 0.01
     close(mk.compound(mk.Poisson(1.26), mk.Dirac(1e6)).tail_mean(0.99), 1e6 * weights @ k)
+
+
+def test_three_claim_sizes_on_a_very_fine_lattice():
+    total = mk.compound(mk.Poisson(2), mk.Discrete([1000.5, 25000, 1e6], [0.7, 0.2, 0.1]))
+    close(total.cdf(25000), np.exp(-0.6) * stats.poisson.cdf(24, 1.4) + 0.4 * np.exp(-2))

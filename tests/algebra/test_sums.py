@@ -130,3 +130,9 @@ def test_mass_nearer_to_an_end_than_floats_reach_may_fall_like_a_lognormal(sigma
 def test_sums_keep_the_breaks_of_wide_logit_normals():
     total = mk.convolve(*[mk.LogitNormal(0, 3.703)] * 3, mk.Normal(0, 7), mk.Laplace(0, 1))
     close(total.quantile(0.5), 1.5)
+
+
+def test_a_sum_of_vectors_with_no_closed_form():
+    total = mk.convolve(mk.MultivariateNormal([0, 0], np.eye(2)), mk.Uniform(0, 1).iid(2))
+    np.testing.assert_allclose(total.pdf([0.5, 0.5]), (2 * stats.norm.cdf(0.5) - 1) ** 2, rtol=1e-8)
+    np.testing.assert_allclose(total.var(), [13 / 12] * 2, rtol=1e-8)
