@@ -21,7 +21,13 @@ from measurekit.charts.over_line import Mixture
 from measurekit.charts.patterns import by_patterns, has_gated_block
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts
-from measurekit.charts.separation import as_differences, bottlenecks, independent_terms, regrouped
+from measurekit.charts.separation import (
+    as_differences,
+    bottlenecks,
+    independent_terms,
+    regrouped,
+    stepped_inner,
+)
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
 from measurekit.charts.shares import share_image
 from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
@@ -205,6 +211,8 @@ def average(chart: Chart, value: Value) -> float:
         return float(value)
     if (gated := gated_average(chart, value)) is not None:
         return gated
+    if (stepped := _stepped(chart, value)) is not None:
+        return float(sum(piece.integrate(stepped[1]) for piece in stepped[0]))
     if len(value.variables) > 2 and (reduced_mean := _reduced_average(chart, in_scalars(value))) is not None:
         return reduced_mean
     if (inner := _given_the_rest(chart, value)) is not None:
@@ -239,6 +247,8 @@ def average(chart: Chart, value: Value) -> float:
 
 def mass_where(chart: Chart, event: Value) -> Weight:
     """The mass of an event, in as few dimensions as independence allows."""
+    if (stepped := _stepped(chart, log_of_indicator(event))) is not None:
+        return mass(chart) * total_of(part.total for piece in stepped[0] for part in piece.tilted(stepped[1]))
     if (share := by_patterns(chart, "share", event)) is not None:
         return mass(chart) * share
     if len(variables_of(event)) > 2 and not has_gated_block(chart):
@@ -255,6 +265,19 @@ def mass_where(chart: Chart, event: Value) -> Weight:
             whole = total_of(mass(case) for case, _ in cases)
             return mass(chart) * (total_of(mass_where(*case) for case in cases) / whole)
     return total_mass(descendants(chart, chart.times(where=[event]), log_of_indicator(event)))
+
+
+def _stepped(chart: Chart, value: Value) -> tuple[list[Piece], UserFunction] | None:
+    """The law of a sum or the like that `value` rounds, and `value` as a function of it.
+
+    On a line all the steps can be found, and over a region they cannot.
+    """
+    if (found := stepped_inner(value)) is None or not -np.inf < mass(chart).log < np.inf:
+        return None
+    inner, stand_in, outer = found
+    if not _is_reducible(chart, inner):
+        return None
+    return _law(chart, inner), UserFunction(lambda x: substitute(outer, {stand_in: x}))
 
 
 def _reduced_average(chart: Chart, value: Value) -> float | None:

@@ -12,6 +12,7 @@ from measurekit.expr.node import Primitive
 
 _INVERSES = {p.ADD: p.SUBTRACT, p.MULTIPLY: p.DIVIDE}
 _JOINED_BY = {p.SUBTRACT: p.ADD, p.DIVIDE: p.MULTIPLY} | {op: op for op in (*_INVERSES, p.MAXIMUM, p.MINIMUM)}
+_STAIRS = (p.FLOOR, p.RINT, p.REMAINDER, p.FMOD, p.FLOOR_DIVIDE)
 
 
 class Term(NamedTuple):
@@ -41,6 +42,14 @@ def bottlenecks(value: Expr) -> Iterator[tuple[Expr, Variable, Value]]:
             outer = replaced(value, {node: stand_in > 0 if node.op.boolean else stand_in})
             if node.variables.isdisjoint(variables_of(outer)):
                 yield node, stand_in, outer
+
+
+def stepped_inner(value: Value) -> tuple[Expr, Variable, Value] | None:
+    """The one quantity of several variables that `value` is a function of, if it is rounded or wrapped."""
+    if not any(node.op in _STAIRS and len(node.variables) > 1 for node in walk(value)):
+        return None
+    whole = [each for each in bottlenecks(value) if variables_of(each[2]) <= {each[1]}]
+    return whole[-1] if whole and not any(node.op in _STAIRS for node in walk(whole[-1][0])) else None
 
 
 def _terms(value: Expr, op: Primitive) -> list[Term]:

@@ -68,3 +68,13 @@ def test_factors_of_an_observed_product():
     pair = mk.Joint(x=mk.Poisson(100), y=mk.Poisson(100), product=lambda x, y: x * y)
     factor = pair.given(product=97 * 103)["x"]
     close([factor.mean(), factor.pdf(97), factor.cdf(100)], [100, 0.5, 0.5])
+
+
+def test_remainders_of_a_total():
+    pair = mk.Joint(x=mk.Poisson(3000), y=mk.Poisson(1))
+    close(pair.prob(lambda x, y: (x + y) % 100 == 7), stats.poisson.pmf(np.arange(7, 9000, 100), 3001).sum())
+
+
+def test_the_mean_of_a_rounded_total():
+    pair = mk.Joint(x=mk.Uniform(0, 100), y=mk.Uniform(0, 100))
+    close(pair.expect(lambda x, y: np.floor(x + y)), 99.5, 1e-8)
