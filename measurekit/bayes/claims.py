@@ -24,7 +24,7 @@ from measurekit.pieces.density import holds_right
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
-from measurekit.sets.matching import cluster, find
+from measurekit.sets.matching import ULPS, cluster, find
 from measurekit.sets.point_lists import is_labels, label_places
 
 _EDGE_PROBES = 32
@@ -138,7 +138,9 @@ def _on_edges(rows: Rows, stretches: list[Stretch]) -> np.ndarray:
     y = rows.values
     for end in (end for each in stretches for end in (each.lo, each.hi)):
         if y.dtype != object and not is_traced(end) and _is_rounded(end):
-            y = np.where(near(end, y, rows.slack(None)), end, y)
+            reach = 2 * ULPS * np.max(rows.precision) * np.abs(end)
+            if np.any((end - reach <= y) & (y <= end + reach) & (y != end)):
+                y = np.where(near(end, y, rows.slack(None)), end, y)
     return y
 
 

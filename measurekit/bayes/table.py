@@ -74,9 +74,10 @@ class Table:
         used = [each for each in self.columns if each in variables_of(*computed)]
         results = Program(computed, used)(*[self.columns[each] for each in used]) if computed else []
         found = self.columns | dict(zip(computed, results, strict=True))
-        return [
-            np.broadcast_to(found[each] if is_traced(each) else each, self.counts.shape) for each in values
-        ]
+        columns = [found[each] if is_traced(each) else each for each in values]
+        # A broadcast view is read-only, and argmin copies such an array.
+        shape = self.counts.shape
+        return [each if np.shape(each) == shape else np.broadcast_to(each, shape) for each in columns]
 
     def is_data(self, value: Value) -> bool:
         return all(each in self.columns and not is_traced(self.columns[each]) for each in variables_of(value))
