@@ -165,3 +165,11 @@ def test_quick_spellings_keep_the_value(rows):
     points = rng.normal(size=(25, 3)), rng.random(25) + 0.1
     found = Program([fused(streamlined(log(beta, sigma)))], [beta, sigma]).first(*points)
     np.testing.assert_allclose(found, [log(*point) for point in zip(*points, strict=True)], rtol=1e-12)
+
+
+def test_a_multiple_of_a_known_covariance_must_be_positive():
+    known = np.array([[2, 0.5], [0.5, 1]])
+    with pytest.raises(mk.InvalidParameterError):
+        mk.Joint(v=mk.Uniform(-1, 3), b=lambda v: mk.MultivariateNormal([0, 0], v * known))
+    joint = mk.Joint(v=mk.Uniform(-2, -1), b=lambda v: mk.MultivariateNormal([0, 0], v * -known))
+    assert joint["b"].var() == pytest.approx([3, 1.5])

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from measurekit.analysis.matrices import as_multiple
 from measurekit.charts.vectors import Block
 from measurekit.expr import Value, as_value, is_traced
 from measurekit.families.domains import Domain
@@ -65,6 +66,9 @@ def _is_square(matrix: Value) -> bool:
 
 
 def _is_scale(matrix: Value) -> Value:
+    # The minors of a traced multiple of a known matrix would be searched for roots, one by one.
+    if is_traced(matrix) and (multiple := as_multiple(matrix)) and _is_scale(multiple[1]):
+        return multiple[0] > 0
     return _is_square(matrix) and is_symmetric(matrix) & is_definite(matrix)
 
 
