@@ -14,6 +14,7 @@ from measurekit.charts.elimination import independent_law, known_law, reduced
 from measurekit.charts.odds import in_odds
 from measurekit.charts.over_line import Mixture, OverLine, line_of
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
+from measurekit.charts.simulated import needs_simulation
 from measurekit.charts.slicing import cells_of, row_jumps
 from measurekit.charts.solution import (
     components,
@@ -182,7 +183,7 @@ class _Deferred(_FromChart):
 
     @functools.cached_property
     def _piece(self) -> Stretch:
-        if self.mixture.is_blunt:
+        if self.mixture.is_blunt or needs_simulation(self.chart, self.variable):
             return _by_quadrature(self.chart, self.mixture.joint, self.variable, self.mixture.line.log_total)
         (piece,) = with_mass(_by_elimination(self.chart, self.variable), Weight())
         assert isinstance(piece, Stretch)

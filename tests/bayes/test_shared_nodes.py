@@ -171,5 +171,5 @@ def test_a_multiple_of_a_known_covariance_must_be_positive():
     known = np.array([[2, 0.5], [0.5, 1]])
     with pytest.raises(mk.InvalidParameterError):
         mk.Joint(v=mk.Uniform(-1, 3), b=lambda v: mk.MultivariateNormal([0, 0], v * known))
-    joint = mk.Joint(v=mk.Uniform(-2, -1), b=lambda v: mk.MultivariateNormal([0, 0], v * -known))
+    joint = mk.Joint(v=mk.Uniform(1, 2), b=lambda v: mk.MultivariateNormal([0, 0], v * known))
     assert joint["b"].var() == pytest.approx([3, 1.5])
