@@ -17,12 +17,14 @@ from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Product, gated_charts_of
 from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
-from measurekit.expr import Variable, argument_names, is_traced, show
+from measurekit.expr import Variable, argument_names, is_traced, show, walk
+from measurekit.expr.node import CONSTANT
 from measurekit.families.family import Family
 from measurekit.joint.building import traced_on
 from measurekit.joint.checking import where_text
 from measurekit.joint.joint import Joint
 from measurekit.measures.measure import Measure
+from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.requirements import Requirement
 from measurekit.pieces.weight import ONE
@@ -77,6 +79,7 @@ class Signature:
             raise UnsupportedError(
                 "A model must be a law of numbers, labels or arrays, not a Joint. Use a vector law."
             )
+        _require_finite_parameters(measure, self.fixed)
         return measure
 
 
@@ -87,7 +90,18 @@ def _column(values: Any) -> np.ndarray:
         return array if array.dtype.kind == "b" else array.astype(np.int64)
     if all(isinstance(each, str) for each in array.flat):
         return array
+    if array.dtype.kind == "f" and np.isinf(array).any() and not np.isnan(array).any():
+        return array.astype(float)
     return read_data(read_array(values, []), array.shape[1:], False)[0].values.reshape(array.shape)
+
+
+def _require_finite_parameters(measure: Measure, columns: dict[str, np.ndarray]) -> None:
+    """A covariate may be infinite as a bound, such as a policy with no limit, but not inside a law."""
+    endless = [each for each in columns.values() if each.dtype.kind == "f" and np.isinf(each).any()]
+    lines = [piece for piece in measure.pieces if isinstance(piece, Line)] if endless else []
+    parts = [part for each in lines for part in (*each.parameters, each.point(1.0))]
+    if any(node.op is CONSTANT and np.isinf(node.attr).any() for node in walk(*parts)):
+        read_data(endless[0], endless[0].shape[1:], False)
 
 
 def signature_for(prior: Any, model: Model, covariates: Any) -> Signature:

@@ -32,17 +32,22 @@ CASE = ("case",)
 
 @dataclass(frozen=True)
 class Latest:
-    """The last model as a function, for new covariates. One that cannot be pickled is left behind."""
+    """The last model as a function, for new covariates. One that holds a file or a lock is not pickled."""
 
     model: Model | None = None
     has_covariates: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
         try:
-            pickle.dumps(self.model)
-        except (pickle.PicklingError, AttributeError, TypeError):
+            return _unpickled, (cloudpickle.dumps(self.model), self.has_covariates)
+        except (pickle.PicklingError, TypeError):
             return Latest, (None, self.has_covariates)
-        return Latest, (self.model, self.has_covariates)
+
+
+def _unpickled(model: bytes, has_covariates: bool) -> Latest:
+    return Latest(pickle.loads(model), has_covariates)
 
 
 class Case(NamedTuple):
@@ -66,7 +71,7 @@ class Problem:
     def signature(self, model: Model | None, covariates: Any) -> Signature:
         """For new rows."""
         if model is None and self.latest.model is None:
-            raise TypeError("This posterior was pickled without its model, a lambda. Pass model= again.")
+            raise TypeError("This posterior lost its model, which could not be pickled. Pass model= again.")
         return models.signature_for(self.prior, model or self.latest.model, covariates).renamed(self.names)  # type: ignore[arg-type]
 
     def require_alike_rows(self) -> None:

@@ -53,7 +53,7 @@ class Mixture(NamedTuple):
     @staticmethod
     def of(chart: Chart, variable: Variable) -> Mixture | None:
         if ("mixture", variable) not in chart.memory:
-            given = None if origin_of(chart) else _law_given_the_rest(chart, variable)
+            given = None if origin_of(chart) else _whole_law(chart, variable)
             outer = variables_of(*given.parameters, given.frame.origin, given.frame.step) if given else ()
             line = line_of(chart, *outer) if len(outer) == 1 else None
             chart.memory["mixture", variable] = given and line and Mixture(variable, given, line)
@@ -99,14 +99,19 @@ class Mixture(NamedTuple):
         return x
 
 
-def _law_given_the_rest(chart: Chart, variable: Variable) -> Stretch | None:
+def law_given_the_rest(chart: Chart, variable: Variable) -> Stretch | None:
+    """Where elimination took the variable out, and its law has a cdf. The weight may be any."""
     conditionals = reduced(chart).conditionals
     law = next((each.law for each in conditionals if variable in set(each.variables)), None)
     if _is_normal(law):
         return _normal_given_the_rest(conditionals, variable)
-    if not isinstance(law, Stretch) or is_traced(law.lo, law.hi):
+    return law if isinstance(law, Stretch) and law.has_tails else None
+
+
+def _whole_law(chart: Chart, variable: Variable) -> Stretch | None:
+    if (law := law_given_the_rest(chart, variable)) is None or is_traced(law.lo, law.hi):
         return None
-    has_formulas = law.has_tails and law.formula("mean") and law.formula("var")
+    has_formulas = law.formula("mean") and law.formula("var")
     return (
         replace(law, weight=ONE) if has_formulas and (law.lo, law.hi) == (variable.lo, variable.hi) else None
     )

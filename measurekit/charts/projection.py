@@ -11,6 +11,7 @@ from measurekit.charts.counts import count_law
 from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import exact_image, marginal, with_mass
+from measurekit.charts.over_region import over_region
 from measurekit.charts.solution import mass
 from measurekit.charts.vectors import Block, Product, Structured
 from measurekit.errors import UndefinedError
@@ -31,7 +32,7 @@ def law_of(chart: Chart, value: Value) -> list[Piece]:
     if (named := count_law(chart, value)) is not None:
         return with_mass(named, mass(chart))
     if not shape_of(value):
-        return marginal(chart, value)
+        return over_region(chart, value, marginal(chart, value))
     if not is_traced(value):
         return Atoms.single(value, mass(chart), np.ndim(value))
     whole = independent_law(chart, value)

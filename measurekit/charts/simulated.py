@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.analysis.ranges import bounds
+from measurekit.analysis.solve import affine_in
 from measurekit.charts import solution
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
@@ -18,7 +19,8 @@ from measurekit.charts.weighted_draws import draws_of
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.draws import Draws
 from measurekit.engines.simulation.engine import estimate, tails_of
-from measurekit.expr import Value, elements, shape_of, variables_of
+from measurekit.engines.simulation.tails import Tails
+from measurekit.expr import Value, elements, shape_of, substitute, variables_of
 from measurekit.numerics.smooth_cdf import SmoothCdf
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
@@ -48,14 +50,46 @@ def needs_simulation(chart: Chart, value: Value) -> bool:
 def simulated_estimate(chart: Chart, value: Value) -> tuple[float, float]:
     """`simulated_average`, and its standard error."""
     draws = draws_of(chart)
+    if (given := _given_the_rest(chart, value)) is not None:
+        tails, spelt = _tails(given[0], draws)
+        with np.errstate(all="ignore"):
+            infinite = tails.infinite_average(substitute(given[1], spelt))
+        if infinite is not None and np.isinf(infinite):
+            record.note()
+            return infinite, 0.0
+    tails, spelt = _tails(chart, draws)
+    return estimate(draws, tails, value, spelt)
+
+
+def _tails(chart: Chart, draws: Draws) -> tuple[Tails, dict[Any, Value]]:
+    """With the chart's variables in terms of those that the tails follow."""
     if "tails" not in chart.memory:
         free = chart.freed(group[0] for group in chart.simplices)
         shares = chart.with_outputs({each: each for each in chart.variables})
         spelt = shares.freed(group[0] for group in chart.simplices).outputs
         own = replace(draws, at={each: draws.at[each] for each in free.variables})
         chart.memory["tails"] = tails_of(free.log_density, free.constraints, own), spelt
-    tails, spelt = chart.memory["tails"]
-    return estimate(draws, tails, value, spelt)
+    return chart.memory["tails"]
+
+
+def _given_the_rest(chart: Chart, value: Value) -> tuple[Chart, Value] | None:
+    """For a new observation, the chart without it and its mean there.
+
+    That mean may outgrow every power of the parameters, as a lognormal's does, and no box would show it.
+    """
+    own = chart.factors[-1].conditional if chart.factors else None
+    if not (own and isinstance(own.law, Stretch) and own.law.formula("mean") and own.law.is_traced):
+        return None
+    rest = Chart(
+        tuple(each for each in chart.variables if each is not own.point),
+        chart.factors[:-1],
+        chart.constraints,
+        simplices=chart.simplices,
+    ).times(own.law.total.log)
+    if own.point in variables_of(rest.log_density, *rest.constraints) or variables_of(value) != {own.point}:
+        return None
+    line = affine_in(value, own.point)
+    return line and (rest, line[0] + line[1] * own.law.mean())
 
 
 def simulated_average(chart: Chart, value: Value) -> float:

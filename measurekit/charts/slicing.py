@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from measurekit.analysis.solve import invert
-from measurekit.analysis.switches import trigger
 from measurekit.charts.chart import Chart, Factor
-from measurekit.expr import Expr, Value, Variable, is_traced, rewrite, substitute, variables_of, walk
+from measurekit.engines.steps import edges_from, has_windows, row_jumps
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Expr, Value, Variable, rewrite, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.structure import TAKE, take
 
@@ -30,27 +30,15 @@ def _compares_rows(node: Expr) -> bool:
     return node.op in (p.LESS, p.LESS_EQUAL) and bool(node.shape)
 
 
-def row_jumps(log: Value, variable: Variable) -> dict[Expr, np.ndarray]:
-    """The comparisons of the variable alone with rows of data, and the places where each changes."""
-    found = {}
-    for node in walk(log):
-        if _compares_rows(node) and node.variables == {variable}:
-            places = invert(trigger(node), variable, 0.0)
-            if places is not None and not is_traced(places):
-                found[node] = np.ravel(places)
-    return found
-
-
 def _sliced_along(chart: Chart, variable: Variable) -> Chart | None:
     if not (jumps := row_jumps(chart.log_density, variable)):
         return None
-    places = np.unique(np.concatenate(list(jumps.values())))
-    edges = np.concatenate(
-        [[variable.lo], places[(variable.lo < places) & (places < variable.hi)], [variable.hi]]
-    )
-    # Edges that differ by their rounding alone, as y + h and the next y - h do, bound no cell.
-    is_apart = np.diff(edges) > 4 * np.spacing(np.minimum(np.abs(edges[1:]), np.abs(edges[:-1])))
-    edges = np.append(edges[:-1][is_apart], variable.hi)
+    edges = edges_from(list(jumps.values()), variable)
+    if edges.size > _MOST_CELLS and has_windows(jumps):
+        raise UnsupportedError(
+            f"The rows cut the range of {variable.name} into {edges.size - 1:,} cells, and the limit is "
+            f"{_MOST_CELLS:,}. Narrow its prior, or round the data more coarsely."
+        )
     if not _FEWEST_CELLS < edges.size <= _MOST_CELLS:
         return None
     cell = Variable(f"cell of {variable.name}", (), 0.0, edges.size - 2.0, integer=True)

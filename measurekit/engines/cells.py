@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.engines.steps import edges_from, row_jumps
 from measurekit.engines.switches import distinct, smooth_cases, solved, switches_of
 from measurekit.expr import Expr, Program, Value, Variable, derivative, lift, substitute, variables_of, walk
 from measurekit.expr import primitives as p
@@ -32,7 +33,12 @@ class Level:
     """
 
     def __init__(
-        self, variable: Variable, before: list[Variable], scalars: list[Expr], arrays: list[Expr]
+        self,
+        variable: Variable,
+        before: list[Variable],
+        scalars: list[Expr],
+        arrays: list[Expr],
+        steps: Floats,
     ) -> None:
         self.variable, self.before = variable, before
         limits = [limit for limit in (variable.lo, variable.hi) if np.isfinite(limit)]
@@ -51,9 +57,9 @@ class Level:
         cuts = list(dict.fromkeys(lift(zero) for _, found in zeros for zero in found))
         passed += [substitute(switch, {variable: cut}) for switch in unsolved for cut in cuts]
         self.inherited = [case for switch in passed for case in smooth_cases(switch)]
-        self.count = len(cuts) + 1
+        self.count, self.steps = len(cuts) + len(steps) + 1, steps
         self._cuts = Program(cuts, before)
-        kinks = [solved(switch, variable) for switch in arrays if switch.size <= _MOST_KINKS]
+        kinks = [solved(switch, variable) for switch in arrays if switch.size <= _MOST_KINKS or steps.size]
         self._kinks = Program([zero for found in kinks if found for zero in found.zeros], before)
         self.unsolved = [_Crossings(switch, [*before, variable]) for switch in unsolved]
 
@@ -61,16 +67,20 @@ class Level:
         return isinstance(zero, Expr) or bool(self.variable.lo < zero < self.variable.hi)
 
     def edges(self, columns: Columns, shape: tuple[int, ...], search: bool = False) -> Floats:
-        """The sorted ends of the variable's segments, on a last axis. `search` adds the unsolved cuts."""
+        """The sorted ends of the variable's segments, on a last axis.
+
+        `search` adds the unsolved cuts, and leaves the rows' steps to `kinks`.
+        """
         lo, hi = self.variable.lo, self.variable.hi
-        cuts = self._cuts(*columns) if self.count > 1 else []
+        cuts = self._cuts(*columns) if self._cuts.outputs else []
         for crossings in self.unsolved if search else []:
             cuts += list(crossings.locate(columns, shape[0]).T)
-        edges = np.empty((*shape, len(cuts) + 2))
-        edges[..., 0], edges[..., -1] = lo, hi
+        steps = self.steps[:0] if search else self.steps
+        edges = np.empty((*shape, len(cuts) + len(steps) + 2))
+        edges[..., 0], edges[..., len(cuts) + 1 : -1], edges[..., -1] = lo, steps, hi
         for index, cut in enumerate(cuts, 1):
             edges[..., index] = np.maximum(np.fmin(cut, hi), lo)
-        return np.sort(edges, axis=-1)
+        return np.sort(edges, axis=-1) if cuts else edges
 
     def kinks(self, columns: Columns, count: int) -> Floats:
         """For each of `count` points, where the rows of data bend the density along the variable."""
@@ -133,7 +143,8 @@ class Cells:
         self.given = list(given)
         scalars, arrays, has_others = switches_of([log_density, *constraints], [*given, *variables])
         arrays = [switch for switch in arrays if not switch.variables.isdisjoint(variables)]
-        scalars += _extremes([log_density, *constraints], arrays)
+        self._steps, rough = _steps(log_density, variables, arrays)
+        scalars += _extremes([log_density, *constraints], rough)
         attempts = []
         # Bounded variables are often scales, and a location is simple given its scale but not the reverse.
         preferred = sorted(variables, key=lambda variable: np.isinf([variable.lo, variable.hi]).all())
@@ -146,7 +157,7 @@ class Cells:
         self.hints = np.array([[hint[variable] for variable in self.variables] for hint in hints])
         self.is_exact = not misses
         self.is_smooth = not (
-            arrays or has_others and switches_of([log_density, *constraints], self.variables)[2]
+            rough or has_others and switches_of([log_density, *constraints], self.variables)[2]
         )
         inputs = [*given, *self.variables]
         self._density = Program([log_density], inputs)
@@ -161,7 +172,13 @@ class Cells:
         for index, variable in reversed(list(enumerate(order))):
             own = distinct([switch for switch in scalars if variable in switch.variables])
             rows = [switch for switch in arrays if variable in switch.variables]
-            level = Level(variable, self.given + order[:index], own[:_MOST_SWITCHES], rows)
+            level = Level(
+                variable,
+                self.given + order[:index],
+                own[:_MOST_SWITCHES],
+                rows,
+                self._steps.get(variable, np.empty(0)),
+            )
             misses += (len(level.unsolved) + len(own[_MOST_SWITCHES:])) * (1 + index)
             scalars = [switch for switch in scalars if variable not in switch.variables] + level.inherited
             arrays = [switch for switch in arrays if variable not in switch.variables]
@@ -177,6 +194,23 @@ class Cells:
         if holds.any():
             logs[holds] = self._density.first(*[np.broadcast_to(c, holds.shape)[holds] for c in columns])
         return logs
+
+
+def _steps(
+    log_density: Value, variables: Sequence[Variable], arrays: list[Expr]
+) -> tuple[dict[Variable, Floats], list[Expr]]:
+    """Fixed cuts for the variable along which the rows jump, and the switches that those leave.
+
+    A rule that spanned the jumps could step over a narrow spike between two of them.
+    """
+    for variable in variables if arrays and len(variables) > 1 else ():
+        own = {each: solved(each, variable) for each in arrays if each.variables == {variable}}
+        if row_jumps(log_density, variable) and own and all(own.values()):
+            places = [np.ravel(zeros) for found in own.values() if found for zeros in found.zeros]
+            rest, edges = [each for each in arrays if each not in own], edges_from(places, variable)
+            if edges.size <= _MOST_KINKS and (len(variables) > 2 or not rest):
+                return {variable: edges[1:-1]}, rest
+    return {}, arrays
 
 
 def _extremes(values: list[Value], arrays: list[Expr]) -> list[Expr]:

@@ -78,6 +78,11 @@ class PeakRule:
         if not (cells.is_exact and cells.is_smooth):
             self.error[self.log_total == -np.inf] = np.inf
 
+    @functools.cached_property
+    def _densities(self) -> Floats:
+        """The log-density at each peak."""
+        return self.patches.cells.log_at([*[each[self.row] for each in self.patches.given], *self.values.T])
+
     def _noise(self) -> Floats:
         """The relative error that rounding alone leaves: that of the heights and that of the points."""
         beside = self.patches.locate(self.patch, self.peaks.position, 0.1 * self._frames.mT)[0]
@@ -124,8 +129,13 @@ class PeakRule:
         columns, log_jacobian, limits, offsets = self._locate(members, points)
         logs = np.fmax(self.patches.cells.log_at(columns) + log_jacobian, -np.inf)[:, 0]
         if blurred is not None:
-            for (lo, hi), x in zip(limits, columns[len(self.patches.given) :], strict=True):
+            own = zip(self.patches.cells.levels, limits, columns[len(self.patches.given) :], strict=True)
+            for level, (lo, hi), x in own:
                 flagged = is_blurred(lo, hi, x)[:, 0]
+                if level.steps.size:
+                    # Much of a narrow cell is near its ends, which does no harm unless a pole is there.
+                    is_pole = logs - log_jacobian[:, 0] > self._densities[self._active[members]] + 3
+                    flagged &= is_pole | np.isinf(hi - lo)[:, 0]
                 np.maximum.at(blurred, members[flagged], logs[flagged])
         return logs + self._log_share(members, offsets) if self._partners.shape[1] > 1 else logs
 
@@ -180,7 +190,8 @@ class PeakRule:
     def may_diverge(self, log_size: Callable[[Columns], Floats]) -> bool:
         """Whether the density times exp(log_size(columns)) fails to decay along some ray."""
         columns, logs = self._rays
-        return bool(_fails_to_decay(logs + log_size(columns).reshape(logs.shape)).any())
+        logs = logs + log_size(columns).reshape(logs.shape)
+        return bool(_fails_to_decay(logs).any() or (logs == np.inf).any())
 
     def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
         """The (n, d) values of one draw from each of `rows`."""

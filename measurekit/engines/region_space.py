@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from measurekit.engines.batch import Batch
-from measurekit.engines.cells import Columns, Point
+from measurekit.engines.cells import Point
 from measurekit.engines.peak_rule import Nodes
 from measurekit.engines.region_mode import highest_point
 from measurekit.engines.summed import Integrand, Summed
 from measurekit.engines.switches import switches_of
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Program, Value, Variable
+from measurekit.expr import Program, Value, Variable, log_of
 from measurekit.numerics.cubature.groups import draw_by
 from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
 from measurekit.numerics.quadrature.panels import Floats
@@ -72,9 +72,11 @@ class SpaceRegion:
             mass, total, size = mass + weights.sum(), total + terms.sum(), size + np.abs(terms).sum()
             change += terms @ part.doubt
             frontier += np.abs(terms[part.is_frontier]).sum()
+        # In logs, since a function that overflows far out is the likeliest to diverge.
+        log_size = Program([log_of(program.outputs[0])], self.variables)
         rules = [batch.rule for batch in summed.batches if batch.rule is not None]
         is_sure = 0 < size < math.inf and abs(change) + _TAIL_LAYERS * frontier <= self.accuracy / 2 * size
-        if is_sure and not any(rule.may_diverge(partial(_log_size, program)) for rule in rules):
+        if is_sure and not any(rule.may_diverge(lambda at: log_size.first(*at)) for rule in rules):
             return float(total / mass)
         return None
 
@@ -134,7 +136,3 @@ def _batch_nodes(batch: Batch, log_total: float) -> Iterator[Nodes]:
     else:
         for nodes in batch.rule.nodes():
             yield nodes._replace(is_frontier=nodes.is_frontier | (nodes.log_weights < log_total - 40))
-
-
-def _log_size(program: Program, columns: Columns) -> Floats:
-    return np.log(np.abs(program.first(*columns), dtype=float))

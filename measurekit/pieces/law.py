@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value, is_traced, stable
+from measurekit.expr.node import Primitive, register
 from measurekit.numerics.quadrature.integral import log_window
 from measurekit.numerics.special.logspace import log_diff_exp, log_sum_exp
 from measurekit.sets.matching import EPSILON
@@ -57,6 +58,8 @@ def log_window_mass(whole: Any, part: Any, midpoint: Any) -> Any:
 
 
 _log_window = stable(log_window_mass)
+_is_nearer = register(Primitive("is_nearer", np.less, boolean=True))
+"""Picks one of two routes to the same value, so unlike a comparison it marks no kink."""
 
 
 def log_between(
@@ -64,7 +67,7 @@ def log_between(
 ) -> Value:
     """The log mass of (lo, hi], from the nearer tail, and directly where the difference would cancel."""
     lower, upper = ([log_tail(law, parameters, ends, x, side) for x in (lo, hi)] for side in (False, True))
-    from_below = lower[1] < upper[0]
+    from_below = _is_nearer(lower[1], upper[0])
     whole, part = np.where(from_below, lower[1], upper[0]), np.where(from_below, lower[0], upper[1])
     if is_traced(whole, part):
         midpoint = -np.inf if discrete else np.log(hi - lo) + law.log_density(lo / 2 + hi / 2, *parameters)

@@ -5,18 +5,10 @@ import pytest
 from scipy import special, stats
 
 import measurekit as mk
+from tests.compare import grid
 
 FLAT, POSITIVE = mk.Lebesgue(), mk.Lebesgue(mk.Positive)
 RECIPROCAL = POSITIVE.with_density(lambda s: 1 / s)
-
-
-def grid(*axes, order=24):
-    """The nodes along each axis, given its panels' edges, and their weights."""
-    x, w = np.polynomial.legendre.leggauss(order)
-    halves = [np.diff(edges)[:, None] / 2 for edges in axes]
-    nodes = [(np.array(e[:-1])[:, None] + h * (x + 1)).ravel() for e, h in zip(axes, halves, strict=True)]
-    weights = np.meshgrid(*[(h * w).ravel() for h in halves], indexing="ij")
-    return *np.meshgrid(*nodes, indexing="ij"), np.prod(weights, axis=0)
 
 
 def overdispersed(rows):

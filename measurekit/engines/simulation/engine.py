@@ -18,6 +18,7 @@ from measurekit.engines.simulation.ridges import endless_ridge
 from measurekit.engines.simulation.search import all_peaks, confined, first_peaks
 from measurekit.engines.simulation.tails import Tails
 from measurekit.engines.simulation.target import Points, Target
+from measurekit.engines.steps import require_no_unseen_spike
 from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Program, Value, Variable, is_traced, lower, substitute
 from measurekit.expr.gradient import Gradient
@@ -113,21 +114,26 @@ class Simulation:
                 "Restrict the density to a range of finite mass."
             )
         with np.errstate(all="ignore"):
-            peaks = self._peaks
-            sound = [each for each in peaks if each.converged or not self._target.is_far_out(each.point)]
-            try:
-                if len(sound) < len(peaks):
-                    # Importance sampling would miss the neck, and its weights would not show that.
-                    raise NotConvergedError(
-                        "The density grows without bound, as in a funnel. Write such a parameter as "
-                        "mu + tau * z, with z standard."
-                    )
-                return Importance(self._target, peaks, self.effort)
-            except NotConvergedError as error:
-                # Chains cross neither between peaks nor between whole numbers.
-                if len(sound) > 1 or self._target.is_counted:
-                    raise
-                return Chains(self._target, (sound or peaks)[0], self.effort, str(error))
+            found = self._sampler()
+            require_no_unseen_spike(self.log_density, found.draws.at, int(found.draws.shares.argmax()))
+        return found
+
+    def _sampler(self) -> Importance | Chains:
+        peaks = self._peaks
+        sound = [each for each in peaks if each.converged or not self._target.is_far_out(each.point)]
+        try:
+            if len(sound) < len(peaks):
+                # Importance sampling would miss the neck, and its weights would not show that.
+                raise NotConvergedError(
+                    "The density grows without bound, as in a funnel. Write such a parameter as "
+                    "mu + tau * z, with z standard."
+                )
+            return Importance(self._target, peaks, self.effort)
+        except NotConvergedError as error:
+            # Chains cross neither between peaks nor between whole numbers.
+            if len(sound) > 1 or self._target.is_counted:
+                raise
+            return Chains(self._target, (sound or peaks)[0], self.effort, str(error))
 
     @property
     def log_total(self) -> float:

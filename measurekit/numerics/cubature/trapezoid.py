@@ -96,6 +96,11 @@ def trapezoid(
             log_totals[rows], change = grid.log_totals()
             # A change far below what the one before foretold is luck.
             error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
+            if is_smooth and grid.logs[0].size * 2**dimension > _MOST_NODES:
+                # The change is the error of the coarser rule. With no room to halve again, the finer one is
+                # credited with the last gain, though it is due that gain's square.
+                is_quick = change < changes[rows] / 100
+                error = np.where(is_quick, error * error / changes[rows], error)
             changes[rows] = np.minimum(change, 1.0)
             is_met = error <= tolerance[rows]
             errors[rows[is_met]] = error[is_met]
