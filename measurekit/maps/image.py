@@ -12,6 +12,7 @@ from measurekit.expr import Value, Variable, is_traced, show
 from measurekit.expr import primitives as p
 from measurekit.maps.atoms import atom_at, moved_atoms
 from measurekit.maps.bends import NeedsNumbersError, bend_of, cells_of
+from measurekit.maps.binning import binned, count_behind
 from measurekit.maps.naming import as_image, by_levels, by_rule, named, rebased
 from measurekit.maps.placing import bent, inside, moved, unbent
 from measurekit.maps.saturation import desaturated, from_end, in_logs
@@ -20,6 +21,7 @@ from measurekit.maps.stairs import rounded
 from measurekit.maps.steps import Step, range_of
 from measurekit.maps.wrapping import period_of, wrapped
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.levels import Quantile
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.quantiles import LEAST_SHARE, bulk_of_run, quantile
 from measurekit.pieces.requirements import require
@@ -74,6 +76,8 @@ def _through(piece: Piece, steps: list[Step]) -> list[Piece]:
     if isinstance(piece, Stretch):
         if (known := by_rule(piece, step) or by_levels(piece, step)) is not None:
             return _each(known, rest)
+        if isinstance(op := step.value.op, Quantile) and step.value.args[-1] is step.variable:
+            return _each(_counted(piece, op, step), rest)
         piece = as_image(piece) if step.value.op in (p.LOG, p.LOGIT) else piece
     if (straight := unbent(piece, step)) is not None:
         return _through(straight, rest)
@@ -129,6 +133,23 @@ def _moved_through(piece: Stretch | Run, shift: Value, scale: Value, rest: list[
     for part in moved(piece, shift, scale):
         source, again = isinstance(part, Stretch | Run) and desaturated(part) or (part, [])
         found += _through(source, [*again, *rest])
+    return found
+
+
+def _counted(piece: Stretch, op: Quantile, step: Step) -> list[Piece]:
+    """The image under the quantiles of a count, with each half of the levels taken in logs from its end."""
+    if (run := count_behind(op, piece)) is None:
+        raise UnsupportedError(
+            "The quantiles of a batch, a mixture with atoms or gaps, or a law with unknown parameters "
+            "can map only a uniform law on (0, 1), and no quantiles can map mass outside that. Write the map "
+            "with np.where or np.digitize, or by its formula."
+        )
+    t = step.variable
+    found: list[Piece] = []
+    for upper, window, level in ((False, Window(0.0, 0.5), t), (True, Window(0.5, 1.0), 1 - t)):
+        for logs in _each(inside(piece, window), step.spelt(np.log(level)).chain()):
+            assert isinstance(logs, Stretch)
+            found.append(binned(logs, run, upper != op.upper))
     return found
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from measurekit.analysis.branches import Monotone
 from measurekit.analysis.monomials import tidy
 from measurekit.analysis.solve import depends
-from measurekit.errors import UnsupportedError
 from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute
 from measurekit.expr import primitives as p
 from measurekit.maps.bends import bend_of
@@ -104,11 +103,6 @@ def by_levels(piece: Stretch, step: Step) -> list[Piece] | None:
     if isinstance(op, Quantile) or op.is_quantile:
         is_unit = piece.is_plain and (piece.lo, piece.hi) == (0, 1) and not piece.is_bent
         is_flat = is_unit and (piece.law is Flat or not depends(tidy(piece.log_density(_SHARE)), _SHARE))
-        if not is_flat and isinstance(op, Quantile):
-            raise UnsupportedError(
-                "The quantiles of a batch, or of a law with atoms, gaps or unknown parameters, can map only "
-                "a uniform law on (0, 1). Write the map with np.where or np.digitize, or by its formula."
-            )
         return [each.weighted(piece.total) for each in pieces] if is_flat else None
     is_own = len(pieces) == 1 and (piece is pieces[0] or not any(piece.cut) and _are_alike(piece, pieces[0]))
     return [uniform] if is_own else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,8 +13,10 @@ from measurekit.expr import Value, Variable
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import Pieces
+from measurekit.pieces.squeezed import engine_in_points
 
 if TYPE_CHECKING:
+    from measurekit.pieces.curve import Curve
     from measurekit.pieces.line import Line
 
 _REMOTE = -1e6
@@ -89,12 +92,25 @@ def mean_of(pieces: Pieces) -> float:
         return np.nan
 
 
+def _of_points(line: Line, function: Callable[[Value], Value]) -> float:
+    """An average over a curve, taken in the point itself where much of the mass has no float of its own."""
+    try:
+        return _average(line, function(line.point(line.engine.variable)))
+    except NotConvergedError:
+        if line.discrete or not cast("Curve", line.frame).has_formulas:
+            raise
+        engine = engine_in_points([line])
+        if not abs(engine.log_total - line.unweighted_total().log) < 1e-9:
+            raise
+        return engine.average(function(engine.variable))
+
+
 def bent_mean(pieces: Pieces) -> float:
     line = _line(pieces)
     if not _has_mass(line) or line.total.is_zero:
         return np.nan
     try:
-        return _average(line, line.point(line.engine.variable))
+        return _of_points(line, lambda x: x)
     except UndefinedError:
         return np.nan
 
@@ -103,7 +119,7 @@ def bent_variance(pieces: Pieces) -> float:
     mean, line = bent_mean(pieces), _line(pieces)
     if not np.isfinite(mean):
         return abs(mean)
-    return _average(line, (line.point(line.engine.variable) - mean) ** 2)
+    return _of_points(line, lambda x: (x - mean) ** 2)
 
 
 def _from_start(line: Line) -> Line | None:

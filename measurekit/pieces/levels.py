@@ -72,7 +72,7 @@ class Levels:
             return self.primitive(True, upper)(level)
         found = quantiles.quantile(self.pieces, level, upper)
         if is_traced(level) and _IN_MAP.get() and not self._shares_variables(level):
-            return Quantile("quantile", _first, pieces=self.pieces)(found, level)
+            return Quantile("law.quantile", _first, pieces=self.pieces, upper=upper)(found, level)
         return found
 
     def _shares_variables(self, level: Value) -> bool:
@@ -120,7 +120,7 @@ class Levels:
             return (sign * np.exp(-log if is_quantile else log),)
 
         return Level(
-            "log" * is_log + (("cdf", "sf"), ("quantile", "isf"))[is_quantile][upper],
+            "law." + "log" * is_log + (("cdf", "sf"), ("quantile", "isf"))[is_quantile][upper],
             function,
             partials,
             domain=(lo, hi) if is_quantile else self._ends,
@@ -153,6 +153,7 @@ class Quantile(Primitive):
     """Marks its first argument as the quantile of `pieces` at its second, for laws that have no `Level`."""
 
     pieces: Pieces
+    upper: bool
 
 
 def _first(value: Any, level: Any) -> Any:

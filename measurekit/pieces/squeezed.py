@@ -62,7 +62,7 @@ def mended_mass(piece: Any, lo: Value, hi: Value) -> tuple[Any, Any] | None:
     return is_open, by_member(_mass, [piece], np.where(is_open, lo, np.nan), hi) + piece.weight.log
 
 
-def _engine(pieces: Pieces) -> LineDensity:
+def engine_in_points(pieces: Pieces) -> LineDensity:
     piece: Any = pieces[0]
     if "_in_points" not in piece.__dict__:
         x = Variable("x", lo=float(piece.lo), hi=float(piece.hi))
@@ -72,14 +72,14 @@ def _engine(pieces: Pieces) -> LineDensity:
 
 
 def _mass(pieces: Pieces, lo: Any, hi: Any) -> Any:
-    return np.nan if np.all(np.isnan(lo)) else _engine(pieces).log_between(lo, hi)
+    return np.nan if np.all(np.isnan(lo)) else engine_in_points(pieces).log_between(lo, hi)
 
 
 def _density(pieces: Pieces, x: Any) -> Any:
     x = np.asarray(x)
     if np.all(np.isnan(x)):
         return x
-    engine = _engine(pieces)
+    engine = engine_in_points(pieces)
     found = np.array(np.broadcast_to(engine.formula(x), x.shape))
     for end, side in ((engine.lo, 1), (engine.hi, -1)):
         if (

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from scipy import integrate, stats
-from scipy.special import expit, log_ndtr, logit, ndtr, ndtri, ndtri_exp
+from scipy.special import expit, log_ndtr, logit, ndtr, ndtri, ndtri_exp, polygamma
 
 import measurekit as mk
 from tests.compare import close
@@ -25,6 +25,27 @@ def test_a_copula_margin_keeps_both_tails():
     close(law.pdf(y), np.exp(z / 2 - 0.125) * REFERENCE.pdf(y))
     mean = integrate.quad(lambda z: REFERENCE.isf(ndtr(-z)) * stats.norm.pdf(z, 0.5), -12, 12)[0]
     close(law.mean(), mean)
+
+
+def test_a_count_serves_as_a_copula_margin():
+    def model(mu):
+        return mk.Normal(mu, 1).map(lambda z: mk.Poisson(3).quantile(ndtr(z)))
+
+    k = np.arange(60)
+    masses = -np.diff(ndtr(0.5 + ndtri(stats.poisson.sf(np.arange(-1, 60), 3))))
+    law = pickle.loads(pickle.dumps(model(0.5)))
+    close(law.pdf(k), masses)
+    close([law.mean(), law.sf(40)], [k @ masses, ndtr(0.5 + ndtri(stats.poisson.sf(40, 3)))])
+    close(mk.likelihood(model, [0, 3, 30]).log(mu=0.5), np.log(masses[[0, 3, 30]]).sum())
+
+
+def test_the_upper_quantiles_of_a_count_fall():
+    close(mk.Beta(2, 1).map(mk.Poisson(3).isf).sf([0, 4]), stats.poisson.sf([0, 4], 3) ** 2)
+
+
+def test_the_moments_of_logs_whose_source_underflows():
+    close(mk.Gamma(1e-3, rate=1e-3).map(np.log).var(), polygamma(1, 1e-3), 1e-8)
+    close(mk.Beta(1e-3, 1e-3).map(logit).var(), 2 * polygamma(1, 1e-3), 1e-8)
 
 
 def test_a_cdf_is_flat_off_its_support():
@@ -53,7 +74,8 @@ def test_quantiles_serve_in_models():
     ("source", "f"),
     [
         (NORMAL, GAMMA.quantile),
-        (mk.Beta(2, 1), mk.Poisson(3).quantile),
+        (NORMAL, mk.Poisson(3).quantile),
+        (mk.Beta(2, 1), NORMAL.censor(0).quantile),
         (UNIT, lambda u: mk.Exponential(rate=1 + u).quantile(u)),
     ],
 )
