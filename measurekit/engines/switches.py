@@ -50,8 +50,20 @@ def switches_of(values: list[Value], variables: list[Variable]) -> Switches:
             switch = lift(trigger(each))
             for entry in elements(switch) if switch.shape and switch.size <= _LONGEST_OPENED else [switch]:
                 found.update(dict.fromkeys(smooth_cases(entry)))
+        if each.op in (p.ABS, p.LOG) and not each.shape:
+            found.update(dict.fromkeys(_square_roots(each.args[0])))
         has_others |= each.op is REDUCE and each.attr in (np.maximum, np.minimum)
     return Switches([s for s in found if not s.shape], [s for s in found if s.shape], has_others)
+
+
+def _square_roots(value: Expr) -> list[Expr]:
+    """What vanishes where a sum of squares of several variables does. It keeps its sign, yet has a pole."""
+    if value.op is not p.ADD or not 1 < len(value.variables) <= 3:
+        return []
+    terms = m.polynomial(value)
+    if not all(len(term) == 1 and term[0][1] == 2 and number > 0 for term, number in terms.items()):
+        return []
+    return [case for ((base, _),) in terms for case in smooth_cases(base)]
 
 
 def smooth_cases(switch: Value) -> list[Expr]:

@@ -114,3 +114,10 @@ def test_a_mean_that_a_heavy_scale_destroys():
 
 def test_a_sawtooth_is_not_taken_for_a_line():
     close(mk.Joint(x=UNIT, y=UNIT).expect(lambda x, y: (x + y) % 1), 0.5, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "inverse", [lambda x, y: 1 / (x * x + y * y), lambda x, y: 1 / ((x - 1) ** 2 + y**2)]
+)
+def test_an_average_that_diverges_at_one_point_of_the_plane(inverse):
+    assert mk.Joint(x=mk.Normal(0, 1), y=mk.Normal(0, 1)).expect(inverse) == np.inf
