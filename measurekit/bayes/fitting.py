@@ -113,9 +113,15 @@ def _summits(chart: Chart, start: Mapping[str, Any]) -> list[_Summit]:
     rng = np.random.default_rng(0)
     for _ in range(_MOST_SEARCHES):
         peaks = first_peaks(tilted, rng)
-        starts = np.array([peak.point for peak in (*all_peaks(tilted, peaks, rng), *peaks)])
-        for peak in climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200):
-            found.append(surface.polished(np.concatenate(list(plain.placed(peak.point[None]).values()))))
+        peaks = [*all_peaks(tilted, peaks, rng), *peaks]
+        starts = np.array([peak.point for peak in peaks])
+        frames = np.array([peak.frame if peak.converged else np.eye(len(variables)) for peak in peaks])
+        for peak in climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200, frames=frames):
+            steps = np.vstack([0 * peak.point, _SPACING * peak.frame.T])
+            point, *beside = np.column_stack(list(plain.placed(peak.point + steps).values()))
+            frame = (np.array(beside) - point).T / _SPACING
+            is_sound = peak.converged and np.isfinite(np.linalg.slogdet(frame)[1])
+            found.append(surface.polished(point, frame[None] if is_sound else None))
         if any(each.frame is not None for each in found):
             break
     return found
@@ -156,10 +162,12 @@ class _Natural:
     def slope(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.height(points), self._gradient(points)[1]
 
-    def polished(self, point: np.ndarray) -> _Summit:
+    def polished(self, point: np.ndarray, frames: np.ndarray | None = None) -> _Summit:
         peak = Peak(point, float(self.height(point[None])[0]), np.eye(len(point)), False)
         if peak.height > -np.inf:
-            (peak,) = climb(self.height, self.slope, point[None], tolerance=1e-4, most_steps=40)
+            (peak,) = climb(
+                self.height, self.slope, point[None], tolerance=1e-4, most_steps=40, frames=frames
+            )
         else:
             peak = peak._replace(height=float(np.nan_to_num(self._program.first(*point), nan=-np.inf)))
         point, frame = peak.point, None

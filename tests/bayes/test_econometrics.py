@@ -188,3 +188,13 @@ def test_a_beta_binomial_hierarchy_under_its_usual_vague_prior(has_chances):
     model = (lambda q: mk.Binomial(n, q)) if has_chances else (lambda a, b: mk.BetaBinomial(n, a, b))
     share = mk.posterior(prior, model, k).expect(lambda a, b: a / (a + b))
     assert share == pytest.approx(np.average(mean, weights=weights), rel=1e-8)
+
+
+def test_a_cubic_in_calendar_years():
+    year = np.arange(1950.0, 2020)
+    X, y = np.vander(year, 4, increasing=True), np.random.default_rng(0).normal(0.01 * (year - 1980) ** 2)
+    fit = mk.likelihood(lambda b, s: mk.Normal(X @ b, s), y).mle()
+    centred = np.polynomial.Polynomial.fit(year, y, 3)
+    assert np.all(np.abs(fit.estimate["b"] - centred.convert().coef) < 1e-6 * fit.se["b"])
+    precision = np.linalg.qr(np.vander(year - 1985, 4, increasing=True)).R[3, 3]
+    assert fit.se["b"][3] == pytest.approx(np.std(y - centred(year)) / abs(precision), rel=1e-5)

@@ -53,15 +53,17 @@ def climb(
     tolerance: float = 1e-6,
     spacing: float = 1e-3,
     most_steps: int = 100,
+    frames: Floats | None = None,
 ) -> list[Peak]:
     """The distinct peaks that are not `known`, highest first. `height` is -inf where a point is barred.
 
     `tolerance` is the distance left to a peak and `spacing` that between differenced gradients, both in
-    standard deviations. A wide spacing sees the curvature of a function with kinks.
+    standard deviations. A wide spacing sees the curvature of a function with kinks. `frames` are those of
+    an earlier climb: on the crest of a thin ridge, differences in any other frame are mostly rounding.
     """
     points = np.array(starts, dtype=float)
     heights = height(points)
-    frames = np.tile(np.eye(points.shape[1]), (len(points), 1, 1))
+    frames = np.tile(np.eye(points.shape[1]), (len(points), 1, 1)) if frames is None else frames
     stalls = np.zeros(len(points), dtype=int)
     found: list[Peak] = []
     for remaining in reversed(range(most_steps)):
