@@ -112,8 +112,11 @@ class PeakRule:
     def _integrate(self, tolerance: Floats) -> tuple[Floats, Floats]:
         blurred = np.full(len(tolerance), -np.inf)
         field = functools.partial(self._field, blurred=blurred)
+        cells = self.patches.cells
+        # Nested panels in three variables would not get through the cells of many rows.
+        is_last_resort = cells.is_smooth and any(level.steps.size for level in cells.levels)
         totals, errors, self._grids = trapezoid(
-            field, self.patches.dimension, tolerance, self.patches.cells.is_smooth
+            field, self.patches.dimension, tolerance, cells.is_smooth, is_last_resort
         )
         # Mass where floats cannot tell a point from a pole, or from infinity, needs the careful route.
         errors[blurred - self.peaks.height[self._active] > np.log(tolerance) - 3] = np.inf

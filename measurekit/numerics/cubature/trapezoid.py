@@ -64,11 +64,11 @@ class Grid:
 
 
 def trapezoid(
-    field: Field, dimension: int, tolerance: Floats, is_smooth: bool
+    field: Field, dimension: int, tolerance: Floats, is_smooth: bool, is_last_resort: bool = False
 ) -> tuple[Floats, Floats, list[Grid]]:
     """Each row's log integral and relative error, and the grids of the rows that met their tolerance.
 
-    The error of the others is infinite.
+    The error of the others is infinite. As a last resort, the finest grid's error is judged less warily.
     """
     count = len(tolerance)
     log_totals, errors = np.full(count, -np.inf), np.full(count, np.inf)
@@ -96,11 +96,9 @@ def trapezoid(
             log_totals[rows], change = grid.log_totals()
             # A change far below what the one before foretold is luck.
             error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
-            if is_smooth and grid.logs[0].size * 2**dimension > _MOST_NODES:
-                # The change is the error of the coarser rule. With no room to halve again, the finer one is
-                # credited with the last gain, though it is due that gain's square.
-                is_quick = change < changes[rows] / 100
-                error = np.where(is_quick, error * error / changes[rows], error)
+            if is_last_resort and np.prod(2 * np.array(grid.logs.shape[1:]) - 1) > _MOST_NODES:
+                # The change is the coarser rule's error, of which a quickly converging rule keeps a fraction.
+                error = np.where(change < changes[rows] / 100, error / 8, error)
             changes[rows] = np.minimum(change, 1.0)
             is_met = error <= tolerance[rows]
             errors[rows[is_met]] = error[is_met]
