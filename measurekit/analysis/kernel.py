@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +17,7 @@ from measurekit.expr import Expr, Value, Variable, is_traced, lower, structure, 
 from measurekit.expr import primitives as p
 
 _MOST_TERMS = 2000
+_judge: ContextVar[Callable[[Value], bool | None]] = ContextVar("judge", default=decide)
 
 
 @dataclass
@@ -87,7 +91,18 @@ def same(a: Value, b: Value) -> bool:
 
 def surely(*conditions: Value) -> bool:
     """Whether all hold for almost every value of the other variables."""
-    return all(decide(each) is True if is_traced(each) else bool(np.all(each)) for each in conditions)
+    judge = _judge.get()
+    return all(judge(each) is True if is_traced(each) else bool(np.all(each)) for each in conditions)
+
+
+@contextlib.contextmanager
+def judged_by(judge: Callable[[Value], bool]) -> Iterator[None]:
+    """Let `surely` ask something that knows more about the variables than their ranges."""
+    token = _judge.set(judge)
+    try:
+        yield
+    finally:
+        _judge.reset(token)
 
 
 def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[Value, Value, Value]:

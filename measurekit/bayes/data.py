@@ -13,6 +13,7 @@ import numpy as np
 from measurekit.bayes.between import Between, Windows
 from measurekit.errors import InvalidDataError
 from measurekit.expr import show
+from measurekit.expr.tracing import refuse_symbols
 from measurekit.pieces.piece import Shape
 from measurekit.sets.matching import EPSILON, ULPS
 from measurekit.sets.point_lists import as_labels, label_array
@@ -168,6 +169,7 @@ def read_data(array: np.ndarray, event_shape: Shape, as_labels: bool) -> tuple[D
         )
         return data, layout
     if flat.size and flat.dtype.kind not in "biuf":
+        refuse_symbols(flat)
         flat = _numbers(Data(flat.astype(object), 0.0, width=width), flat.dtype.kind)
     precision = max(float(np.finfo(flat.dtype).eps), EPSILON) if flat.dtype.kind == "f" else EPSILON
     data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width)

@@ -8,6 +8,7 @@ from measurekit.analysis.kernel import kernel_of, same
 from measurekit.bayes.data import Data
 from measurekit.errors import InvalidDataError
 from measurekit.expr import Variable, as_value, show
+from measurekit.expr.symbols import SymbolsFound, is_sympy
 from measurekit.measures.measure import Measure
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.stretch import Stretch
@@ -18,6 +19,10 @@ class NormalSummary:
     """`n` rows with this mean and variance (divisor n - 1), as data for a normal model."""
 
     def __init__(self, *, n: Any, mean: Any, var: Any) -> None:
+        self._has_symbols = any(map(is_sympy, (n, mean, var)))
+        if self._has_symbols:
+            self.n, self.mean, self.var = n, mean, var
+            return
         for name, value in (("n", n), ("mean", mean), ("var", var)):
             if np.ndim(value := as_value(value, name)) or not np.isfinite(value):
                 raise InvalidDataError(
@@ -34,6 +39,8 @@ class NormalSummary:
 
     def rows_for(self, models: list[Measure], shapes: list[Shape]) -> Data:
         """Two values that count n / 2 times each have the same sum and the same sum of squares."""
+        if self._has_symbols:
+            raise SymbolsFound
         if any(shapes) or not all(map(_is_normal, models)):
             raise InvalidDataError(
                 "A mean and a variance sum up the rows only where each has the same normal law. Pass the "

@@ -11,6 +11,7 @@ import functools
 import itertools
 import math
 import operator
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ Value: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 _LARGEST_INTERNED_ARRAY = 4096
+
+FOREIGN_LEAVES: list[Callable[[Any], Any]] = []
+"""Filled by `symbols`: each gives the leaf for an object that is no number, or None."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +189,10 @@ class Expr:
             "scipy.special in place of math, float and int, and np.stack([...]) to build a vector."
         )
 
+    def _sympy_(self) -> None:
+        """Declining leaves `symbol * traced` to our own operator."""
+        raise sys.modules["sympy"].SympifyError("a traced value")
+
     def __setitem__(self, key: Any, value: Any) -> None:
         raise UntraceableError("A traced array cannot be assigned to. Build it with np.stack or np.where.")
 
@@ -281,6 +289,10 @@ def _number(value: float) -> Expr:
     return node(CONSTANT, (), (), np.float64(value) + 0.0)
 
 
+def _foreign(value: Any) -> list[Expr]:
+    return [found for read in FOREIGN_LEAVES if (found := read(value)) is not None]
+
+
 def lift(value: Value) -> Expr:
     """`value` as a node. An array is copied, so later changes to it have no effect."""
     if isinstance(value, Expr):
@@ -288,7 +300,9 @@ def lift(value: Value) -> Expr:
     if type(value) in (float, int, np.float64):
         return _number(value)
     array = np.asarray(value)
-    if array.dtype == object and any(isinstance(entry, Expr) for entry in array.flat):
+    if array.dtype == object and any(isinstance(entry, Expr) or _foreign(entry) for entry in array.flat):
+        if not array.ndim and not isinstance(value := array.item(), Expr):
+            return _foreign(value)[0]
         return Expr.numpy_function(np.stack, ([lift(entry) for entry in array.flat],), {}).reshape(
             array.shape
         )

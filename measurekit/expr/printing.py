@@ -55,7 +55,7 @@ def _spell(at: Expr, args: list[tuple[str, int]]) -> tuple[str, int]:
         return args[place][0] if args[place][1] >= binding else f"({args[place][0]})"
 
     if isinstance(at, Variable):
-        return at.name, _ATOM
+        return at.name or str(at), _ATOM
     if at.op is CONSTANT:
         text = show(at.attr)
         return text, 6 if text.startswith("-") else _ATOM

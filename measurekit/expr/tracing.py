@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.errors import MeasureError, UntraceableError
 from measurekit.expr.node import Expr, Value, lift
+from measurekit.expr.symbols import SymbolsFound, has_symbols, is_sympy
 
 
 def argument_names(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
@@ -34,6 +35,11 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
             raise cause from None
         if not any(isinstance(value, Expr) for value in (*args, *kwargs.values())):
             raise
+        if type(error).__name__ == "SympifyError":
+            raise UntraceableError(
+                "SymPy's functions cannot take a traced value. Write np.exp(t * x) in place of "
+                "sympy.exp(t * x), and x == t in place of t == x."
+            ) from error
         text = str(error)
         if (
             isinstance(error, KeyError)
@@ -56,15 +62,34 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
         raise
 
 
+def refuse_symbols(value: Any) -> None:
+    if any(is_sympy(entry) or has_symbols(entry) for entry in getattr(value, "flat", [value])):
+        raise SymbolsFound
+
+
+def with_symbols(value: Any, name: str) -> Value:
+    """`as_value`, with SymPy expressions as leaves."""
+    try:
+        return as_value(value, name)
+    except SymbolsFound:
+        return lift(value)
+
+
 def as_value(value: Any, name: str, copy: bool = True) -> Value:
     """An argument as a float, a read-only float array (our own if `copy`), or an expression."""
-    if type(value) is float or isinstance(value, Expr):
+    if type(value) is float:
+        return value
+    if isinstance(value, Expr):
+        if has_symbols(value):
+            raise SymbolsFound
         return value
     if type(value) is int:
         return float(value)
     array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
-    if array.dtype == object and any(isinstance(entry, Expr) for entry in array.flat):
-        return lift(array)
+    if array.dtype == object:
+        refuse_symbols(array)
+        if any(isinstance(entry, Expr) for entry in array.flat):
+            return lift(array)
     textual = array.dtype == object and any(
         isinstance(entry, str | bytes) or entry is None for entry in array.flat
     )

@@ -12,10 +12,11 @@ import numpy as np
 from measurekit.charts.vectors import Block
 from measurekit.errors import NotNormalizedError, UnsupportedError
 from measurekit.expr import Value, is_traced, shape_of, show
+from measurekit.expr.symbols import SymbolsFound
 from measurekit.families.declarations import read_domains, read_reference, settle_formulas
 from measurekit.families.domains import Domain
 from measurekit.families.memberwise import MemberwiseBlock
-from measurekit.measures.arguments import broadcast, quiet
+from measurekit.measures.arguments import broadcast, in_symbols, quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms
@@ -131,9 +132,13 @@ class Family(Measure):
             wanted = "exactly one of" if len(one_of) > 1 else f"its {next(iter(one_of))} given by name, as"
             raise TypeError(f"{owner} needs {wanted} {spellings}, since conventions differ.")
         domains, are_numbers = self._domains, True
-        for name, value in given.items():
-            given[name] = value = domains[name].read(value, name, owner)
-            are_numbers = are_numbers and type(value) is float
+        try:
+            for name, value in given.items():
+                given[name] = value = domains[name].read(value, name, owner)
+                are_numbers = are_numbers and type(value) is float
+        except SymbolsFound:
+            in_symbols("Family._bind", self, given)
+            return
         fields = self.__dict__
         fields["_given"], fields["_are_numbers"], fields["batch_shape"] = given, are_numbers, ()
         if not are_numbers:

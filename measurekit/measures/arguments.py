@@ -1,6 +1,9 @@
 """Reading the arguments of queries, and shaping their answers."""
 
+import functools
+import importlib
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -8,8 +11,9 @@ import numpy as np
 
 from measurekit.analysis.branches import where_true
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Expr, Value, Variable, as_value, is_traced, lower
+from measurekit.expr import Expr, Value, Variable, as_value, call_traced, is_traced, lower
 from measurekit.expr import primitives as p
+from measurekit.expr.symbols import SymbolsFound
 from measurekit.maps.sides import preimage
 from measurekit.maps.steps import Step
 from measurekit.pieces.piece import Shape, common_shape
@@ -34,8 +38,36 @@ _SIDES = {
 
 
 def quiet(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Infinities are ordinary values inside the library, so its entry points turn NumPy's warnings off."""
-    return np.errstate(all="ignore")(function)
+    """An entry point. Infinities are ordinary values inside the library, so NumPy's warnings are off."""
+    inner = np.errstate(all="ignore")(function)
+
+    @functools.wraps(function)
+    def entry(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            return inner(*args, **kwargs)
+        except SymbolsFound:
+            if _is_inner(sys._getframe()):
+                raise
+        return in_symbols(function.__qualname__, *args, **kwargs)
+
+    return entry
+
+
+def _is_inner(entry: Any) -> bool:
+    """Whether numeric code made this call, and so must itself be taken over, rather than a user's."""
+    frame = entry.f_back
+    while frame and frame.f_code not in (entry.f_code, call_traced.__code__, _IN_SYMBOLS):
+        frame = frame.f_back
+    return frame is not None and frame.f_code is entry.f_code
+
+
+def in_symbols(entry: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Hand a call up to the `symbolic` package, which is loaded only now since it imports SymPy."""
+    with np.errstate(all="ignore"):
+        return importlib.import_module("measurekit.symbolic.dispatch").taken_over(entry, args, kwargs)
+
+
+_IN_SYMBOLS = in_symbols.__code__
 
 
 def answer(value: Value, shape: Shape = ()) -> Any:

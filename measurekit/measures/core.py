@@ -12,6 +12,7 @@ from measurekit.charts import order
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
+from measurekit.expr.symbols import SymbolsFound
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
 from measurekit.measures.labelling import label, labelled
 from measurekit.pieces import cumulative, density
@@ -130,6 +131,8 @@ class MeasureCore:
     def _restricted(self, event: Event) -> list[Piece]:
         if not callable(event):
             region = read_set(event)
+            if region.has_symbols:
+                raise SymbolsFound
         elif (found := self._set_where(UserFunction(event))) is not None:
             region = found
         else:

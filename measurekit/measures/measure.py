@@ -38,6 +38,7 @@ class Measure(ChartMaps):
     __array_ufunc__ = None
     __pandas_priority__ = 5000
     _has_names = False
+    _is_symbolic = False
     _text: str
 
     def __init__(self, pieces: Pieces, text: str, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
@@ -92,7 +93,7 @@ class Measure(ChartMaps):
             )
         from measurekit.measures.sums import summed
 
-        return summed(self, other)
+        return other.__radd__(self) if other._is_symbolic else summed(self, other)
 
     def __radd__(self, other: Any) -> Measure:
         return self if type(other) is int and other == 0 else self + other

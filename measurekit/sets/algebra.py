@@ -10,6 +10,8 @@ import numpy as np
 
 from measurekit.errors import InvalidParameterError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
+from measurekit.expr.symbols import SymbolsFound, has_symbols
+from measurekit.expr.tracing import with_symbols
 from measurekit.sets.cells import Cells
 from measurekit.sets.lattice import WHOLE_NUMBERS
 from measurekit.sets.matching import matches
@@ -26,6 +28,8 @@ class Set:
     __array_ufunc__ = None
     event_shape: tuple[int, ...] = ()
     batch_shape: tuple[int, ...] = ()
+
+    has_symbols = False
 
     @property
     def cells(self) -> Cells | None:
@@ -143,7 +147,8 @@ class Interval(Set):
             raise InvalidParameterError(
                 f"closed must be one of {', '.join(map(repr, _CLOSED))}, not {closed!r}."
             )
-        self.lo, self.hi, self.closed = as_value(lo, "lo"), as_value(hi, "hi"), closed
+        self.lo, self.hi, self.closed = with_symbols(lo, "lo"), with_symbols(hi, "hi"), closed
+        self.has_symbols = has_symbols(self.lo) or has_symbols(self.hi)
         self._window = Window(self.lo, self.hi, *_CLOSED[closed])
         self.batch_shape = np.broadcast_shapes(shape_of(self.lo), shape_of(self.hi))
         if not is_traced(self.lo, self.hi) and not np.all(self.lo <= self.hi):
@@ -178,7 +183,10 @@ class Points(Set):
     """Finitely many numbers, vectors or labels."""
 
     def __init__(self, points: Iterable[Any], *, errors: Value = 0.0) -> None:
-        self.points = read_points(points)
+        try:
+            self.points = read_points(points)
+        except SymbolsFound:
+            self.points, self.has_symbols = with_symbols(list(points), "points"), True
         self.errors = np.broadcast_to(errors, self.points.shape)
         self.event_shape = self.points.shape[1:]
 
@@ -230,6 +238,7 @@ class Points(Set):
 
 class _Complement(Set):
     def __init__(self, inner: Set) -> None:
+        self.has_symbols = inner.has_symbols
         self.inner, self.event_shape, self.batch_shape = inner, inner.event_shape, inner.batch_shape
 
     def holds(self, x: Value, error: Value = 0.0) -> Value:
@@ -254,6 +263,7 @@ class _Complement(Set):
 class _Combination(Set):
     def __init__(self, symbol: str, left: Set, right: Set) -> None:
         self.symbol, self.left, self.right = symbol, left, right
+        self.has_symbols = left.has_symbols or right.has_symbols
         self.event_shape = left.event_shape or right.event_shape
         self.batch_shape = np.broadcast_shapes(left.batch_shape, right.batch_shape)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import Expr, Value, as_value
+from measurekit.expr.symbols import SymbolsFound
 
 
 def label_array(labels: Iterable[Any]) -> np.ndarray:
@@ -36,6 +37,8 @@ def read_points(points: Any, name: str = "points") -> Value:
         points = list(points)
     try:
         numbers = as_value(points, name)
+    except SymbolsFound:
+        raise
     except (TypeError, ValueError):
         return label_array(points)
     if not isinstance(numbers, Expr) and not np.isfinite(numbers).all():

@@ -1,0 +1,1 @@
+"""Answers in SymPy, for parameters, points and data that are symbols."""

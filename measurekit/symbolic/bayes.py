@@ -1,0 +1,317 @@
+"""Posteriors and predictives in symbols."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from measurekit.bayes.between import Between
+from measurekit.bayes.data import read_array
+from measurekit.bayes.models import Signature, signature_for
+from measurekit.bayes.normal_summary import NormalSummary
+from measurekit.bayes.posterior import JointPosterior, Posterior
+from measurekit.errors import (
+    ImpossibleDataError,
+    ImproperPosteriorError,
+    InvalidDataError,
+    UndefinedError,
+    UnsupportedError,
+)
+from measurekit.expr.symbols import is_sympy
+from measurekit.symbolic.calling import called_with, read
+from measurekit.symbolic.conditioning import extended, least, under
+from measurekit.symbolic.conversion import form_of
+from measurekit.symbolic.densities import observed, stretches
+from measurekit.symbolic.facts import Facts, above
+from measurekit.symbolic.form import Form, Step
+from measurekit.symbolic.integration import integrated, total
+from measurekit.symbolic.laws import frozen, thawed
+from measurekit.symbolic.measure import Symbolic, _restored, wrapped
+from measurekit.symbolic.parts import POINT, Part, capped, is_possible, merged, smooth
+from measurekit.symbolic.tidying import log_of, named, tidy
+from measurekit.symbolic.translation import exp_of
+
+MOST_ROWS = 200
+_ROW = ("row",)  # no parameter can have this name
+
+
+class Batch(NamedTuple):
+    signature: Signature
+    data: Any
+
+
+class SymbolicPosterior(Symbolic):
+    _prior: Any
+    _latest: Signature
+    _explanations: tuple[Form, Any]
+    """Those that lost too, since a later tie can revive one, and the dimension that summaries add."""
+    _symbolic_evidence: Any
+
+    @property
+    def log_evidence(self) -> Any:
+        mass = form_of(self._prior).mass
+        if mass.has(sp.oo) and not mass.has(sp.Integral, sp.Sum):
+            raise UndefinedError(
+                "The prior is improper, so the evidence holds an arbitrary constant. Use a proper prior."
+            )
+        return named(log_of(tidy(self._symbolic_evidence / mass, self._form.facts), self._form.facts))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # for the model, which may be a lambda
+
+        return _loaded, (cloudpickle.dumps(super().__reduce__()[1]),)
+
+    def _signature(self, model: Any, covariates: Any) -> Signature:
+        latest = self._latest
+        if model is None and covariates is None and latest.fixed:
+            raise InvalidDataError(
+                "The model was fitted to the old rows' covariates. Pass covariates= for the new."
+            )
+        return signature_for(self._prior, model or latest.model, covariates)
+
+    def update(self, data: Any, model: Any = None, covariates: Any = None) -> Any:
+        return _solved(self._prior, *self._explanations, Batch(self._signature(model, covariates), data))
+
+    def predictive(self, model: Any = None, covariates: Any = None) -> Any:
+        return _averaged(self._form, self._signature(model, covariates), f"{self!r}.predictive()")
+
+
+def _loaded(state: bytes) -> Any:
+    return _restored(*pickle.loads(state))
+
+
+def _rows_of_covariates(signature: Signature) -> int | None:
+    counts = {len(column) for column in signature.fixed.values() if np.ndim(column)}
+    if len(counts) > 1:
+        raise InvalidDataError(f"The covariates have different lengths: {sorted(counts)}.")
+    return counts.pop() if counts else None
+
+
+def _model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
+    def model(**parameters: Any) -> Any:
+        columns = {
+            name: column[row] if np.ndim(column) else column for name, column in signature.fixed.items()
+        }
+        return Signature(lambda: signature.model(**parameters, **columns), None, ())()
+
+    def on(part: Part) -> Any:
+        keys = [POINT] if POINT in part.outputs else signature.names
+        return called_with(
+            model, {name: part.outputs[key] for name, key in zip(signature.arguments, keys, strict=True)}
+        )
+
+    return on
+
+
+def _with_names(form: Form, signature: Signature) -> Form:
+    """A plain prior, whose variable takes the name of the model's argument."""
+    if form.names != (POINT,):
+        return form
+    own = form.renamed(signature.names[0])
+    return replace(
+        own,
+        parts=tuple(each.with_outputs({POINT: each.outputs[own.names[0]]}) for each in own.parts),
+        names=(POINT,),
+    )
+
+
+def predictive(prior: Any, model: Any, covariates: Any = None) -> Any:
+    form = form_of(prior)
+    if not form.is_probability:
+        improper = UndefinedError(
+            "The prior is improper, so the average of the model is no probability measure."
+        )
+        form = form.normalized(UndefinedError("The prior has mass 0."), improper)[0]
+    return _averaged(form, signature_for(prior, model, covariates), f"predictive({prior!r}, model)")
+
+
+def _averaged(prior: Form, signature: Signature, text: str) -> Any:
+    form, count = _with_names(prior, signature), _rows_of_covariates(signature)
+    keys = [f"y_{row + 1}'" if count else "y'" for row in range(count or 1)]
+    for row, key in enumerate(keys):
+        form = extended(form, key, _checked(_model_on(signature, row)))
+    form = replace(form, is_probability=True).noting(Step("Average the model over the parameters"))
+
+    def outputs(part: Part) -> Any:
+        values = [thawed(part.outputs[key]) for key in keys]
+        return {POINT: frozen(np.array(values, object)) if count else part.outputs[keys[0]]}
+
+    return wrapped(wrapped(form, "")._marginal(outputs, [POINT], "")._form, text)
+
+
+def _checked(model: Callable[[Part], Any]) -> Callable[[Part], Any]:
+    def on(part: Part) -> Any:
+        measure = model(part)
+        law = form_of(measure)
+        replace(law, facts=part.known(law.facts)).require_probability(
+            "A model must have mass 1, but its mass"
+        )
+        return measure
+
+    return on
+
+
+def posterior(
+    prior: Any,
+    model: Any,
+    data: Any,
+    covariates: Any = None,
+    atol: Any = None,
+    ess: Any = None,
+    rng: Any = None,
+) -> Any:
+    if atol:
+        raise UnsupportedError("Symbolic data are exact. Omit atol.")
+    signature = signature_for(prior, model, covariates)
+    form = _with_names(form_of(prior), signature)
+    form = replace(form, parts=tuple(replace(each, dimension=0) for each in form.parts), steps=())
+    return _solved(prior, form, 0, Batch(signature, data))
+
+
+def _rows(data: Any, shape: tuple[int, ...]) -> list[Any]:
+    if isinstance(data, Between):
+        raise UnsupportedError("Between needs a prior and a model of numbers. Censor the model instead.")
+    array = np.array(read_array(data.tolist() if is_sympy(data) and data.is_Matrix else data, []), object)
+    if (
+        sum(length > 1 for length in array.shape[: array.ndim - len(shape)]) > 1
+        or array.shape[array.ndim - len(shape) :] != shape
+        and array.size
+    ):
+        raise InvalidDataError(
+            f"One observation has the shape {shape}, but the data have the shape {array.shape}."
+        )
+    rows = list(array.reshape(-1, *shape))
+    if len(rows) > MOST_ROWS:
+        raise UnsupportedError(
+            f"A symbolic posterior takes up to {MOST_ROWS} rows. Pass a count or a NormalSummary."
+        )
+    values = [None if each is None else read(each) for each in rows]
+    if missing := [
+        i
+        for i, x in enumerate(values)
+        if x is None or isinstance(x, sp.Basic) and x.has(sp.nan, sp.oo, -sp.oo)
+    ]:
+        raise InvalidDataError(
+            f"Row {missing[0]} of the data is missing or infinite. Drop or impute it first."
+        )
+    return values
+
+
+def _explained(part: Part, law: Form, value: Any, facts: Facts) -> Iterator[Part]:
+    """Assign the value to each piece of the model in turn."""
+    for piece in law.parts:
+        piece = piece.refreshed()
+        both = part * piece.with_outputs({_ROW: piece.outputs[POINT]})
+        for way in (each for own in smooth(both, facts) for each in observed(own, {_ROW: value}, facts)):
+            bare = way.with_outputs({name: x for name, x in way.outputs.items() if name != _ROW})
+            yield from (
+                each for each in integrated(bare, facts, keep=part.variables) if is_possible(each, facts)
+            )
+
+
+def _summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
+    found = stretches(replace(law, facts=part.known(law.facts)))
+    log = log_of(found[0].density, part.known(law.facts)) if len(found) == len(law.parts) == 1 else None
+    if (
+        log is None
+        or (found[0].lo, found[0].hi) != (-sp.oo, sp.oo)
+        or sp.expand(log.diff(y := found[0].x, 3)) != 0
+    ):
+        raise InvalidDataError(
+            "A mean and a variance sum up the rows only where each has the same normal law."
+        )
+    n, mean, var = map(read, (rows.n, rows.mean, rows.var))
+    return part.times(exp_of(n * log.xreplace({y: mean}) + (n - 1) * var * log.diff(y, 2) / 2))
+
+
+def _with_batch(form: Form, batch: Batch) -> tuple[Form, Any]:
+    """With all explanations of the rows, and the number of dimensions that a summary adds to each."""
+    signature, data = batch
+    count, facts, parts = _rows_of_covariates(signature), form.facts, list(form.parts)
+    laws: dict[Any, Form] = {}
+
+    def law_on(part: Part, row: int) -> Form:
+        nonlocal facts
+        if (key := ((*part.outputs.values(),), row if count else 0)) not in laws:
+            laws[key] = law = form_of(_checked(_model_on(signature, row))(part))
+            facts |= under(part, law, facts | [each for each in law.facts.conditions if not part.own(each)])
+        return laws[key]
+
+    if isinstance(data, NormalSummary):
+        n, var = read(data.n), read(data.var)
+        facts |= [n >= 1, above(var, 0, not var.is_number)]
+        return replace(
+            form, parts=tuple(_summarised(each, law_on(each, 0), data) for each in parts), facts=facts
+        ), n
+    shape = np.shape(thawed(law_on(parts[0], 0).parts[0].outputs[POINT])) if parts else ()
+    rows = _rows(data, shape)
+    if count not in (None, len(rows)):
+        raise InvalidDataError(f"There are {len(rows)} rows of data, but {count} of covariates.")
+    for row, value in enumerate(rows):
+        pairs = [(part, law_on(part, row)) for part in parts]
+        parts = merged(capped(way for part, law in pairs for way in _explained(part, law, value, facts)))
+        if not parts:
+            raise ImpossibleDataError(
+                f"No piece of the model can explain row {row}, which is {value}, with those before it."
+            )
+        # Data are assumed to lie in the model's support.
+        facts |= set.intersection(
+            *[{each for each in part.conditions if not part.own(each)} for part in parts]
+        )
+    return replace(form, parts=tuple(parts), facts=facts), 0
+
+
+def _described(part: Part, names: Any, facts: Facts, is_kept: bool, extra: Any) -> list[Step]:
+    fixed = [f"{n} = {x}" for n, x in zip(names, part.outputs.values(), strict=True) if not part.own(x)]
+    shown = named(sp.Tuple(tidy(part.opened().density, part.known(facts)), sp.And(*part.conditions)))
+    where = ", ".join([*fixed, *[str(shown[1])] * (shown[1] is not sp.true)])
+    verdict = "" if is_kept else ", which is not the least, so it is dropped"
+    title = f"Explanation with {where}" if where else "Explanation"
+    text = f"{title}: dimension {part.dimension + extra}{verdict}. Prior times model"
+    steps = [Step(text, shown[0])]
+    return [*steps, Step("Its weight", named(total([part], facts)))] if is_kept and where else steps
+
+
+def _solved(prior: Any, form: Form, extra: Any, batch: Batch) -> Any:
+    form, more = _with_batch(form, batch)
+    has_rows = isinstance(batch.data, NormalSummary) or np.size(batch.data) > 0
+    extra += more
+    ways = [each for part in form.parts for each in smooth(part, form.facts)]
+    kept, assumed = least(ways, form.facts)
+    facts = form.facts | assumed
+    names = batch.signature.names if form.names == (POINT,) else form.names
+    lowest = kept[0].dimension if kept else 0
+    steps = [
+        step
+        for each in merged(ways)
+        for step in _described(each, names, facts, each.dimension == lowest, extra)
+    ]
+    result, evidence = form.of(kept, assumed).noting(Step(f"The prior is {prior!r}"), *steps), sp.oo
+    if has_rows or form.mass != sp.oo:
+        result, evidence = result.normalized(
+            ImpossibleDataError("No parameters that the prior allows can explain all the rows together."),
+            ImproperPosteriorError(
+                "The posterior cannot be normalised: its mass is infinite. Use a proper prior, or more data."
+            ),
+        )
+    fields = {
+        "_form": result,
+        "_text": f"posterior({prior!r}, model, <symbolic data>)",
+        "_prior": prior,
+        "_latest": batch.signature,
+        "_explanations": (form, extra),
+        "_symbolic_evidence": evidence,
+        "evidence_dimension": lowest + extra,
+    }
+    return _restored((SymbolicPosterior, Posterior if form.names == (POINT,) else JointPosterior), fields)
+
+
+def log_bayes_factor(p: Any, q: Any) -> Any:
+    difference = sp.S(p.log_evidence - q.log_evidence)
+    gap = sp.S(q.evidence_dimension - p.evidence_dimension)
+    return sp.Piecewise((sp.oo, gap > 0), (-sp.oo, gap < 0), (difference, True))

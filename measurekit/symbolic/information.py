@@ -1,0 +1,121 @@
+"""Fisher information and Jeffreys priors in symbols."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from measurekit.bayes.models import Signature
+from measurekit.errors import NotRegularError, UndefinedError, UnsupportedError
+from measurekit.symbolic.calling import called_with, holds, read
+from measurekit.symbolic.conversion import form_of
+from measurekit.symbolic.densities import is_stretch, stretches
+from measurekit.symbolic.facts import Facts, is_zero
+from measurekit.symbolic.form import Form, Step, normalized
+from measurekit.symbolic.integration import total
+from measurekit.symbolic.laws import entries, mapped
+from measurekit.symbolic.measure import wrapped
+from measurekit.symbolic.parts import POINT, Part, between, variable
+from measurekit.symbolic.tidying import log_of, named, tidy
+
+
+def _levels(form: Form, parameters: list[Any]) -> list[tuple[Part, Any]]:
+    """Disjoint parts, each with the logarithm of the model's density on it."""
+    facts, found = form.facts, []
+    atoms: dict[Any, list[Part]] = {}
+    for part in form.parts:
+        if not is_stretch(part):
+            atoms.setdefault(part.outputs[POINT], []).append(part)
+    for place, parts in atoms.items():
+        if isinstance(place, sp.Basic) and place.has(*parameters):
+            raise NotRegularError(f"The atom at {named(place)} moves with a parameter, so there is no score.")
+        if not parts[0].own(place):
+            found.append((Part(mass := total(parts, facts)), log_of(mass, facts)))
+        elif len(form.parts) == 1 and not any(each.has(*parameters) for each in parts[0].conditions):
+            found.append((parts[0], log_of(parts[0].opened().density, parts[0].known(facts))))
+        else:
+            raise UnsupportedError("This model's information has no symbolic form. Ask with numbers.")
+    spread = stretches(form)
+    if any(sp.Tuple(each.lo, each.hi).has(*parameters) for each in spread):
+        raise NotRegularError("An edge of the support moves with a parameter, so there is no information.")
+    if any(
+        facts.sign(b.lo - a.hi) != 1 != facts.sign(a.lo - b.hi)
+        for i, a in enumerate(spread)
+        for b in spread[:i]
+    ):
+        raise UnsupportedError(
+            "The information of overlapping densities has no symbolic form. Ask with numbers."
+        )
+    for x, density, lo, hi in spread:
+        part = Part(density, (x,), between(x, lo, hi))
+        log = log_of(density, part.known(facts))
+        whole = form.parts[0] if len(form.parts) == 1 else None
+        found.append(
+            (whole, log.xreplace({x: whole.outputs[POINT]}))
+            if whole and whole.outputs[POINT].is_Symbol
+            else (part, log)
+        )
+    return found
+
+
+def _information(form: Form, parameters: list[Any]) -> Any:
+    form.require_probability("A model must have mass 1, but its mass")
+    levels = _levels(form, parameters)
+    # The curvature's average is the simpler integral, but a kink would be missed by it.
+    has_kinks = any(log.has(sp.Abs, sp.Piecewise, sp.Max, sp.Min) for _, log in levels)
+
+    def entry(a: Any, b: Any) -> Any:
+        terms = [
+            part.times(log.diff(a) * log.diff(b) if has_kinks else -log.diff(a, b)) for part, log in levels
+        ]
+        return total(terms, form.facts)
+
+    matrix = sp.zeros(len(parameters))
+    for i, a in enumerate(parameters):
+        for j, b in enumerate(parameters[: i + 1]):
+            matrix[i, j] = matrix[j, i] = entry(a, b)
+    if is_zero(matrix.det(method="berkowitz")):
+        raise NotRegularError("The information is singular: the data cannot tell some parameters apart.")
+    return matrix
+
+
+def fisher_information(model: Any, /, **params: Any) -> Any:
+    signature = Signature(model, None, tuple(params))
+    values = {name: read(params[name]) for name in signature.names}
+    free = {
+        name: mapped(lambda x, n=name: variable(n, 0 if x.is_positive else -sp.oo), x)
+        for name, x in values.items()
+    }
+    at = {v: x for name in values for v, x in zip(entries(free[name]), entries(values[name]), strict=True)}
+    form = form_of(called_with(signature, free))
+    known = form_of(called_with(signature, values)).facts
+    return sp.ImmutableMatrix(
+        _information(form, list(at)).applyfunc(lambda x: named(tidy(x.xreplace(at), known)))
+    )
+
+
+def jeffreys(model: Any, over: Mapping[str, Any] | None = None) -> Any:
+    signature = Signature(model, None)
+    free = {name: variable(name) for name in signature.names}
+    stated = [holds(region, Part(outputs={POINT: free[name]})) for name, region in (over or {}).items()]
+    form = form_of(called_with(signature, free))
+    domain = Part(
+        variables=tuple(free.values()), outputs=free if len(free) > 1 else {POINT: free[signature.names[0]]}
+    )
+    domain = domain.times(where=[*stated, *[each for each in form.facts.conditions if domain.own(each)]])
+    given = Facts() | [each for each in form.facts.conditions if not domain.own(each)]
+    inside = domain.known(given)
+    matrix = _information(replace(form, facts=inside), list(domain.variables))
+    root = tidy(sp.sqrt(tidy(matrix.det(method="berkowitz"), inside)), inside)
+    prior = Form((), given, tuple(domain.outputs)).of([domain.times(root)])
+    prior = prior.noting(
+        Step("The Fisher information is", named(sp.ImmutableMatrix(matrix))),
+        Step("The root of its determinant is", named(root)),
+    )
+    try:
+        finite = normalized(prior, "The model has no information about its parameters.")
+    except UndefinedError:
+        return wrapped(prior, "jeffreys(model)")
+    is_settled = not any(each.density.has(sp.Integral, sp.Sum) for each in finite.parts)
+    return wrapped(finite if is_settled else prior, "jeffreys(model)")

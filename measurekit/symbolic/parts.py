@@ -1,0 +1,311 @@
+"""One piece of a symbolic measure, and what can be done to it without integrating."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import sympy as sp
+
+from measurekit.errors import UnsupportedError
+from measurekit.symbolic.facts import ORDERS, Facts, is_strict
+from measurekit.symbolic.laws import Law
+from measurekit.symbolic.solving import bound, disjoint, roots, solved
+
+POINT = None
+"""The name of the output of a measure that is no `Joint`."""
+
+MOST_PARTS = 512
+_SWITCHES = (sp.Piecewise, sp.Abs, sp.sign, sp.Max, sp.Min, sp.floor)
+
+
+def replaced(value: Any, replacements: Mapping[Any, Any]) -> Any:
+    """Labels pass through."""
+    return sp.S(value.xreplace(replacements)) if isinstance(value, sp.Basic) else value
+
+
+@dataclass(frozen=True)
+class Part:
+    """The image under `outputs` of a density over `variables`, where the `conditions` hold.
+
+    The density is `density` times that of each variable's law in `laws`. A whole-number variable is counted.
+    """
+
+    density: Any = sp.S.One
+    variables: tuple[Any, ...] = ()
+    conditions: tuple[Any, ...] = ()
+    outputs: Mapping[Any, Any] = field(default_factory=dict)
+    laws: Mapping[Any, Law] = field(default_factory=dict)
+    dimension: int = 0
+    """How many of the values that it has been pinned to are explained by a density."""
+
+    def __mul__(self, other: Part) -> Part:
+        return Part(
+            self.density * other.density,
+            self.variables + other.variables,
+            self.conditions + other.conditions,
+            {**self.outputs, **other.outputs},
+            {**self.laws, **other.laws},
+            self.dimension + other.dimension,
+        )
+
+    def times(self, factor: Any = 1, where: Iterable[Any] = ()) -> Part:
+        return replace(self, density=self.density * factor, conditions=(*self.conditions, *where))
+
+    def with_outputs(self, outputs: Mapping[Any, Any]) -> Part:
+        return replace(self, outputs=outputs)
+
+    def replaced(self, replacements: dict[Any, Any]) -> Part:
+        return replace(
+            self,
+            density=replaced(self.density, replacements),
+            variables=tuple(replacements.get(each, each) for each in self.variables),
+            conditions=tuple(replaced(each, replacements) for each in self.conditions),
+            outputs={name: replaced(value, replacements) for name, value in self.outputs.items()},
+            laws={replacements.get(v, v): law.replaced(replacements) for v, law in self.laws.items()},
+        )
+
+    def refreshed(self) -> Part:
+        """An independent copy."""
+        return self.replaced({each: sp.Dummy(each.name, **each.assumptions0) for each in self.variables})
+
+    def opened(self, variables: Iterable[Any] | None = None) -> Part:
+        """With the laws of these variables multiplied into the density."""
+        chosen = [each for each in (self.laws if variables is None else variables) if each in self.laws]
+        density = sp.Mul(self.density, *[self.laws[each].density(each) for each in chosen])
+        return replace(
+            self, density=density, laws={v: law for v, law in self.laws.items() if v not in chosen}
+        )
+
+    def without(self, v: Any) -> Part:
+        return replace(self, variables=tuple(each for each in self.variables if each != v))
+
+    def at(self, v: Any, value: Any) -> Part:
+        """With `v` no longer free. What its symbol assumed becomes a condition."""
+        assumed = [sp.Ge(value, 0)] * bool(v.is_nonnegative) + [sp.Eq(sp.floor(value), value)] * bool(
+            v.is_integer
+        )
+        return self.opened([v]).without(v).replaced({v: value}).times(where=assumed)
+
+    def own(self, value: Any) -> list[Any]:
+        used = value.free_symbols if isinstance(value, sp.Basic) else set()
+        return [each for each in self.variables if each in used]
+
+    def is_spread(self, value: Any) -> bool:
+        return any(not each.is_integer for each in self.own(value))
+
+    def known(self, facts: Facts) -> Facts:
+        """What holds almost everywhere on it."""
+        return facts | [
+            sp.Gt(each.gts, each.lts) if self._is_loose(each) else each for each in self.conditions
+        ]
+
+    def _is_loose(self, condition: Any) -> bool:
+        return isinstance(condition, ORDERS) and not is_strict(condition) and self.is_spread(condition)
+
+
+def variable(name: str, lo: Any = -sp.oo, integer: bool = False) -> Any:
+    """A fresh variable whose symbol carries its sign, which lets SymPy simplify powers and logarithms."""
+    sign = "real" if not sp.S(lo).is_nonnegative else "nonnegative" if integer else "positive"
+    return sp.Dummy(name, **{sign: True}, **({"integer": True} if integer else {}))
+
+
+def between(v: Any, lo: Any, hi: Any) -> tuple[Any, ...]:
+    return tuple(
+        each for each in (lo is -sp.oo or v >= lo, hi is sp.oo or v <= hi) if each not in (True, sp.true)
+    )
+
+
+def capped(parts: Iterable[Part]) -> list[Part]:
+    found = []
+    for each in parts:
+        found.append(each)
+        if len(found) > MOST_PARTS:
+            raise UnsupportedError(f"The symbolic answer has more than {MOST_PARTS} cases. Ask with numbers.")
+    return found
+
+
+def _switch(part: Part) -> Any:
+    """An innermost branch point that moves with a variable."""
+    for value in (part.density, *part.conditions, *part.outputs.values()):
+        if isinstance(value, sp.Basic) and value.has(*_SWITCHES) and not value.has(sp.Integral, sp.Sum):
+            for node in sp.postorder_traversal(value):
+                if isinstance(node, _SWITCHES):
+                    moving = [test for _, test in node.args] if isinstance(node, sp.Piecewise) else node.args
+                    if any(
+                        part.is_spread(each) or part.own(each) and node.func is not sp.floor
+                        for each in moving
+                    ):
+                        return node
+    return None
+
+
+def _branches(part: Part, node: Any) -> list[Part]:
+    if isinstance(node, sp.floor):
+        k = variable("k", integer=True)
+        counted = (Part(variables=(k,)) * part).replaced({node: k})
+        return [counted.times(where=[k <= node.args[0], node.args[0] < k + 1])]
+    first = node.args[0]
+    if isinstance(node, sp.Piecewise):
+        choices = [
+            (first[0], first[1]),
+            (sp.Piecewise(*node.args[1:]) if node.args[1:] else sp.nan, ~first[1]),
+        ]
+    elif isinstance(node, sp.Abs):
+        choices = [(first, first >= 0), (-first, first < 0)]
+    elif isinstance(node, sp.sign):
+        choices = [(sp.S.One, first > 0), (sp.S.NegativeOne, first < 0), (sp.S.Zero, sp.Eq(first, 0))]
+    else:
+        rest = node.func(*node.args[1:])
+        wins = first >= rest if isinstance(node, sp.Max) else first <= rest
+        choices = [(first, wins), (rest, ~wins)]
+    return [part.replaced({node: value}).times(where=[test]) for value, test in choices]
+
+
+def smooth(part: Part, facts: Facts) -> list[Part]:
+    """Cut at its branch points, with plain comparisons for conditions, and without impossible cases."""
+    done: list[Part] = []
+    pending = [part]
+    while pending:
+        part = pending.pop()
+        if len(pending) + len(done) > MOST_PARTS:
+            capped(pending + done)
+        if part.density == 0:
+            continue
+        compound = next((each for each in part.conditions if not each.is_Relational), None)
+        if compound is not None:
+            rest = replace(part, conditions=tuple(each for each in part.conditions if each is not compound))
+            pending += [rest.times(where=case) for case in reversed(disjoint(compound))]
+        elif (node := _switch(part)) is not None:
+            pending += reversed(_branches(part, node))
+        elif (equal := _counted_equality(part)) is not None:
+            orders = [equal.lhs <= equal.rhs, equal.lhs >= equal.rhs]
+            rest = replace(part, conditions=tuple(each for each in part.conditions if each is not equal))
+            ways = [orders] if isinstance(equal, sp.Eq) else [[~each] for each in orders]
+            pending += [rest.times(where=way) for way in ways]
+        elif (kept := _decided(part, facts)) is not None:
+            done.append(kept)
+    return done
+
+
+def _counted_equality(part: Part) -> Any:
+    equalities = [
+        each for each in part.conditions if isinstance(each, sp.Eq | sp.Ne) and not each.has(sp.floor)
+    ]
+    return next((each for each in equalities if part.own(each) and not part.is_spread(each)), None)
+
+
+def _decided(part: Part, facts: Facts) -> Part | None:
+    kept: list[Any] = []
+    for condition in part.conditions:
+        if isinstance(condition, sp.Eq | sp.Ne) and part.is_spread(condition.lhs - condition.rhs):
+            condition = sp.S(isinstance(condition, sp.Ne))
+        left = replace(part, conditions=tuple(kept)).known(facts).decide(condition)
+        if left is sp.false:
+            return None
+        kept += [] if left is sp.true else [left]
+    return replace(part, conditions=tuple(kept))
+
+
+@dataclass(frozen=True)
+class Range:
+    """A case in which a variable runs from `lo` to `hi`. The part no longer has conditions on it."""
+
+    part: Part
+    lo: Any
+    hi: Any
+    unsolved: tuple[Any, ...] = ()
+
+
+def ranges(part: Part, v: Any, facts: Facts) -> list[Range]:
+    rest = replace(part, conditions=tuple(each for each in part.conditions if not each.has(v)))
+    own = sorted((each for each in part.conditions if each.has(v)), key=lambda each: bound(each, v) is None)
+    cases = [rest]
+    for condition in own:
+        ways = [case.times(where=way) for case in cases for way in solved(condition, v, case.known(facts))]
+        cases = capped(each for way in ways for each in smooth(way, facts))
+    return [each for case in cases for each in _ends(case, v, facts)]
+
+
+def _ends(part: Part, v: Any, facts: Facts) -> list[Range]:
+    rest = replace(part, conditions=tuple(each for each in part.conditions if not each.has(v)))
+    known, unsolved = rest.known(facts), []
+    found: dict[int, list[Any]] = {1: [sp.S.Zero] * bool(v.is_nonnegative), -1: []}
+    for condition in part.conditions:
+        if (limit := bound(condition, v)) is not None:
+            side, end = limit
+            if v.is_integer:
+                end = side * (sp.floor(side * end) + 1 if is_strict(condition) else sp.ceiling(side * end))
+            found[side].append(end)
+        elif condition.has(v):
+            unsolved.append(condition)
+    lo, hi = (
+        (sp.Max if side > 0 else sp.Min)(*known.extremes(found[side], side) or [-side * sp.oo])
+        for side in (1, -1)
+    )
+    is_occupied = sp.true if lo is -sp.oo or hi is sp.oo else lo <= hi if v.is_integer else lo < hi
+    tagged = rest.times(where=[is_occupied]).with_outputs({**rest.outputs, Range: sp.Tuple(lo, hi)})
+    return [
+        Range(
+            each.with_outputs({k: x for k, x in each.outputs.items() if k is not Range}),
+            each.outputs[Range][0],
+            each.outputs[Range][1],
+            tuple(unsolved),
+        )
+        for each in smooth(tagged, facts)
+    ]
+
+
+def is_possible(part: Part, facts: Facts) -> bool:
+    """False only where its conditions are known to leave it no mass."""
+    if not part.variables:
+        return True
+    bare = Part(variables=part.variables, conditions=part.conditions)
+    v = part.variables[-1]
+    return any(is_possible(each.part.without(v), facts) for each in ranges(bare, v, facts))
+
+
+def pinned(part: Part, name: Any, target: Any, facts: Facts) -> list[Part]:
+    """The ways in which a scalar output of a smooth part can equal `target`, each with its Jacobian."""
+    value = part.outputs[name]
+    part = part.with_outputs({**part.outputs, name: target})
+    if not (isinstance(value, sp.Basic) and isinstance(target, sp.Basic)):
+        return [part] if value == target else []
+    own = part.own(value)
+    spread = [each for each in own if not each.is_integer]
+    t = sp.Dummy("t", real=True)
+    for v in reversed(spread or own):
+        found = [(t, [])] if value == v else roots(value, t, v, part.known(facts))
+        if found is not None:
+            ways = [_at_root(part, v, t, *each).replaced({t: target}) for each in found]
+            return [each for way in ways for each in smooth(way, facts)]
+    if spread:
+        return [replace(part.times(sp.DiracDelta(value - target)), dimension=part.dimension + 1)]
+    return smooth(part.times(where=[sp.Eq(value, target)]), facts)
+
+
+def _at_root(part: Part, v: Any, t: Any, root: Any, conditions: list[Any]) -> Part:
+    placed = part.times(where=conditions).at(v, root)
+    if v.is_integer:
+        return placed
+    return replace(placed.times(sp.Abs(sp.together(root.diff(t)))), dimension=part.dimension + 1)
+
+
+def merged(parts: Iterable[Part]) -> list[Part]:
+    """Parts that differ in density alone are added."""
+    groups: dict[Any, list[Part]] = {}
+    for each in parts:
+        key = (
+            each.variables,
+            frozenset(each.conditions),
+            (*each.outputs.items(),),
+            (*each.laws.items(),),
+            each.dimension,
+        )
+        groups.setdefault(key, []).append(each)
+    return [
+        functools.reduce(lambda a, b: replace(a, density=sp.factor_terms(a.density + b.density)), group)
+        for group in groups.values()
+    ]

@@ -1,0 +1,177 @@
+"""Solve conditions for one variable, by undoing one monotone step at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from measurekit.symbolic.facts import ORDERS, Facts, above, is_strict
+
+Cases = list[list[Any]]
+"""Disjoint alternatives, each a list of conditions that hold together."""
+
+_MOST_REWRITES = 3
+# A rising function's inverse, and the ends of its range.
+_RISING: dict[Any, tuple[Callable[[Any], Any], Any, Any]] = {
+    sp.exp: (sp.log, sp.S.Zero, sp.oo),
+    sp.log: (sp.exp, -sp.oo, sp.oo),
+    sp.sinh: (sp.asinh, -sp.oo, sp.oo),
+    sp.asinh: (sp.sinh, -sp.oo, sp.oo),
+    sp.tanh: (sp.atanh, sp.S.NegativeOne, sp.S.One),
+    sp.atanh: (sp.tanh, -sp.oo, sp.oo),
+    sp.atan: (sp.tan, -sp.pi / 2, sp.pi / 2),
+    sp.asin: (sp.sin, -sp.pi / 2, sp.pi / 2),
+    sp.erf: (sp.erfinv, sp.S.NegativeOne, sp.S.One),
+    sp.erfinv: (sp.erf, -sp.oo, sp.oo),
+}
+
+
+def disjoint(condition: Any) -> Cases:
+    """A Boolean combination as alternatives of plain comparisons."""
+    if isinstance(condition, sp.Not | sp.ITE):
+        condition = condition.to_nnf(simplify=False)
+    if isinstance(condition, sp.And):
+        cases: Cases = [[]]
+        for each in condition.args:
+            cases = [case + more for case in cases for more in disjoint(each)]
+        return cases
+    if isinstance(condition, sp.Or):
+        first, *rest = condition.args
+        return disjoint(first) + disjoint(sp.And(sp.Not(first), sp.Or(*rest)))
+    return [] if condition is sp.false else [[] if condition is sp.true else [condition]]
+
+
+def bound(condition: Any, v: Any) -> tuple[int, Any] | None:
+    """1 for a lower bound on `v` and -1 for an upper one, with the bound."""
+    if isinstance(condition, ORDERS):
+        for side, own, other in ((1, condition.gts, condition.lts), (-1, condition.lts, condition.gts)):
+            if own == v and not other.has(v):
+                return side, other
+    return None
+
+
+def solved(condition: Any, v: Any, facts: Facts) -> Cases:
+    """In which each condition on `v` is a bound on it, except those that could not be solved."""
+    if not isinstance(condition, ORDERS) or not condition.has(v) or bound(condition, v):
+        return [[condition]]
+    solver = _Solver(v, is_strict(condition))
+    return solver.beyond(condition.gts - condition.lts, sp.S.Zero, 1, facts, _MOST_REWRITES)
+
+
+def _always(facts: Facts) -> Cases:
+    return [[]]
+
+
+def _never(facts: Facts) -> Cases:
+    return []
+
+
+class _Solver:
+    def __init__(self, v: Any, strict: bool) -> None:
+        self.v, self.strict = v, strict
+
+    def _compared(self, g: Any, t: Any, side: int) -> Any:
+        return above(g, t, self.strict) if side > 0 else above(t, g, self.strict)
+
+    def _split(self, facts: Facts, *branches: tuple[Any, Callable[[Facts], Cases]]) -> Cases:
+        cases = []
+        for test, then in branches:
+            if (left := facts.decide(test)) is not sp.false:
+                ways = [[]] if left is sp.true else solved(left, self.v, facts)
+                cases += [way + case for case in then(facts | [left]) for way in ways]
+        return cases
+
+    def beyond(self, g: Any, t: Any, side: int, facts: Facts, rewrites: int) -> Cases:
+        """Where `g` is above `t` or, for the side -1, below it."""
+        v = self.v
+        if not g.has(v) or g == v:
+            return [[self._compared(g, t, side)]]
+
+        def then(inner: Any, target: Any, way: int = side) -> Callable[[Facts], Cases]:
+            return lambda known: self.beyond(inner, target, way, known, rewrites)
+
+        offset, g = g.as_independent(v, as_Add=True)
+        slope, g = g.as_independent(v, as_Add=False)
+        if offset != 0 or slope != 1:
+            t = t - offset
+            flat = (sp.Eq(slope, 0), then(sp.S.Zero, t))
+            return self._split(
+                facts, (slope > 0, then(g, t / slope)), (slope < 0, then(g, t / slope, -side)), flat
+            )
+        low, high = (_always, _never)[::side]
+        if g.func in _RISING:
+            inverse, lo, hi = _RISING[g.func]
+
+            def inside(known: Facts) -> Cases:
+                return self._split(known, (t < hi, then(g.args[0], inverse(t))), (t >= hi, high))
+
+            return self._split(facts, (t <= lo, low), (t > lo, inside))
+        if g.is_Pow and not g.base.has(v):
+            return then(sp.exp(g.exp * sp.log(g.base), evaluate=False), t)(facts)
+        if g.is_Pow and not g.exp.has(v):
+            return self._power(g.base, g.exp, t, side, facts, rewrites)
+        other = self._rewritten(g - t, facts) if rewrites else None
+        if other is None:
+            return [[self._compared(g, t, side)]]
+        return self.beyond(other, sp.S.Zero, side, facts, rewrites - 1)
+
+    def _power(self, base: Any, k: Any, t: Any, side: int, facts: Facts, rewrites: int) -> Cases:
+        def half(sign: int, target: Any, way: int) -> Callable[[Facts], Cases]:
+            def root(direction: int) -> Callable[[Facts], Cases]:
+                return lambda known: self.beyond(sign * base, target ** (1 / k), direction, known, rewrites)
+
+            def reached(known: Facts) -> Cases:
+                return self._split(known, (k > 0, root(way)), (k < 0, root(-way)))
+
+            is_reached = above(target, 0, k.is_positive is not True)
+            beneath = (sp.Not(is_reached), _always if way > 0 else _never)
+            return lambda known: self._split(known, (is_reached, reached), beneath)
+
+        if not k.is_Integer:
+            return half(1, t, side)(facts)
+        flip = 1 if k.is_even else -1
+        return self._split(facts, (base >= 0, half(1, t, side)), (base < 0, half(-1, flip * t, flip * side)))
+
+    def _rewritten(self, gap: Any, facts: Facts) -> Any:
+        """Something of the same sign in which the variable occurs fewer times."""
+        v = self.v
+        if sum(each.has(v) for each in gap.atoms(sp.log)) > 1:
+            offset, logs = gap.as_independent(v, as_Add=True)
+            joined = sp.logcombine(logs, force=True)
+            return offset + joined if isinstance(joined, sp.log) else None
+        top, bottom = sp.together(gap).as_numer_denom()
+        if (sign := facts.sign(bottom)) is None:
+            return None
+        top = sp.expand_mul(sp.expand_multinomial(sign * top))
+        steps = (
+            {v} if top.is_polynomial(v) else {each for each in top.atoms(sp.Function, sp.Pow) if each.has(v)}
+        )
+        for step in sorted(steps, key=sp.count_ops):
+            w = sp.Dummy(real=True)
+            if (
+                not (outer := top.subs(step, w)).has(v)
+                and outer.is_polynomial(w)
+                and sp.degree(outer, w) <= 2
+            ):
+                a, b, c = ([0, 0] + sp.Poly(outer, w).all_coeffs())[-3:]
+                if a == 0:
+                    return sp.Mul(b, step, evaluate=not step.is_Add) + c
+                if facts.is_positive(a) or facts.is_positive(-a):
+                    return a * (step + b / (2 * a)) ** 2 + (c - b**2 / (4 * a))
+        return None
+
+
+def roots(g: Any, t: Any, v: Any, facts: Facts) -> list[tuple[Any, list[Any]]] | None:
+    """The values of `v` at which `g` equals the symbol `t`, each with the conditions for it to be one.
+
+    They are the ends of the set where g <= t that move with t. None if that set could not be found.
+    """
+    found = []
+    for case in _Solver(v, False).beyond(g, t, -1, facts, _MOST_REWRITES):
+        if any(each.has(v) and not bound(each, v) for each in case):
+            return None
+        for end in case:
+            if end.has(v) and end.has(t):
+                root = bound(end, v)[1]  # type: ignore[index]
+                found.append((root, [each for each in case if each is not end]))
+    return found
