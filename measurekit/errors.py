@@ -1,6 +1,6 @@
 """The error types. Each message names the cause and the way out."""
 
-from typing import Any
+import typing
 
 
 class MeasureError(ValueError):
@@ -34,7 +34,7 @@ class NotAbsolutelyContinuousError(MeasureError):
 class NotDominatedError(MeasureError):
     """No one measure dominates the model, so no likelihood exists. `domination` holds the verdict."""
 
-    def __init__(self, message: str, domination: Any = None) -> None:
+    def __init__(self, message: str, domination: typing.Any = None) -> None:
         super().__init__(message)
         self.domination = domination
 

@@ -1,30 +1,59 @@
-"""Every snippet in the README and the docs, and every example, runs."""
+"""Every snippet in the README, the docs and the docstrings, and every example, runs."""
 
 import doctest
+import importlib
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
+import measurekit as mk
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-@pytest.mark.parametrize(
-    "page", [each for each in PAGES if "```pycon" in each.read_text("utf-8")], ids=lambda p: p.name
-)
+def holding(text, paths):
+    names = [path.relative_to(ROOT) for path in paths if text in path.read_text("utf-8")]
+    return [name.as_posix() for name in names]
+
+
+@pytest.fixture(autouse=True)
+def figures_off_screen():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", holding("```pycon", PAGES))
 def test_snippets_print_what_the_page_shows(page):
-    session = "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    test = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
-    result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
+    session = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+    test = doctest.DocTestParser().get_doctest(session, {"__name__": "__main__"}, page, page, 0)
+    result = doctest.DocTestRunner(optionflags=FLAGS).run(test)
     assert result.attempted and not result.failed
 
 
+@pytest.mark.parametrize("source", holding(">>> ", sorted((ROOT / "measurekit").rglob("*.py"))))
+def test_snippets_print_what_the_docstring_shows(source):
+    module = importlib.import_module(source.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+    result = doctest.testmod(module, extraglobs={"mk": mk, "np": np}, optionflags=FLAGS)
+    assert result.attempted and not result.failed
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    pages = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [page for page in pages if f"({page})" not in readme] == ["docs/index.md"]
+
+
 def test_no_python_snippet_escapes_the_tests():
-    assert not [page.name for page in PAGES if "```python" in page.read_text("utf-8")]
+    assert not holding("```python", PAGES)
 
 
 def example(name, *arguments):

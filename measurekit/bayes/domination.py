@@ -30,7 +30,10 @@ from measurekit.pieces.stretch import Stretch
 
 @dataclass(frozen=True, eq=False)
 class Dominated:
-    """One measure, `base`, dominates the model for all parameters, so a likelihood exists."""
+    """One measure, `base`, dominates the model for all parameters, so a likelihood exists.
+
+    `support_depends_on` names the parameters that move the support, as in `Uniform(0, theta)`.
+    """
 
     support_depends_on: tuple[str, ...]
     _cases: list[tuple[Chart, Measure]] = field(repr=False)
@@ -38,6 +41,7 @@ class Dominated:
     @functools.cached_property
     @quiet
     def base(self) -> Measure:
+        """The measure that the likelihood is relative to."""
         return functools.reduce(Measure.__add__, [envelope(*case) for case in self._cases]).base
 
     def __repr__(self) -> str:
@@ -51,7 +55,7 @@ class Dominated:
 
 @dataclass(frozen=True, eq=False)
 class Undominated:
-    """`parameters` move the `atoms`, or another null set, through uncountably many places."""
+    """No likelihood exists: `parameters` move `atoms`, or a null set, through uncountably many places."""
 
     parameters: tuple[str, ...]
     atoms: tuple[Any, ...]
@@ -74,7 +78,13 @@ class Undominated:
 
 @quiet
 def domination(model: Model, prior: Measure | None = None) -> Dominated | Undominated:
-    """The verdict for parameters in the support of `prior`, or in the model's open domain."""
+    """Whether one σ-finite measure dominates all laws of the model, so that a likelihood exists.
+
+    Parameters range over the support of `prior`, or over the model's open domain.
+
+    >>> mk.domination(lambda w: 0.5 * mk.Dirac(w) + 0.5 * mk.Normal(0, 1)).parameters
+    ('w',)
+    """
     if prior is None:
         signature = Signature(model, None)
         return verdict(signature, [(domain_of(*each), each[1]) for each in free_parameters(signature)])

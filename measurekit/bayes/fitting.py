@@ -30,8 +30,10 @@ _LOG = ("log-likelihood",)
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`cov` is the inverse of the observed information, over the entries in the model's order of
-    arguments.
+    """A maximum-likelihood fit: `estimate` and `se` by name, and `log_likelihood` at the maximum.
+
+    `cov` is the inverse of the observed information, over the entries in the model's order of arguments.
+
     """
 
     estimate: dict[str, Any]

@@ -55,6 +55,8 @@ Entry = Callable[[int, int], Value]
 def fisher_information(model: Model, /, **params: Any) -> np.ndarray:
     """The matrix E[score scoreᵀ] at `params`, in the order of the model's arguments and summed over a
     batch.
+
+    Atoms count. `NotRegularError` is raised where an edge, a jump or an atom moves with a parameter.
     """
     signature = Signature(model, None, tuple(params))
     if unknown := [name for name in params if name not in signature.names]:

@@ -32,7 +32,10 @@ _LARGEST_EXPANDED = 3
 
 @quiet
 def jeffreys(model: Model, over: Mapping[str, Any] | None = None) -> Measure:
-    """Jeffreys' prior, as a `Joint` for several parameters. It is normalised where its mass is finite."""
+    """Jeffreys' prior, as a `Joint` for several parameters. It is normalised where its mass is finite.
+
+    Its density is the root of the determinant of `fisher_information`. `over` narrows a parameter's domain.
+    """
     signature = Signature(model, None)
     (chart, traced), *others = free_parameters(signature, over)
     if others or not all(is_traced(chart.outputs[name]) for name in signature.names):

@@ -267,5 +267,11 @@ def likelihood(
     over: Mapping[str, Any] | None = None,
     atol: float | None = None,
 ) -> Likelihood:
-    """The likelihood function. `over` gives a parameter's domain, as a set or a list of values."""
+    """The likelihood function, or `NotDominatedError` where none exists.
+
+    `over` gives a parameter's domain, as a set or a list of values. The rest is as for `posterior`.
+
+    >>> round(mk.likelihood(lambda rate: mk.Poisson(rate), [1, 2, 6]).mle().estimate["rate"], 5)
+    3.0
+    """
     return Likelihood(Signature(model, covariates), data, over, read_atol(atol))

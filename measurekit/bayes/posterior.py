@@ -107,8 +107,15 @@ def posterior(
 ) -> Posterior:
     """The prior conditioned on rows of `data` that are independent given the parameters.
 
-    The model need not be dominated. `atol` is how far a row may lie from an atom and still be that atom.
-    `ess` and `rng` govern simulation alone, and have no effect on a closed form or a quadrature.
+    `model` maps parameters to the probability measure of one row, and need not be dominated. `prior` is a
+    `Joint` of its arguments or, for one parameter, any measure. `data` is an array, a `Between` or a
+    `NormalSummary`, and `covariates` fills the model's other arguments by name.
+
+    `atol` is how far a row may lie from an atom and still be that atom. `ess` and `rng` govern simulation
+    alone, and have no effect on a closed form or a quadrature.
+
+    >>> mk.posterior(mk.Beta(1, 1), lambda p: mk.Bernoulli(p), [1, 1, 0]).closed_form
+    Beta(3, 2)
     """
     signature = models.signature_for(prior, model, covariates)
     names = prior.names if isinstance(prior, Joint) else tuple(signature.names)

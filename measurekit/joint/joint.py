@@ -44,6 +44,10 @@ class Joint(Measure):
 
     A function that returns a measure is a conditional law, and one that returns a value is a derived
     quantity. Functions passed to the methods take the names that they need.
+
+    >>> j = mk.Joint(p=mk.Beta(2, 3), heads=lambda p: mk.Binomial(10, p))
+    >>> j.given(heads=7)["p"].closed_form
+    Beta(9, 6)
     """
 
     _has_names = True
@@ -76,6 +80,7 @@ class Joint(Measure):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The variables' names, in order."""
         return tuple(self._shapes)
 
     @property

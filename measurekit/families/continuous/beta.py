@@ -18,7 +18,7 @@ from measurekit.sets import Interval
 
 
 class Beta(Family):
-    """`Beta(a, b)`."""
+    """`Beta(a, b)`, on (0, 1), with density proportional to `x ** (a - 1) * (1 - x) ** (b - 1)`."""
 
     domains = {"a": POSITIVE, "b": POSITIVE}
     reference = Lebesgue(Interval(0, 1))

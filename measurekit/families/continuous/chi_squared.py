@@ -12,7 +12,7 @@ from measurekit.sets import Positive
 
 
 class ChiSquared(SpecialCase):
-    """`ChiSquared(df)`."""
+    """`ChiSquared(df)`, which is `Gamma(df / 2, scale=2)`: a sum of df squared standard normals."""
 
     domains = {"df": POSITIVE}
     reference = Lebesgue(Positive)

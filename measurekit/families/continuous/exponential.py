@@ -15,7 +15,7 @@ from measurekit.sets import Positive
 
 
 class Exponential(Family):
-    """`Exponential(rate=)` or `Exponential(scale=)`."""
+    """`Exponential(rate=)`, with survival function `exp(-rate * x)`. `scale=` is the mean, 1 / rate."""
 
     domains = {"rate": POSITIVE, "scale": SPREAD}
     keywords, replacements = ("rate",), ("scale",)

@@ -24,7 +24,10 @@ from measurekit.sets import Positive
 
 
 class Gamma(Family):
-    """`Gamma(shape, rate=)` or `Gamma(shape, scale=)`."""
+    """`Gamma(shape, rate=)`, with density proportional to `x ** (shape - 1) * exp(-rate * x)`.
+
+    `scale=` gives 1 / rate instead. Exactly one of the two is given, by name.
+    """
 
     domains = {"shape": POSITIVE, "rate": POSITIVE, "scale": SPREAD}
     keywords, replacements = ("rate",), ("scale",)

@@ -16,7 +16,7 @@ from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 
 
 class Normal(Symmetric):
-    """`Normal(mean, sd)`, or with `var=` or `precision=` in place of `sd`."""
+    """`Normal(mean, sd)`, or with `var=` or `precision=` (1 / var) in place of `sd`."""
 
     domains = {"mean": REAL, "sd": SPREAD, "var": SPREAD, "precision": POSITIVE}
     replacements = ("var", "precision")

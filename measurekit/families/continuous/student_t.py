@@ -14,7 +14,10 @@ from measurekit.numerics.special.gamma_ratios import draw_student, odds_quantile
 
 
 class StudentT(Symmetric):
-    """`StudentT(df, loc=0, scale=1)`."""
+    """`StudentT(df, loc=0, scale=1)`: the law of loc + scale * T, for T with df degrees of freedom.
+
+    `scale` is not the standard deviation: the variance is `scale**2 * df / (df - 2)` for df > 2.
+    """
 
     domains = {"df": POSITIVE, "loc": REAL, "scale": SPREAD}
     example = (3.0, 0.0, 1.0)

@@ -14,7 +14,7 @@ from measurekit.pieces.requirements import require
 
 
 class Triangular(Family):
-    """`Triangular(lo, mode, hi)`."""
+    """`Triangular(lo, mode, hi)`, whose density is linear on each side of `mode`, and 0 past the ends."""
 
     domains = {"lo": REAL, "mode": REAL, "hi": REAL}
     reference = Lebesgue()

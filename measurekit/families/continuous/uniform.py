@@ -15,7 +15,7 @@ from measurekit.pieces.requirements import require
 
 
 class Uniform(Family):
-    """`Uniform(lo, hi)`."""
+    """`Uniform(lo, hi)`, with constant density from `lo` to `hi`."""
 
     domains = {"lo": REAL, "hi": REAL}
     reference = Lebesgue()

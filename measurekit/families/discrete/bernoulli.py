@@ -17,7 +17,7 @@ from measurekit.sets import Naturals
 
 
 class Bernoulli(Family):
-    """`Bernoulli(p)` or `Bernoulli(logit=)`."""
+    """`Bernoulli(p)`: 1 with probability p, and otherwise 0. `logit=` gives the log-odds in place of p."""
 
     domains = {"p": PROBABILITY, "logit": REAL}
     replacements = ("logit",)

@@ -22,7 +22,7 @@ from measurekit.sets import Naturals
 
 
 class Binomial(Family):
-    """`Binomial(n, p)` or `Binomial(n, logit=)`."""
+    """`Binomial(n, p)` or `Binomial(n, logit=)`: the successes in n independent trials of chance p."""
 
     domains = {"n": COUNT, "p": PROBABILITY, "logit": REAL}
     replacements = ("logit",)

@@ -17,7 +17,7 @@ from measurekit.sets import Naturals
 
 
 class Poisson(Family):
-    """`Poisson(rate)`."""
+    """`Poisson(rate)`, with mass `exp(-rate) * rate**k / k!` on k = 0, 1, ..., and mean `rate`."""
 
     domains = {"rate": SPREAD}
     reference = Counting(Naturals)
