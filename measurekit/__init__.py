@@ -53,6 +53,7 @@ if _typing.TYPE_CHECKING:
     from measurekit.measures.distances import kl as kl
     from measurekit.measures.distances import total_variation as total_variation
     from measurekit.measures.distances import wasserstein as wasserstein
+    from measurekit.plotting.plot import plot as plot
 else:
     __getattr__, __dir__, __all__ = _loading.on_demand(
         globals(),
@@ -71,5 +72,6 @@ else:
             "bayes.predictive": ["predictive"],
             "bayes.summary": ["Summary"],
             "measures.distances": ["kl", "total_variation", "wasserstein"],
+            "plotting.plot": ["plot"],
         },
     )

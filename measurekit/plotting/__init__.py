@@ -1,0 +1,1 @@
+"""Pictures of measures. Matplotlib is loaded only when one is drawn."""
