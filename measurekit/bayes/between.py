@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from measurekit.bayes.atom_in_window import with_atom_apart
 from measurekit.bayes.row_sums import summed
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError
@@ -97,6 +98,9 @@ class Windows(NamedTuple):
                 window = self.window._replace(
                     lo=-np.inf if below else lo[rows], hi=np.inf if above else hi[rows]
                 )
+                if not batch_shape and (apart := with_atom_apart(own, window, counts[rows])) is not None:
+                    total = total + apart
+                    continue
                 masses = [mass for each in own if not (mass := each.between(window)).is_zero]
                 table = Table(slice(None), counts[rows])
                 total = total + summed(table, table.by_row(total_of(masses).log))

@@ -49,7 +49,8 @@ class Source:
         used = variables_of(*[leaf for leaf, _ in given.leaves]) if given else {variable}
         for region, free in () if origin_of(chart) else solved(chart)[1]:
             if used and used <= free.outputs.keys() and isinstance(region, Region):
-                is_dear = len(free.variables) > 1 if given else len(free.continuous) > 2
+                is_summed = len(free.variables) > len(free.continuous) > 1
+                is_dear = len(free.variables) > 1 if given else is_summed or len(free.continuous) > 2
                 # Newton's method would be lost among the jumps, which the table knows.
                 is_dear = is_dear and not row_jumps(free.log_density, variable)
                 return Source(chart, variable, region, free, given) if is_dear else None
@@ -141,10 +142,14 @@ class OverRegion(Stretch):
     def _by_newton(self, x: float, log_below: float, log_above: float) -> float:
         """In normal scores, a tail is nearly a straight line."""
         side, score = 1.0 if log_below < log_above else -1.0, special.ndtri_exp(min(log_below, log_above))
+        last = None
         for _ in range(_MOST_STEPS):
             reached = special.ndtri(self._share(-np.inf, x) if side > 0 else self._share(x, np.inf))
-            slope = np.sqrt(2 * np.pi) * np.exp(self.law.log_density(x) + reached**2 / 2)
-            x = x + side * (score - reached) / slope
+            if last is None:
+                slope = np.sqrt(2 * np.pi) * np.exp(self.law.log_density(x) + reached**2 / 2)
+            else:
+                slope = side * (reached - last[1]) / (x - last[0])
+            last, x = (x, reached), x + side * (score - reached) / slope
             if not self.start < x < self.stop:
                 break
             if abs(score - reached) < _SETTLED:

@@ -10,6 +10,7 @@ from measurekit.engines.steps import edges_from, row_jumps
 from measurekit.engines.switches import distinct, smooth_cases, solved, switches_of
 from measurekit.expr import Expr, Program, Value, Variable, derivative, lift, substitute, variables_of, walk
 from measurekit.expr import primitives as p
+from measurekit.expr.staged import Staged, cheapest
 from measurekit.numerics.cubature.unbounded import place
 from measurekit.numerics.quadrature.panels import Floats
 
@@ -148,6 +149,8 @@ class Cells:
         attempts = []
         # Bounded variables are often scales, and a location is simple given its scale but not the reverse.
         preferred = sorted(variables, key=lambda variable: np.isinf([variable.lo, variable.hi]).all())
+        last = cheapest(log_density, variables)
+        preferred.sort(key=lambda variable: variable is last)
         for order in itertools.permutations(preferred):
             attempts.append(self._stack(list(order), scalars, arrays))
             if not attempts[-1][0]:
@@ -160,7 +163,8 @@ class Cells:
             rough or has_others and switches_of([log_density, *constraints], self.variables)[2]
         )
         inputs = [*given, *self.variables]
-        self._density = Program([log_density], inputs)
+        is_staged = last is not None and inputs[-1] is last
+        self._density = Staged(log_density, inputs) if is_staged else Program([log_density], inputs)
         self._constraints = Program(constraints, inputs)
 
     def _stack(

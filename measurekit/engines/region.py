@@ -16,12 +16,14 @@ from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.summed import Integrand, continuous_among, is_index
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
-from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, variables_of
+from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, substitute, variables_of
+from measurekit.expr.structure import take
 from measurekit.numerics.quadrature.panels import EPSILON, Floats
 
 _ACCURACY = (1e-8, 1e-8, 1e-8, 1e-6)
 """By the number of continuous variables."""
 _MARGINAL_TOLERANCE = (1e-10, 1e-10, 1e-9, 1e-7)
+_LEAST_IN_BULK = 1e-3
 
 
 class Region:
@@ -139,11 +141,23 @@ class Region:
     def _by_sign(self, f: Expr) -> float:
         """An average as the difference of two masses, each with its own peak, kinks and tails."""
         if f.op.boolean:
-            return min(self._share(0.0, [f]), 1.0)
+            return min(self._share_in_bulk(f) or self._share(0.0, [f]), 1.0)
         lo, hi = bounds(f)
         positive = self._share(log_of(f), [] if lo >= 0 else [f > 0]) if hi > 0 else 0.0
         negative = self._share(log_of(f), [] if hi <= 0 else [f < 0]) if lo < 0 else 0.0
         return positive - negative
+
+    def _share_in_bulk(self, event: Expr) -> float | None:
+        """A probability too large for the faint terms of a sum to show in it, from the others alone."""
+        engine, spared = self._engine, self._accuracy * _LEAST_IN_BULK / 10
+        if not isinstance(engine, SpaceRegion) or (kept := engine.bulk(spared)) is None:
+            return None
+        index = Variable("term", (), 0.0, len(kept) - 1.0, integer=True)
+        chosen = {engine.variables[0]: take(kept, index)}
+        log, *constraints = (substitute(x, chosen) for x in (self.log_density, *self.constraints, event))
+        part = Region(log, [index, *continuous_among(self.variables)], constraints, engine.peaks())
+        share = float(np.exp(part.log_total - self.log_total))
+        return share if share > _LEAST_IN_BULK else None
 
     def _share(self, log_factor: Value, constraints: list[Value]) -> float:
         part = Region(

@@ -42,6 +42,17 @@ class SpaceRegion:
         found = batch.rule.hints(np.array([batch.log_total.argmax()]))[0] if batch.rule else []
         return [dict(zip(batch.cells.variables, values, strict=True)) for values in found]
 
+    def bulk(self, spared: float) -> Floats | None:
+        """The values of a lone whole-number variable that hold all but the share `spared`, if few."""
+        batches = self._summed.batches
+        if len(self.integrand.whole) != 1 or not self.integrand.cells.levels or self._summed.has_tail:
+            return None
+        values, places = np.unique(np.concatenate([each.given[0] for each in batches]), return_index=True)
+        logs = np.fmax(np.concatenate([each.log_total for each in batches]), -np.inf)[places]
+        order = np.argsort(logs)
+        kept = np.sort(values[order][np.cumsum(np.exp(logs[order] - self.log_total)) > spared])
+        return kept if 2 * len(kept) < len(values) else None
+
     def averages(self, fs: Sequence[Value]) -> list[float | None]:
         """The averages that the total's own nodes can give; None for one that needs nodes of its own."""
         return [self._average(f) for f in fs]

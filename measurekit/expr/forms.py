@@ -94,7 +94,7 @@ def times_log(exponent: Any, log: Any) -> Any:
     return exponent * np.where(exponent == 0, 0.0, log)
 
 
-_TIMES_LOG = stable(times_log, np.multiply)
+TIMES_LOG = stable(times_log, np.multiply)
 
 
 def _log_power(base: Value, exponent: Value, depth: int) -> Value:
@@ -102,7 +102,7 @@ def _log_power(base: Value, exponent: Value, depth: int) -> Value:
         return np.where(exponent == 0, 0.0, exponent * log_of(base, depth))
     if not isinstance(base, Expr):
         return special.xlogy(exponent, np.abs(base))
-    return _TIMES_LOG(exponent, log_of(base, depth))
+    return TIMES_LOG(exponent, log_of(base, depth))
 
 
 def _is_affine(value: Expr) -> bool:
