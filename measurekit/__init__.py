@@ -50,6 +50,8 @@ if _typing.TYPE_CHECKING:
     from measurekit.bayes.posterior import posterior as posterior
     from measurekit.bayes.predictive import predictive as predictive
     from measurekit.bayes.summary import Summary as Summary
+    from measurekit.derivation.derive import derive as derive
+    from measurekit.derivation.steps import Derivation as Derivation
     from measurekit.measures.distances import kl as kl
     from measurekit.measures.distances import total_variation as total_variation
     from measurekit.measures.distances import wasserstein as wasserstein
@@ -71,6 +73,8 @@ else:
             "bayes.posterior": ["Posterior", "log_bayes_factor", "posterior"],
             "bayes.predictive": ["predictive"],
             "bayes.summary": ["Summary"],
+            "derivation.derive": ["derive"],
+            "derivation.steps": ["Derivation"],
             "measures.distances": ["kl", "total_variation", "wasserstein"],
             "plotting.plot": ["plot"],
         },

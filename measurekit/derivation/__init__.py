@@ -1,0 +1,1 @@
+"""The steps behind a measure, read off what the library did, as text, LaTeX and HTML."""

@@ -1,0 +1,131 @@
+"""What elimination and the engines made of a chart."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from measurekit.charts.chart import Chart, Conditional
+from measurekit.charts.elimination import reduced
+from measurekit.charts.gated_gaussian import GatedGaussian
+from measurekit.charts.gaussian import Gaussian
+from measurekit.charts.solution import origin_of, region_mass, solved
+from measurekit.derivation.formulas import exponential, family, formula, interval, names_for, number, spelt
+from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, counted, joined
+from measurekit.derivation.typesetting import FOLLOWS, GAP, PROPORTIONAL
+from measurekit.engines.listed import Listing
+from measurekit.engines.simulation.engine import Importance, Simulation
+from measurekit.expr import Variable, variables_of
+from measurekit.pieces import line
+from measurekit.pieces.piece import Piece
+from measurekit.sets import WHOLE_NUMBERS
+from measurekit.symbolic.translation import Names
+
+
+def listed(variables: Iterable[Variable], names: Names) -> Line:
+    symbols = [names[each] for each in variables]
+    if len(symbols) > MOST_LISTED:
+        return [*joined([each] for each in symbols[:3]), f" and {len(symbols) - 3:,} more"]
+    return joined([each] for each in symbols)
+
+
+def names_of(chart: Chart) -> dict[Any, Any]:
+    """With the variables that elimination brought in."""
+    rest, conditionals, _ = reduced(chart)
+    later = [each for conditional in conditionals for each in conditional.variables]
+    return names_for(dict.fromkeys([*chart.variables, *rest.variables, *later]))
+
+
+def density(chart: Chart, names: Names, lead: str = "density") -> list[Line]:
+    """Up to a constant, with its range. There is no line if the formula is too large."""
+    value = exponential([each.log for each in chart.factors], names, up_to_a_constant=True)
+    if value is None or not chart.variables:
+        return []
+    ranges = [interval(names[v], number(v.lo), number(v.hi), v.integer) for v in chart.variables]
+    tests = [formula(each, names) for each in chart.constraints[:MOST_LISTED]]
+    limits = [each for each in ranges if each] + [[each] for each in tests if each is not None]
+    if len(limits) > MOST_LISTED or len(chart.constraints) > sum(each is not None for each in tests):
+        limits = [*limits[:3], ["and further bounds"]]
+    return [joined([[lead, PROPORTIONAL, value], *limits], GAP)]
+
+
+def law_name(piece: Piece, names: Names) -> Line | None:
+    """The family behind a piece, before any cut or map."""
+    law: Any = getattr(piece, "law", None)
+    if not hasattr(law, "from_parameters"):
+        return None
+    arguments = law.spellings(*piece.parameters)  # type: ignore[attr-defined]
+    return family(law, {name: spelt(value, names) for name, value in arguments.items()})
+
+
+def _conditional(conditional: Conditional, names: Names, was_given: bool) -> Step:
+    law, own = conditional.law, listed(conditional.variables, names)
+    if isinstance(law, GatedGaussian):
+        return Step(
+            ["Integrate out ", *own, ": a normal block, factored for every pattern of zeros at once."]
+        )
+    if isinstance(law, Gaussian):
+        return Step(["Integrate out ", *own, ": the log-density is quadratic, so they are jointly normal."])
+    if (name := law_name(law, names)) is None:
+        return Step(["Integrate out ", *own, ", which only its own law mentions."])
+    tail: list[Any] = []
+    if isinstance(law, line.Line):
+        if law.frame is not WHOLE_NUMBERS and not law.is_bent:
+            origin, step = law.frame.origin, law.frame.step
+            tail += [", times ", spelt(step, names)] * (spelt(step, names) != 1)
+            tail += [", plus ", spelt(origin, names)] * (spelt(origin, names) != 0)
+        tail += [", through a map"] * law.is_bent
+        if any(law.cut):
+            ends = [
+                spelt(getattr(law, end), names)
+                for end in (("start", "stop") if law.discrete else ("lo", "hi"))
+            ]
+            tail += [", cut to ", *interval(own[0], ends[0], ends[1], law.discrete)]
+    is_conditional = bool(variables_of(*law.parameters))  # type: ignore[attr-defined]
+    reason = "no other factor mentions it" if was_given else "its kernel is recognised"
+    given = ", given the variables that are left" * is_conditional
+    return Step(["Integrate out ", *own, f" exactly: {reason}{given}."], [[*own, FOLLOWS, *name, *tail]])
+
+
+def _engine(engine: Any, part: Chart, names: Names) -> Step:
+    own = listed(part.variables, names)
+    if isinstance(engine, Listing):
+        return Step(["Sum over every value of ", *own, "."])
+    error = region_mass(engine, part).error
+    if isinstance(engine, Simulation):
+        method = "importance sampling" if isinstance(engine.sampler, Importance) else "Markov chains"
+        effort = f"to an effective sample of at least {engine.effort.ess:,}"
+        words = ["Simulate ", *own, f" by {method}, {effort}"]
+    elif part.continuous:
+        words = ["Integrate over ", *own, " by quadrature"]
+        words += [", summing over whole numbers"] * (len(part.continuous) < len(part.variables))
+    else:
+        words = ["Sum over ", *own]
+    accuracy = f", with a relative error of about {error:.0e} in the mass" if 0 < error < np.inf else ""
+    return Step([*words, f"{accuracy}."], density(part, names, "integrand"))
+
+
+def eliminations(chart: Chart, conditionals: list[Conditional], names: Names) -> list[Step]:
+    given = {id(each.conditional.law.parameters) for each in chart.factors if _is_named(each.conditional)}  # type: ignore[union-attr]
+    steps = [
+        _conditional(each, names, id(getattr(each.law, "parameters", None)) in given)
+        for each in conditionals[:MOST_LISTED]
+    ]
+    return steps + and_more(len(conditionals), "closed-form integral")
+
+
+def _is_named(conditional: Conditional | None) -> bool:
+    return conditional is not None and hasattr(conditional.law, "parameters")
+
+
+def integration(chart: Chart) -> list[Step]:
+    """How its mass was found."""
+    if origin_of(chart):
+        return [Step(["Reweight the draws of the measure that this one came from."])]
+    names, engines = names_of(chart), solved(chart)[1]
+    steps = eliminations(chart, reduced(chart).conditionals, names)
+    if len(engines) > 1:
+        steps.append(Step([f"What is left splits into {counted(len(engines), 'independent part')}."]))
+    for engine, part in engines[:MOST_LISTED]:
+        steps.append(_engine(engine, part, names_for(part.variables) | names))
+    return steps + and_more(len(engines), "part")
