@@ -208,7 +208,11 @@ def _angle(y: Value, x: Value) -> Value:
 
 
 ARCTAN2 = _define(
-    "arctan2", np.arctan2, lambda _, y, x: (x / (x**2 + y**2), -y / (x**2 + y**2)), textbook=_angle
+    "arctan2",
+    np.arctan2,
+    lambda _, y, x: (x / (x**2 + y**2), -y / (x**2 + y**2)),
+    textbook=_angle,
+    span=spans.angle,
 )
 
 SPELLINGS: dict[Any, Callable[..., Value]] = {

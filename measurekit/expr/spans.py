@@ -23,6 +23,7 @@ class Span(NamedTuple):
 
 
 UNKNOWN = Span(-math.inf, math.inf, 0, MAY_BE_UNDEFINED)
+_ROUNDED_POWERS = (-1, 0, 0.5, 1, 2)  # NumPy takes these by correctly rounded arithmetic
 
 
 def between(lo: Any, hi: Any, sign: Any = 0, flaw: Any = CONTINUOUS) -> Span:
@@ -79,7 +80,22 @@ def absolute(x: Span) -> Span:
     return Span(np.maximum(np.maximum(x.lo, -x.hi), 0.0), np.maximum(-x.lo, x.hi), np.abs(x.sign))
 
 
+def _outwards(end: Any, side: int) -> Any:
+    """Two floats further, but not past a power of 2. A value with few digits is exact, and stays."""
+    digits, exponent = np.frexp(np.abs(end))
+    moved = np.minimum(np.maximum(digits + side * np.sign(end) * 2.0**-52, 0.5), 1.0)
+    return np.where(digits * 2.0**40 % 1 > 0, np.copysign(np.ldexp(moved, exponent), end), end)
+
+
 def power(base: Span, exponent: Span) -> Span:
+    span = _power(base, exponent)
+    if np.ndim(exponent.lo) == 0 and exponent.lo == exponent.hi and exponent.lo in _ROUNDED_POWERS:
+        return span
+    # NumPy's last digit depends on the processor, the base's sign and the arrays' layout.
+    return span._replace(lo=_outwards(span.lo, -1), hi=_outwards(span.hi, 1))
+
+
+def _power(base: Span, exponent: Span) -> Span:
     is_whole = (exponent.lo == exponent.hi) & (exponent.lo % 1 == 0)
     if np.all(is_whole):
         return _whole_power(base, exponent.lo)
@@ -239,6 +255,16 @@ def tangent(x: Span) -> Span:
     pole = _holds_phase(x, math.pi / 2, math.pi)
     lo, hi = np.where(pole, -math.inf, np.tan(x.lo)), np.where(pole, math.inf, np.tan(x.hi))
     return between(lo, hi, 0, MAY_JUMP * pole)
+
+
+def angle(y: Span, x: Span) -> Span:
+    """The rule for `arctan2`, which is greatest and least at corners unless the box meets its cut."""
+    top = np.where((y.hi == 0) & (y.sign < 0), -0.0, y.hi + 0.0)
+    lo, hi = _hull(*[np.arctan2(a, b + 0.0) for a in (y.lo + 0.0, top) for b in (x.lo, x.hi)])
+    is_cut = (x.lo < 0) & (y.lo < 0) & ~np.signbit(top)
+    has_origin = (x.sign == 0) & (y.sign == 0)
+    lo, hi = np.where(is_cut, -math.pi, lo), np.where(is_cut, math.pi, hi)
+    return between(lo, hi, y.sign, MAY_JUMP * (is_cut | has_origin))
 
 
 def valley(function: Any, bottom: float, start: float = -math.inf) -> Callable[[Span], Span]:

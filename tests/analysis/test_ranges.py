@@ -21,6 +21,7 @@ VALUES = {
     "powers": X ** np.array([-3, -2, -0.5, 0, 0.5, 2, 3]),
     "even powers": X ** np.array([2, 4]),
     "odd power": X**3,
+    "fourth power": X**4,
     "sum": np.sum((ROWS - X) ** 2 * Y),
     "product": np.prod(ROWS + X),
     "cumulative": np.cumsum(np.stack([X, 2.0, Y])),

@@ -42,7 +42,7 @@ def test_not_affine(value):
     "primitive", [p for p in primitives.BY_UFUNC.values() if p.direction], ids=lambda p: p.name
 )
 def test_every_monotone_primitive_inverts(primitive):
-    point = 1.6 if primitive is primitives.ARCCOSH else 0.6
+    point = 1.6 if primitive is primitives.ARCCOSH else -0.6 if primitive is primitives.NDTRI_EXP else 0.6
     assert invert(primitive(X), X, primitive(point)) == pytest.approx(point, rel=1e-14)
 
 

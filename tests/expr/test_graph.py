@@ -77,7 +77,7 @@ def test_captured_arrays_are_safe_from_later_changes(size):
         (lambda x: max(x, 0), "np.maximum"),
         (lambda x: {0: 1}[x], "np.choose"),
         (lambda x: [1, 2][x], "np."),
-        (lambda x: np.sort(np.stack([x, 1.0])), "np.where"),
+        (lambda x: np.unique(np.stack([x, 1.0])), "np.where"),
         (lambda x: x + "a", "not a number"),
     ],
 )
