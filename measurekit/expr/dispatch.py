@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from measurekit.errors import UntraceableError
+from measurekit.expr import labels, structure
 from measurekit.expr import primitives as p
-from measurekit.expr import structure
 from measurekit.expr.node import CONSTANT, Expr, Primitive, ShapeError, Value, lift, lower, node, shape_of
 from measurekit.expr.ranking import RANKINGS
 
@@ -158,7 +158,7 @@ def _clip(
 
 def _select(conditions: Any, choices: Any, default: Value = 0.0) -> Value:
     for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
-        default = apply(p.WHERE, condition, choice, default)
+        default = labels.where(condition, choice, default)
     return default
 
 
@@ -269,7 +269,7 @@ _FUNCTIONS: dict[Any, Callable[..., Value]] = {
     np.zeros_like: lambda x, dtype=None: np.zeros(x.shape, dtype),
     np.ones_like: lambda x, dtype=None: np.ones(x.shape, dtype),
     np.full_like: lambda x, fill, dtype=None: np.broadcast_to(fill, x.shape),
-    np.where: functools.partial(apply, p.WHERE),
+    np.where: labels.where,
     np.select: _select,
     np.choose: _choose,
     np.piecewise: _piecewise,

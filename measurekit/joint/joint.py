@@ -174,8 +174,7 @@ class Joint(Measure):
     @quiet
     def map(self, f: Callable[..., Any]) -> Any:
         """The law of a function of some names. One that returns a dict gives a `Joint`."""
-        function = UserFunction(f)
-        return self._mapped_through_charts(function, f"{self._operand}.map({self._function_text(function)})")
+        return super().map(f)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.names)

@@ -1,5 +1,6 @@
 """Choose the route by which a measure goes through a user's function."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from measurekit.charts.vectors import Product
 from measurekit.errors import UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, call_traced, is_traced, shape_of, show
 from measurekit.expr import primitives as p
+from measurekit.expr.labels import Chosen, choosing_labels
 from measurekit.expr.node import topological
 from measurekit.maps.bends import NeedsNumbersError
 from measurekit.maps.image import image
@@ -31,6 +33,35 @@ _MOST_MEMBERS = 1000
 
 def mapped(measure: Measure, function: UserFunction) -> Measure:
     text = f"{measure._operand}.map({measure._function_text(function)})"
+    try:
+        return _mapped(measure, function, text)
+    except UntraceableError:
+        if (found := _to_labels(measure, function, text)) is None:
+            raise
+        return found
+
+
+def _to_labels(measure: Measure, function: UserFunction, text: str) -> Measure | None:
+    """Through the places of the labels, if the function chooses among some."""
+    with choosing_labels() as labels:
+
+        @functools.wraps(function.function)
+        def place(*args: Any, **kwargs: Any) -> Value:
+            result = function.function(*args, **kwargs)
+            if not isinstance(result, Chosen) or shape_of(result.place):
+                raise UntraceableError("The result is not one label.")
+            return result.place
+
+        try:
+            places = _mapped(measure, UserFunction(place), text)
+        except UntraceableError:
+            return None
+    return _by_value(places, UserFunction(lambda place: labels[place]), text)
+
+
+def _mapped(measure: Measure, function: UserFunction, text: str) -> Measure:
+    if measure._has_names:
+        return measure._mapped_through_charts(function, text)
     if measure._labels:
         return _by_value(measure, function, text)
     if measure.event_shape or not order.is_on_line(measure.pieces):
