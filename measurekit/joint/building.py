@@ -5,17 +5,19 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from measurekit.charts.calling import ALWAYS_BY_VALUE, called
 from measurekit.charts.chart import Chart
 from measurekit.charts.gates import FEWEST_GATES, output_gates
-from measurekit.charts.settling import capped, settled
+from measurekit.charts.settling import capped, count_of, enumerated, settled
 from measurekit.charts.vectors import gated_charts_of
-from measurekit.errors import MeasureError
-from measurekit.expr import as_value, call_traced
-from measurekit.joint.checking import check_requirements
+from measurekit.errors import MeasureError, UnsupportedError
+from measurekit.expr import Variable, as_value, call_traced
+from measurekit.joint.checking import check_requirements, witness
 from measurekit.measures.measure import Measure
 from measurekit.pieces.requirements import Requirement, collecting
-from measurekit.pieces.user_function import UserFunction
+from measurekit.pieces.user_function import MOST_BY_VALUE, UserFunction
 
 
 def traced_on(
@@ -30,7 +32,24 @@ def traced_on(
                 result.pieces  # noqa: B018  (built while requirements are gathered)
             return result, pending
 
-    return [(part, *outcome) for part, outcome in called(chart, names, call, by_value_up_to)]
+    found: list[tuple[Chart, Any, list[Requirement]]] = []
+    for part, (result, pending) in called(chart, names, call, by_value_up_to):
+        if by_value_up_to and (counts := _needed_by_value(part, pending)):
+            found += [each for case in enumerated(part, counts) for each in traced_on(case, names, function)]
+        else:
+            found.append((part, result, pending))
+    return found
+
+
+def _needed_by_value(chart: Chart, requirements: list[Requirement]) -> list[Variable]:
+    """The finite variables, if they are few, for some of whose values a law changes its kind."""
+    for each in requirements:
+        if each.error is UnsupportedError:
+            finite = [own for own in chart.own(each.condition) if count_of(own) < math.inf]
+            is_few = finite and math.prod(map(count_of, finite)) <= MOST_BY_VALUE
+            if is_few and witness(chart, np.logical_not(each.condition)) is not None:
+                return finite
+    return []
 
 
 def joint_charts(members: Mapping[str, Any]) -> tuple[list[Chart], frozenset[str]]:
