@@ -49,7 +49,12 @@ class DirichletMultinomial(SurfaceFamily):
         if is_traced(x, n, alpha):
             urn = np.sum(log_rising(alpha, x), axis=-1) - log_rising(np.sum(alpha, axis=-1), n)
             return urn + log_orderings(x, n)
-        return log_dirichlet_multinomial(x, alpha)
+        return shares.near_certainty(
+            log_dirichlet_multinomial(x, alpha),
+            x,
+            alpha,
+            lambda n, own, rest: BetaBinomial.log_density(0 * n, n, rest, own),
+        )
 
     @staticmethod
     def exact_mean(n: Value, alpha: Value) -> Value:

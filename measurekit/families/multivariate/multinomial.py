@@ -48,7 +48,9 @@ class Multinomial(SurfaceFamily):
     def log_density(x: Value, n: Value, p: Value) -> Value:
         if is_traced(x, n, p):
             return np.sum(special.xlogy(x, p), axis=-1) + log_orderings(x, n)
-        return log_multinomial(x, p)
+        return shares.near_certainty(
+            log_multinomial(x, p), x, p, lambda n, own, rest: -n * np.log1p(rest / own)
+        )
 
     @staticmethod
     def exact_mean(n: Value, p: Value) -> Value:

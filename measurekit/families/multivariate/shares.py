@@ -6,7 +6,7 @@ import numpy as np
 
 from measurekit.expr import Value
 from measurekit.measures.measure import Measure
-from measurekit.numerics.special.elementwise import short_list
+from measurekit.numerics.special.elementwise import any_true, short_list
 
 
 def others(weights: Value) -> Value:
@@ -19,6 +19,18 @@ def others(weights: Value) -> Value:
 
 def shares_of(weights: Value) -> Value:
     return weights / (sum(short_list(weights)) or np.sum(weights, axis=-1, keepdims=True))
+
+
+def near_certainty(logs: Value, counts: Value, weights: Value, all_in_one: Callable[..., Value]) -> Value:
+    """`logs`, with those near 0 from `all_in_one(trials, weight, other weights)`, which does not cancel.
+
+    Only counts that all fall on the heaviest outcome have more than half of the mass.
+    """
+    if not any_true(is_near := logs > -0.5):
+        return logs
+    own, rest = np.max(weights, axis=-1), np.min(others(np.asarray(weights)), axis=-1)
+    mended: Value = np.where(is_near & (rest > 0), all_in_one(np.sum(counts, axis=-1), own, rest) + 0.0, logs)
+    return mended[()]
 
 
 def choice_variance(weights: Value) -> Value:
