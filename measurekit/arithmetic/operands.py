@@ -10,6 +10,7 @@ import numpy as np
 
 from measurekit.analysis.landmarks import landmarks
 from measurekit.errors import UnsupportedError
+from measurekit.numerics.convolution.convolved import too_narrow
 from measurekit.numerics.convolution.densities import Cut, Density, Given, Mixed, Moved
 from measurekit.numerics.convolution.depth import BULK, Depth, needing
 from measurekit.numerics.convolution.knots import Knots
@@ -63,7 +64,9 @@ def _of_law(piece: Stretch, depth: Depth) -> Density:
     # A narrow law far from 0 is read about its own middle, where floats have more digits.
     is_far = abs(middle) > 100 * centres.scale[0] and not any(piece.cut) and hasattr(law, "exact_affine")
     if is_far and (centred := law.exact_affine(-middle, 1.0, *parameters)) is not None:
-        return Moved(_of_stretch(centred.pieces[0], depth), middle, 1.0)
+        if not isinstance(own := centred.pieces[0], Stretch):
+            raise too_narrow()
+        return Moved(_of_stretch(own, depth), middle, 1.0)
     function = functools.partial(_log_density, law, parameters) if is_named(piece) else piece.law_density
     return Given(function, (piece.start, piece.stop), _breaks(piece), centres, depth, not is_named(piece))
 

@@ -14,13 +14,14 @@ from measurekit.arithmetic.central import Central, Smeared, Summands
 from measurekit.arithmetic.closed import closed_sum
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.arithmetic.lattices import lattice_sum
+from measurekit.arithmetic.normal_exponential import NormalExponential
 from measurekit.arithmetic.operands import density_of
 from measurekit.arithmetic.shifted import Shifted, shifted
 from measurekit.arithmetic.tabulated import TABLE_ERROR, Tabulated, connected, have_gaps, pooled
 from measurekit.arithmetic.terms import TwoTerms
 from measurekit.errors import UnsupportedError
 from measurekit.expr import is_traced
-from measurekit.numerics.convolution.convolved import Convolved
+from measurekit.numerics.convolution.convolved import convolved
 from measurekit.numerics.convolution.densities import Density
 from measurekit.numerics.convolution.depth import Depth
 from measurekit.numerics.convolution.fourier import Middle
@@ -44,7 +45,7 @@ class SumOfDensities(TwoTerms, Central):
         self.first, self.second = first, second
 
     def density(self, depth: Depth) -> Density:
-        return Convolved(density_of(self.first, depth), density_of(self.second, depth))
+        return convolved(density_of(self.first, depth), density_of(self.second, depth))
 
     @functools.cached_property
     def summands(self) -> Summands | None:
@@ -186,7 +187,8 @@ def _of_batches(first: Any, second: Any) -> list[Piece]:
         return [part for a in first.listed() for b in second.listed() for part in paired(a, b, np.add)]
     if not first.dimension and first.count <= (MOST_PIECES if isinstance(first, Atoms) else FEW_PIECES):
         return [part for atoms in first.listed() for part in moved_by(atoms, second)]
-    law, mass = Deferred(added, first, second), first.total * second.total
+    kind = NormalExponential if NormalExponential.fits([first, second]) else Deferred
+    law, mass = kind(added, first, second), first.total * second.total
     lo, hi = (a + b for a, b in zip(_ends(first), _ends(second), strict=True))
     if second.dimension:
         return [Stretch.of(law, law.parameters, lo, hi, mass * Weight(error=TABLE_ERROR))]

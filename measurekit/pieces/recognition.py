@@ -22,7 +22,7 @@ SIMPLEX_RECOGNISERS: list[Callable[[Value], tuple[Any, Value] | None]] = []
 """The same for a kernel on a simplex, given the vector of the exponents of its shares."""
 
 NAMED: dict[str, Any] = {}
-"""Filled by the families of vectors: those that the elimination of a whole block gives."""
+"""Filled by the families of vectors: those that lower layers build or look for."""
 
 
 def recognise_count(log_mass: Value, variable: Variable, log_total: float) -> "Piece | None":

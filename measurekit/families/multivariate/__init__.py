@@ -1,5 +1,6 @@
 """Laws of vectors and matrices."""
 
+from measurekit.families.continuous.gamma import Gamma
 from measurekit.families.multivariate.dirichlet import Dirichlet
 from measurekit.families.multivariate.dirichlet_multinomial import DirichletMultinomial
 from measurekit.families.multivariate.inverse_wishart import InverseWishart
@@ -10,6 +11,7 @@ from measurekit.families.multivariate.wishart import Wishart
 from measurekit.pieces.recognition import NAMED
 
 NAMED.update(
+    gamma=Gamma,
     normal=MultivariateNormal,
     t=MultivariateT,
     wishart=Wishart,

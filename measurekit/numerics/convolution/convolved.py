@@ -4,23 +4,51 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.numerics.convolution.densities import Density, two_sum
+from measurekit.errors import UnsupportedError
+from measurekit.numerics.convolution.densities import Density, Moved, two_sum
 from measurekit.numerics.convolution.depth import FARTHEST
 from measurekit.numerics.convolution.integrals import add_by_row, log_integrals
 from measurekit.numerics.convolution.knots import ROUNDING, Knots
 
 _TINIEST = 1e-303
 _MOST_ENTRIES = 40_000
+_FEWEST_FLOATS = 16
 # First panels, in the log of the distance: about a knot's scale, and back from the end of its range.
 _ABOUT_SCALE = np.array([-120.0, -45, -16, -4, 1.6, 5, 14, 45, 150])
 _FROM_END = np.array([-30.0, -8, -2])
+
+
+def convolved(first: Density, second: Density) -> Density:
+    """A term that is narrower than the floats at its place is added at 0, and the sum is moved there."""
+    for own, other in ((first, second), (second, first)):
+        if isinstance(own, Moved) and own.shift and not _is_resolved(own):
+            return require_resolved(Moved(convolved(Moved(own.inner, 0.0, own.scale), other), own.shift, 1.0))
+    return Convolved(first, second)
+
+
+def _is_resolved(density: Density) -> bool:
+    lo, hi = density.reach
+    return bool(hi - lo > _FEWEST_FLOATS * np.spacing(max(abs(lo), abs(hi))))
+
+
+def require_resolved(density: Density) -> Density:
+    if not _is_resolved(density):
+        raise too_narrow()
+    return density
+
+
+def too_narrow() -> UnsupportedError:
+    return UnsupportedError(
+        "A law in this sum or product is narrower than the floats at its place. Shift it to 0, work in "
+        "other units, or write it as a Dirac."
+    )
 
 
 class Convolved(Density):
     """The line is cut at the knots of both terms, and each half of a gap is measured from its own knot."""
 
     def __init__(self, first: Density, second: Density) -> None:
-        self.first, self.second = first, second
+        self.first, self.second = require_resolved(first), require_resolved(second)
         self.lo, self.hi = first.lo + second.lo, first.hi + second.hi
         reach = np.clip(np.add(first.reach, second.reach), -FARTHEST, FARTHEST)
         self.reach = float(reach[0]), float(reach[1])

@@ -118,7 +118,7 @@ class Moved(Density):
         self.lo, self.hi = [shift + scale * end for end in (inner.lo, inner.hi)][turn]
         first, last = [shift + scale * end for end in inner.reach][turn]
         self.reach = max(first, -FARTHEST), min(last, FARTHEST)
-        knots = inner.knots.at(turn)
+        self.shift, knots = shift, inner.knots.at(turn)
         self.sources = knots.place
         self.knots = knots._replace(place=shift + scale * knots.place, scale=abs(scale) * knots.scale)
         # What rounding took from a soft knot's place is given back. A break stays on its float.
