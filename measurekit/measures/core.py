@@ -15,7 +15,7 @@ from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
 from measurekit.expr.symbols import SymbolsFound
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
 from measurekit.measures.labelling import label, labelled
-from measurekit.pieces import cumulative, density
+from measurekit.pieces import blur, cumulative, density
 from measurekit.pieces.atoms import Atoms, consolidated, members_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Shape
@@ -109,11 +109,16 @@ class MeasureCore:
             int(dimension) if isinstance(dimension, float) and dimension.is_integer() else dimension, log
         )
 
+    def _log_density_at(self, x: Value) -> Value:
+        log = density.local(self.pieces, x)[1]
+        blur.require_sharp_density(self.pieces, x, log)
+        return log
+
     @quiet
     def logpdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
         """The log of `pdf`."""
         if wrt is None:
-            return self._at(lambda x: density.local(self.pieces, x)[1], x, names)
+            return self._at(self._log_density_at, x, names)
         from measurekit.measures.relations import log_relative_density
 
         return answer(self._at(lambda x: log_relative_density(self, wrt, x), x, names), wrt.batch_shape)
@@ -172,7 +177,11 @@ class MeasureCore:
         if event is None:
             return self._total, self.batch_shape
         shape = broadcast(self.batch_shape, getattr(event, "batch_shape", ()), what="the measure and the set")
-        return cumulative.total(self._restricted(event)), shape
+        parts = self._restricted(event)
+        weight = cumulative.total(parts)
+        for end in [end for part in blur.chains(parts) for end in (part.lo, part.hi)]:
+            blur.require_sharp_mass(self.pieces, end, weight.log)
+        return weight, shape
 
     def _labelled_mass(self, event: Event | None) -> tuple[Weight, Shape]:
         weight, shape = self._mass_of(event)

@@ -16,12 +16,13 @@ from measurekit.measures.arguments import answer, broadcast, defined, quiet, rea
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.entropy import entropy, is_overlaid
 from measurekit.measures.labelling import labelled
-from measurekit.pieces import cumulative, modes, moments, sampling
+from measurekit.pieces import blur, cumulative, modes, moments, sampling
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.highest_density import highest_density_set
 from measurekit.pieces.levels import Levels
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, by_member
+from measurekit.pieces.quantiles import LEAST_SHARE
 from measurekit.pieces.requirements import require
 from measurekit.pieces.tail_means import rescaled_std, tail_mean
 from measurekit.pieces.user_function import UserFunction
@@ -65,22 +66,34 @@ class Probabilities(MeasureCore):
     @quiet
     def cdf(self, x: Any) -> Any:
         """The probability of `x` or less."""
-        return self._at(lambda x: self._levels.tail(x, upper=False), x)
+        return self._at(lambda x: self._tail(x, upper=False), x)
 
     @quiet
     def sf(self, x: Any) -> Any:
         """The probability of more than `x`."""
-        return self._at(lambda x: self._levels.tail(x, upper=True), x)
+        return self._at(lambda x: self._tail(x, upper=True), x)
 
     @quiet
     def logcdf(self, x: Any) -> Any:
         """The log of `cdf`, accurate in both tails."""
-        return self._at(lambda x: cumulative.log_tail(self._ordered, x, upper=False), x)
+        return self._at(lambda x: self._log_tail(x, upper=False), x)
 
     @quiet
     def logsf(self, x: Any) -> Any:
         """The log of `sf`, accurate in both tails."""
-        return self._at(lambda x: cumulative.log_tail(self._ordered, x, upper=True), x)
+        return self._at(lambda x: self._log_tail(x, upper=True), x)
+
+    def _tail(self, x: Value, upper: bool) -> Value:
+        tail = self._levels.tail(x, upper)
+        if blur.chains(self.pieces) and not is_traced(tail):
+            blur.require_sharp_mass(self.pieces, x, np.log(np.maximum(tail, LEAST_SHARE)))
+        return tail
+
+    def _log_tail(self, x: Value, upper: bool) -> Value:
+        log = cumulative.log_tail(self._ordered, x, upper)
+        if blur.chains(self.pieces) and not is_traced(log):
+            blur.require_sharp_mass(self.pieces, x, log + np.log(np.maximum(-log, LEAST_SHARE)))
+        return log
 
     @property
     def _ordered(self) -> Pieces:
@@ -104,7 +117,9 @@ class Probabilities(MeasureCore):
     def _quantile(self, level: Any, name: str, upper: bool) -> Any:
         level = read_level(level, name)
         broadcast(np.shape(level), self.batch_shape, what=f"{name} and the batch")
-        return answer(self._levels.quantile(level, upper), self.batch_shape)
+        x = self._levels.quantile(level, upper)
+        blur.require_sharp_quantile(self.pieces, x, level)
+        return answer(x, self.batch_shape)
 
     @quiet
     def quantile(self, p: Any) -> Any:
