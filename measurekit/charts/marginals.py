@@ -30,7 +30,7 @@ from measurekit.charts.separation import (
 )
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, settled
 from measurekit.charts.shares import share_image
-from measurekit.charts.simulated import needs_simulation, simulated_average, simulated_marginal
+from measurekit.charts.simulated import infinite_mean, needs_simulation, simulated_average, simulated_marginal
 from measurekit.charts.solution import (
     MOST_BY_QUADRATURE,
     mass,
@@ -48,11 +48,11 @@ from measurekit.charts.variable_laws import (
     with_mass,
 )
 from measurekit.charts.weighted_draws import descendants
-from measurekit.errors import UnsupportedError
+from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
 from measurekit.expr import primitives as p
 from measurekit.maps.image import image
-from measurekit.pieces import moments
+from measurekit.pieces import cumulative, moments
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.quantiles import LEAST_SHARE, quantile
@@ -227,6 +227,8 @@ def average(chart: Chart, value: Value) -> float:
     if len(variables) == 1 and _is_out_of_reach(chart, variables[0]):
         return simulated_average(chart, value)
     if len(variables) == 1:
+        if (infinite := infinite_mean(chart, value)) is not None:
+            return infinite
         pieces = with_mass(law_of_variable(chart, variables[0]), Weight())
         function = UserFunction(lambda x: substitute(value, {variables[0]: x}))
         return float(sum(piece.integrate(function) for piece in pieces))
@@ -264,7 +266,24 @@ def mass_where(chart: Chart, event: Value) -> Weight:
         if is_large and (cases := _collapsed(chart, event)):
             whole = total_of(mass(case) for case, _ in cases)
             return mass(chart) * (total_of(mass_where(*case) for case in cases) / whole)
-    return total_mass(descendants(chart, chart.times(where=[event]), log_of_indicator(event)))
+    try:
+        return total_mass(descendants(chart, chart.times(where=[event]), log_of_indicator(event)))
+    except NotConvergedError:
+        if (share := _share_by_difference(chart, event)) is None:
+            raise
+        return mass(chart) * share
+
+
+def _share_by_difference(chart: Chart, event: Value) -> Weight | None:
+    """Of a comparison of independent terms. Their convolution keeps the digits where two poles meet."""
+    if is_denied := is_traced(event) and event.op is p.NOT:
+        event = event.args[0]
+    if not (is_traced(event) and event.op in (p.LESS, p.LESS_EQUAL) and mass(chart).log < np.inf):
+        return None
+    difference = as_differences(in_scalars(event.args[0] - event.args[1]))
+    if not _is_reducible(chart, difference):
+        return None
+    return cumulative.share(_law(chart, difference), 0.0, is_denied, left_limit=event.op is p.LESS)
 
 
 def _stepped(chart: Chart, value: Value) -> tuple[list[Piece], UserFunction] | None:

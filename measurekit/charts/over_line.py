@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, cast
 
@@ -18,6 +18,7 @@ from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.solution import origin_of, solved, values_at
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import Region
+from measurekit.errors import NotConvergedError
 from measurekit.expr import Value, Variable, assembled, derivative, is_traced, substitute, variables_of
 from measurekit.numerics.quadrature.mesh import TOLERANCE
 from measurekit.numerics.quadrature.panels import WEIGHTS, Floats
@@ -192,20 +193,36 @@ class OverLine(Stretch):
 
     def law_mass(self, start: Value, stop: Value, cut: tuple[bool, bool] = (True, True)) -> Weight:
         source = self.source if self.law is self.first and self.is_plain else None
-        if isinstance(source, Mixture) and not is_traced(start, stop):
-            lo, hi = np.broadcast_arrays(start, stop)
-            if 0 < lo.size <= _MOST_LEVELS and (shares := source.between(lo, hi)) is not None:
-                return Weight(np.minimum(shares, 1.0)[()], 0.0, max(source.line.error, TOLERANCE))
-        return super().law_mass(start, stop, cut)
+        if not isinstance(source, Mixture) or is_traced(start, stop):
+            return super().law_mass(start, stop, cut)
+        lo, hi = np.broadcast_arrays(start, stop)
+        error = max(source.line.error, TOLERANCE)
+        if 0 < lo.size <= _MOST_LEVELS and (shares := source.between(lo, hi)) is not None:
+            return Weight(np.minimum(shares, 1.0)[()], 0.0, error)
+        try:
+            return super().law_mass(start, stop, cut)
+        except NotConvergedError:
+            if lo.size <= _MOST_LEVELS:
+                raise
+        return Weight(1.0, _few_at_a_time(lambda a, b: self.law_mass(a, b, cut).log, lo, hi), error)
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
-        is_quick = (
-            self.is_plain and not is_traced(log_below, log_above) and np.size(log_below) <= _MOST_LEVELS
-        )
-        if not (is_quick and isinstance(self._source, Mixture)):
+        if not (self.is_plain and isinstance(self._source, Mixture)) or is_traced(log_below, log_above):
             return super().locate(log_below, log_above)
         below, above = np.broadcast_arrays(log_below, log_above)
+        if below.size > _MOST_LEVELS:
+            try:
+                return super().locate(below, above)
+            except NotConvergedError:
+                return _few_at_a_time(self.locate, below, above)
         x = self._source.locate(below.ravel(), above.ravel()).reshape(below.shape)
         if (rest := np.isnan(x)).any():
             x[rest] = super().locate(below[rest], above[rest])
         return x
+
+
+def _few_at_a_time(query: Callable[[Floats, Floats], Any], first: Floats, second: Floats) -> Floats:
+    """For when the table fails: it misses mass that lies beyond the floats, and the mixture does not."""
+    count = -(-first.size // _MOST_LEVELS)
+    parts = map(query, np.array_split(first.ravel(), count), np.array_split(second.ravel(), count))
+    return np.concatenate(list(parts)).reshape(first.shape)

@@ -20,7 +20,8 @@ from measurekit.engines.simulation import record
 from measurekit.engines.simulation.draws import Draws
 from measurekit.engines.simulation.engine import estimate, tails_of
 from measurekit.engines.simulation.tails import Tails
-from measurekit.expr import Value, elements, shape_of, substitute, variables_of
+from measurekit.expr import Value, derivative, elements, is_traced, shape_of, substitute, variables_of, walk
+from measurekit.expr import primitives as p
 from measurekit.numerics.smooth_cdf import SmoothCdf
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
@@ -28,6 +29,8 @@ from measurekit.pieces.smoothed import Smoothed
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import SimulationError, Weight
+
+_FEW_DRAWS = 8
 
 
 def needs_simulation(chart: Chart, value: Value) -> bool:
@@ -61,6 +64,22 @@ def simulated_estimate(chart: Chart, value: Value) -> tuple[float, float]:
     return estimate(draws, tails, value, spelt)
 
 
+def infinite_mean(chart: Chart, value: Value) -> float | None:
+    """inf or -inf, where a new observation's mean given the parameters outgrows their density.
+
+    A marginal density cannot show that, since it may happen only far beyond the floats.
+    """
+    given = _given_the_rest(chart, value)
+    if given is None or chart.simplices or not any(node.op is p.EXP for node in walk(given[1])):
+        return None
+    rest, mean = given
+    at = solution.draw_variables(chart, np.random.default_rng(0), _FEW_DRAWS)
+    draws = Draws.of({each: at[each] for each in rest.variables}, np.zeros(_FEW_DRAWS), _FEW_DRAWS)
+    with np.errstate(all="ignore"):
+        infinite = tails_of(rest.log_density, rest.constraints, draws).infinite_average(mean)
+    return infinite if infinite is not None and np.isinf(infinite) else None
+
+
 def _tails(chart: Chart, draws: Draws) -> tuple[Tails, dict[Any, Value]]:
     """With the chart's variables in terms of those that the tails follow."""
     if "tails" not in chart.memory:
@@ -77,19 +96,27 @@ def _given_the_rest(chart: Chart, value: Value) -> tuple[Chart, Value] | None:
 
     That mean may outgrow every power of the parameters, as a lognormal's does, and no box would show it.
     """
-    own = chart.factors[-1].conditional if chart.factors else None
+    used = variables_of(value)
+    factor = next(
+        (each for each in chart.factors if each.conditional and used == set(each.conditional.variables)), None
+    )
+    own = factor.conditional if factor else None
     if not (own and isinstance(own.law, Stretch) and own.law.formula("mean") and own.law.is_traced):
         return None
     rest = Chart(
         tuple(each for each in chart.variables if each is not own.point),
-        chart.factors[:-1],
+        tuple(each for each in chart.factors if each is not factor),
         chart.constraints,
         simplices=chart.simplices,
     ).times(own.law.total.log)
-    if own.point in variables_of(rest.log_density, *rest.constraints) or variables_of(value) != {own.point}:
+    if own.point in variables_of(rest.log_density, *rest.constraints) or used != {own.point}:
         return None
-    line = affine_in(value, own.point)
-    return line and (rest, line[0] + line[1] * own.law.mean())
+    if line := affine_in(value, own.point):
+        return rest, line[0] + line[1] * own.law.mean()
+    slope = None if has_switches(value) or not own.law.formula("var") else derivative(value, own.point)
+    line = affine_in(slope, own.point) if is_traced(slope) else None
+    # The variance's share of a square is enough to show that it diverges.
+    return line and (rest, line[1] / 2 * own.law.variance())
 
 
 def simulated_average(chart: Chart, value: Value) -> float:

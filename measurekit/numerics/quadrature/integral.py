@@ -15,6 +15,7 @@ from measurekit.numerics.quadrature.summation import check_smooth, lay_out, spre
 from measurekit.numerics.special.logspace import log_sum_exp
 
 _WINDOW_NODES, _WINDOW_WEIGHTS = legendre.leggauss(12)
+_FALL = 40.0
 
 
 class Integral(NamedTuple):
@@ -82,6 +83,12 @@ def diverges(log_f: Function, end: float, inner: float, discrete: bool = False) 
         return False
     steps, logs = _approach(log_f, float(end), float(inner), discrete)
     usable = np.flatnonzero(np.isfinite(logs))
+    if 1 < len(usable) < 8 and np.isinf(end) and not discrete and (logs == np.inf).any():
+        # A factor overflows early, so the stretch before that is looked at more closely.
+        steps, logs = _approach(log_f, float(end), float(inner), discrete, np.exp(steps[usable[-1]]))
+        # Only a steady fall, to below the rounding of the total, shows that it is finite.
+        is_steady = np.isfinite(logs).all() and (np.diff(logs[-24:]) < 0).all()
+        return not (is_steady and logs[-1] < logs.max() - _FALL)
     if len(usable) < 8:
         return True if (logs == np.inf).any() else False if (logs[-8:] == -np.inf).all() else None
     after = logs[usable[-1] + 1 :]
@@ -105,12 +112,14 @@ def diverges(log_f: Function, end: float, inner: float, discrete: bool = False) 
     return False if later < -noise and is_steady and last[-1] <= last.min() + 1 else None
 
 
-def _approach(log_f: Function, end: float, inner: float, discrete: bool) -> tuple[Floats, Floats]:
+def _approach(
+    log_f: Function, end: float, inner: float, discrete: bool, reach: float = 1e305
+) -> tuple[Floats, Floats]:
     """Log-distances on the way to `end`, and the log mass per unit of log-distance at each."""
     if np.isinf(end):
         origin = inner if np.isfinite(inner) else 0.0
         nearest = max(abs(origin), 1.0)
-        distances = np.exp(np.linspace(0, 1, 96) ** 2 * (np.log(1e305) - np.log(nearest))) * nearest
+        distances = np.exp(np.linspace(0, 1, 96) ** 2 * (np.log(reach) - np.log(nearest))) * nearest
         x = origin + np.sign(end) * distances
         x = np.round(x) if discrete else x
     else:

@@ -23,6 +23,7 @@ from measurekit.numerics.quadrature.scan import highest, scan
 
 # Of the points that a panel answers too roughly, about this many become edges at a time.
 _CUTS_PER_PANEL = 8
+_REMOTE = 1e9
 
 
 class Profile:
@@ -82,7 +83,10 @@ class Profile:
             is_rough = ~(error <= accepted)
             pending, a, b, error = pending[is_rough], a[is_rough], b[is_rough], error[is_rough]
             is_final = np.isin(a, cuts) & np.isin(b, cuts)
-            for worst in np.flatnonzero(is_final & ~(error <= ERROR_LIMIT))[:1]:
+            # So remote a mass enters no ratio, and only its logarithm need be accurate.
+            depth = self.log_total - answers[pending]
+            is_enough = (depth > _REMOTE) & (depth < np.inf) & (np.log1p(error) < TOLERANCE * depth)
+            for worst in np.flatnonzero(is_final & ~(error <= ERROR_LIMIT) & ~is_enough)[:1]:
                 raise not_converged(error[worst], a[worst], b[worst])
             pending, a, b = pending[~is_final], a[~is_final], b[~is_final]
             if not pending.size:
@@ -133,7 +137,17 @@ class Profile:
         if panels is not ledger.panels:
             ledger = _Ledger(panels, self.log_total)
         rows, rest = ledger.masses.find(targets - self.log_total, from_above, TOLERANCE / 4)
-        return ledger.parts.invert(rows, rest + self.log_total, from_above)
+        x = ledger.parts.invert(rows, rest + self.log_total, from_above)
+        # The error of such a panel is still in the mass of every target beyond it.
+        for each in np.flatnonzero(excess > ERROR_LIMIT):
+            left, right = panels.left[each], panels.right[each]
+            is_beyond = (x < left if from_above else x > right) & (inner[each] < FARTHEST / 256)
+            is_beyond &= panels.log_error[each] - targets > np.log(ERROR_LIMIT)
+            if is_beyond.any():
+                moves = np.exp(panels.log_error[each] - self._integrand.log_abs(at := x[is_beyond]))
+                if np.any(moves > np.maximum(ERROR_LIMIT * np.abs(at), 256 * resolution(at))):
+                    raise not_converged(excess[each], left, right)
+        return x
 
 
 class _Ledger:
