@@ -17,6 +17,18 @@ INTERNAL = {
     *("cells", "coordinates", "covers", "exact_values", "holds", "holds_shaped", "log_volume", "of"),
     *("parts", "pieces", "rows_for", "spread_pieces", "windows", "within"),
 }
+# The library builds these itself, so their constructors are not shown.
+RESULTS = {
+    "Derivation",
+    "Dominated",
+    "Fit",
+    "Likelihood",
+    "Measure",
+    "Posterior",
+    "Set",
+    "Summary",
+    "Undominated",
+}
 logger = logging.getLogger(__name__)
 
 
@@ -25,17 +37,16 @@ def _members(cls: type) -> list[str]:
     if issubclass(cls, BaseException) or mk.Family in cls.__mro__[1:]:
         return []
     shown = {base for each in cls.__mro__[1:] if each.__name__ in mk.__all__ for base in each.__mro__}
-    own = {name for each in cls.__mro__ if each not in shown for name in vars(each) if name[0] != "_"}
-    found = {name: getattr(cls, name, None) for name in own - INTERNAL}
-    return sorted(
-        name for name, member in found.items() if inspect.isroutine(member) or isinstance(member, property)
-    )
+    own = [each for each in cls.__mro__[:-1] if each not in shown]
+    fields = {name for each in own for name in inspect.get_annotations(each)}
+    methods = {name for each in own for name in vars(each) if hasattr(cls, name)}
+    return sorted(name for name in (fields | methods) - INTERNAL if name[0] != "_")
 
 
 def _entry(name: str) -> Iterator[str]:
     value = getattr(mk, name)
     if inspect.isclass(value):
-        yield f".. autoclass:: measurekit.{name}"
+        yield f".. autoclass:: measurekit.{name}{'()' * (name in RESULTS)}"
         if members := _members(value):
             yield f"   :members: {', '.join(members)}"
     elif callable(value):

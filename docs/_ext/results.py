@@ -37,11 +37,11 @@ def _latex(value: Any) -> str | None:
 
 def _figures(description: str) -> Iterator[nodes.image]:
     for figure in map(plt.figure, plt.get_fignums()):
-        figure.savefig(png := io.BytesIO(), format="png", dpi=DOTS_PER_INCH)
+        figure.savefig(png := io.BytesIO(), format="png", dpi=DOTS_PER_INCH, bbox_inches="tight")
         yield nodes.image(
             uri=f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}",
             alt=description,
-            width=f"{figure.get_figwidth() * PIXELS_PER_INCH:.0f}px",
+            width=f"{figure.get_tightbbox().width * PIXELS_PER_INCH:.0f}px",
             classes=["result", "no-scaled-link"],
         )
         plt.close(figure)
