@@ -10,16 +10,20 @@ from measurekit.analysis.kernel import same
 from measurekit.arithmetic.closed import spelling
 from measurekit.arithmetic.deferred import Deferred
 from measurekit.expr import Value, stable
+from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.recognition import NAMED
 
 
 def _log_smoothed_decay(gap: Any, sd: Any, scale: Any) -> Any:
     """The log-density at `gap` from the normal's mean. `scale` is the exponential's, with its sign."""
-    z, k = np.sign(scale) * gap / sd, sd / np.abs(scale)
+    z, k = np.copysign(1.0, scale) * gap / sd, sd / np.abs(scale)
     beyond = k * k / 2 - gap / scale + special.log_ndtr(z - k)
     before = np.log(special.erfcx((k - z) / math.sqrt(2)) / 2) - z * z / 2
-    return np.where(z > k, beyond, before) - np.log(np.abs(scale))
+    logs = np.where(z > k, beyond, before) - np.log(np.abs(scale))
+    # Here erfcx is its first term, and the scale cancels on paper, even if it is 0.
+    narrow = -z * z / 2 - HALF_LOG_TWO_PI - np.log(sd - z * np.abs(scale))
+    return np.where((k - z > 1e8) & np.isfinite(z), narrow, logs)
 
 
 # With no textbook form, which cancels as the exponential narrows.

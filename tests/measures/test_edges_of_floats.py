@@ -78,7 +78,7 @@ def test_a_model_with_normal_and_exponential_errors_at_any_scale():
     y = np.array([0.1, 0.2])
     log = mk.likelihood(model, y).log
     assert log(m=1, s=[1e-320, 1e-200, 1e-30], u=1) == close([-1.7] * 3, 1e-12)
-    assert log(m=1, s=2, u=1e-200) == close(stats.norm.logpdf(y, 1, 2).sum(), 1e-12)
+    assert log(m=1, s=2, u=[1e-200, 0]) == close([stats.norm.logpdf(y, 1, 2).sum()] * 2, 1e-12)
     for m in (-3, 0.15, 4):
         assert log(m=m, s=0.3, u=0.6) == close(stats.exponnorm.logpdf(-y, 2, -m, 0.3).sum(), 1e-12)
 
@@ -91,6 +91,13 @@ def test_a_term_narrower_than_the_floats_at_its_place(width):
 def test_a_sum_narrower_than_the_floats_at_its_place_is_refused():
     with pytest.raises(UnsupportedError, match="narrower than the floats"):
         mk.convolve(mk.Logistic(1e30, 1), mk.Gamma(2, rate=1)).logpdf(1e30)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-300, 1e300])
+def test_a_model_of_a_sum_refuses_scales_beyond_its_table(scale):
+    log = mk.likelihood(lambda u: mk.convolve(mk.Logistic(1, 1), mk.Gamma(2, scale=u)), [1.5, 2.0]).log
+    with pytest.raises(mk.MeasureError, match="units"):
+        log(u=scale)
 
 
 @pytest.mark.parametrize("n", [5, 100_000])

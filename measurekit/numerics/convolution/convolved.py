@@ -54,6 +54,8 @@ class Convolved(Density):
         self.reach = float(reach[0]), float(reach[1])
         self.knots = first.knots.plus(second.knots, self.lo, self.hi)
         self._stops = _with_reach(first), _with_reach(second)
+        if any(each.place.size < 2 for each in self._stops):
+            raise too_narrow()
 
     def log_at(self, base: Any, offset: np.ndarray) -> np.ndarray:
         bases, offsets = np.broadcast_to(base, offset.shape).reshape(-1, 1), offset.reshape(-1, 1)

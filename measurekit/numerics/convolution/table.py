@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.errors import NotConvergedError
+from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.numerics.convolution.densities import Density
 from measurekit.numerics.convolution.depth import FARTHEST, WHOLE, Depth
 from measurekit.numerics.convolution.fitting import FAR_UNIT, NODES, TERMS, TO_SERIES, Panels, fitted
@@ -42,6 +42,10 @@ class Table(Density):
         if not self.anchors.place.size:
             self.anchors = Knots.of([sum(density.reach) / 2], np.ptp(density.reach) / 8)
         panels, series = fitted(density, self.anchors, depth)
+        if not series.size:
+            raise UnsupportedError(
+                "This sum or product has a term of a scale beyond its table (1e±260). Work in other units."
+            )
         self._arrange(panels, series @ _TO_POWERS)
         if depth is not WHOLE:
             self._add_up()
