@@ -23,10 +23,13 @@ from measurekit.symbolic.parts import (
     merged,
     pinned,
     ranges,
+    replaced,
     smooth,
     variable,
 )
 from measurekit.symbolic.tidying import powers_of, tidy
+
+_PLAIN = [sp.Dummy(real=True).assumptions0, sp.Dummy(positive=True).assumptions0]
 
 
 class Stretch(NamedTuple):
@@ -64,9 +67,12 @@ def is_stretch(part: Part) -> bool:
     return isinstance(value, sp.Expr) and part.is_spread(value)
 
 
-def stretches(form: Form) -> list[Stretch]:
-    """The continuous part of a measure on numbers."""
-    x = variable("x")
+def stretches(form: Form, at: Any = None) -> list[Stretch]:
+    """The continuous part of a measure on numbers, or as much of it as the point `at` can reach."""
+    # Each change of symbol makes SymPy evaluate every function anew, so a plain one serves as it is.
+    is_plain = isinstance(at, sp.Symbol) and at.assumptions0 in _PLAIN
+    is_free = is_plain and not (form.facts.has(at) or any(each.has(at) for each in form.parts))
+    x = at if is_free else variable("x")
     found: dict[tuple[Any, Any], Any] = {}
     for part in filter(is_stretch, form.parts):
         for way in pinned(replace(part, dimension=0), POINT, x, form.facts):
@@ -104,7 +110,7 @@ def _on_stretches(found: list[Stretch], x: Any, facts: Facts) -> Any:
             ]
             tests += [sp.Ne(x, each.hi) | ~left] if left not in (sp.true, sp.false) else []
         branches.append(
-            (each.density.xreplace({each.x: x}).xreplace({sp.zoo: sp.oo}), facts.decide(sp.And(*tests)))
+            (replaced(each.density, {each.x: x}).xreplace({sp.zoo: sp.oo}), facts.decide(sp.And(*tests)))
         )
     are_apart = all(
         facts.sign(b.lo - a.hi) == 1 or facts.sign(a.lo - b.hi) == 1
@@ -130,7 +136,7 @@ def local(form: Form, point: Mapping[Any, Any]) -> list[tuple[int, Any, Any]]:
         own = [replace(each, conditions=()) for each in parts] if len(parts) == 1 else parts
         known = form.facts | tests if len(parts) == 1 else form.facts
         found.append((dimension, sp.Add(*[guarded(each, known) for each in own]), sp.Or(*tests)))
-    if isinstance(x := point.get(POINT), sp.Expr) and (spread := stretches(form)):
+    if isinstance(x := point.get(POINT), sp.Expr) and (spread := stretches(form, x)):
         found.append((1, _on_stretches(spread, x, form.facts), sp.true))
     return found
 

@@ -19,7 +19,9 @@ def is_strict(order: Any) -> bool:
 
 
 def above(larger: Any, smaller: Any, strict: bool) -> Any:
-    return (sp.Gt if strict else sp.Ge)(larger, smaller)
+    """Left for `Facts.decide`, which knows more than SymPy would find here at the same cost."""
+    larger, smaller = sp.S(larger), sp.S(smaller)
+    return (sp.Gt if strict else sp.Ge)(larger, smaller, evaluate=larger.is_number and smaller.is_number)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -59,6 +61,9 @@ class Facts:
         return {
             each: _stand_in(each, sign) for each, sign in wanted.items() if not getattr(each, f"is_{sign}")
         }
+
+    def has(self, symbol: Any) -> bool:
+        return any(each.has(symbol) for each in self.conditions)
 
     def is_positive(self, value: Any, strict: bool = True) -> bool:
         return _proves(self, value, strict, _DEEPEST_PROOF)

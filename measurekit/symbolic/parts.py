@@ -23,7 +23,11 @@ _SWITCHES = (sp.Piecewise, sp.Abs, sp.sign, sp.Max, sp.Min, sp.floor)
 
 def replaced(value: Any, replacements: Mapping[Any, Any]) -> Any:
     """Labels pass through."""
-    return sp.S(value.xreplace(replacements)) if isinstance(value, sp.Basic) else value
+    return (
+        sp.S(value.xreplace({k: x for k, x in replacements.items() if k != x}))
+        if isinstance(value, sp.Basic)
+        else value
+    )
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,16 @@ class Part:
 
     def at(self, v: Any, value: Any) -> Part:
         """With `v` no longer free. What its symbol assumed becomes a condition."""
-        assumed = [sp.Ge(value, 0)] * bool(v.is_nonnegative) + [sp.Eq(sp.floor(value), value)] * bool(
-            v.is_integer
-        )
-        return self.opened([v]).without(v).replaced({v: value}).times(where=assumed)
+        assumed = [sp.Ge(value, 0)] if v.is_nonnegative else []
+        assumed += [sp.Eq(sp.floor(value), value)] if v.is_integer else []
+        rest = replace(self.without(v), laws={k: law for k, law in self.laws.items() if k != v})
+        own = self.laws[v].density(value) if v in self.laws else 1
+        return rest.replaced({v: value}).times(own, where=assumed)
+
+    def has(self, symbol: Any) -> bool:
+        values = self.density, *self.conditions, *self.outputs.values()
+        in_laws = any(law.has(symbol) for law in self.laws.values())
+        return in_laws or any(isinstance(each, sp.Basic) and each.has(symbol) for each in values)
 
     def own(self, value: Any) -> list[Any]:
         used = value.free_symbols if isinstance(value, sp.Basic) else set()
@@ -270,27 +280,38 @@ def is_possible(part: Part, facts: Facts) -> bool:
 def pinned(part: Part, name: Any, target: Any, facts: Facts) -> list[Part]:
     """The ways in which a scalar output of a smooth part can equal `target`, each with its Jacobian."""
     value = part.outputs[name]
-    part = part.with_outputs({**part.outputs, name: target})
+    before, part = part, part.with_outputs({**part.outputs, name: target})
     if not (isinstance(value, sp.Basic) and isinstance(target, sp.Basic)):
         return [part] if value == target else []
     own = part.own(value)
     spread = [each for each in own if not each.is_integer]
-    t = sp.Dummy("t", real=True)
+    is_free = target.is_Symbol and target.is_real and not before.has(target) and not facts.has(target)
+    t = target if is_free and not target.is_integer else sp.Dummy("t", real=True)
     for v in reversed(spread or own):
         found = [(t, [])] if value == v else roots(value, t, v, part.known(facts))
         if found is not None:
-            ways = [_at_root(part, v, t, *each).replaced({t: target}) for each in found]
+            ways = [_at_root(part, v, t, target, *each) for each in found]
             return [each for way in ways for each in smooth(way, facts)]
     if spread:
         return [replace(part.times(sp.DiracDelta(value - target)), dimension=part.dimension + 1)]
     return smooth(part.times(where=[sp.Eq(value, target)]), facts)
 
 
-def _at_root(part: Part, v: Any, t: Any, root: Any, conditions: list[Any]) -> Part:
-    placed = part.times(where=conditions).at(v, root)
+def _at_root(part: Part, v: Any, t: Any, target: Any, root: Any, conditions: list[Any]) -> Part:
+    placed = part.times(where=[replaced(each, {t: target}) for each in conditions])
+    placed = placed.at(v, replaced(root, {t: target}))
     if v.is_integer:
         return placed
-    return replace(placed.times(sp.Abs(sp.together(root.diff(t)))), dimension=part.dimension + 1)
+    return replace(placed.times(_size(replaced(_slope(root, t), {t: target}))), dimension=part.dimension + 1)
+
+
+def _slope(root: Any, t: Any) -> Any:
+    slope = root.diff(t)
+    return sp.together(slope) if slope.is_Add else slope
+
+
+def _size(value: Any) -> Any:
+    return value if value.is_nonnegative else sp.Abs(value)
 
 
 def merged(parts: Iterable[Part]) -> list[Part]:

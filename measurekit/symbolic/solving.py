@@ -94,6 +94,8 @@ class _Solver:
         slope, g = g.as_independent(v, as_Add=False)
         if offset != 0 or slope != 1:
             t = t - offset
+            if slope.is_positive or slope.is_negative:
+                return then(g, t / slope, side if slope.is_positive else -side)(facts)
             flat = (sp.Eq(slope, 0), then(sp.S.Zero, t))
             return self._split(
                 facts, (slope > 0, then(g, t / slope)), (slope < 0, then(g, t / slope, -side)), flat
@@ -103,9 +105,11 @@ class _Solver:
             inverse, lo, hi = _RISING[g.func]
 
             def inside(known: Facts) -> Cases:
-                return self._split(known, (t < hi, then(g.args[0], inverse(t))), (t >= hi, high))
+                return self._split(
+                    known, (above(hi, t, True), then(g.args[0], inverse(t))), (above(t, hi, False), high)
+                )
 
-            return self._split(facts, (t <= lo, low), (t > lo, inside))
+            return self._split(facts, (above(lo, t, False), low), (above(t, lo, True), inside))
         if g.is_Pow and not g.base.has(v):
             return then(sp.exp(g.exp * sp.log(g.base), evaluate=False), t)(facts)
         if g.is_Pow and not g.exp.has(v):

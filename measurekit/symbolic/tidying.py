@@ -62,8 +62,25 @@ def _tidied(value: Any, facts: Facts) -> Any:
     return _shortest(plain, lambda joined: _product(joined, facts))
 
 
+def _are_unlike(terms: tuple[Any, ...]) -> bool:
+    """Whether joining the terms is pointless: each is a plain product, or has an exponential of its own."""
+    kinds = [frozenset(each.atoms(sp.exp)) for each in terms]
+    has_sums = any(
+        each.has(sp.Add) or any(f.is_Pow and f.exp.is_negative for f in sp.Mul.make_args(each))
+        for each in terms
+    )
+    is_own = all(kinds) and len(frozenset().union(*kinds)) == sum(map(len, kinds))
+    return (
+        is_own or len(terms) == 2 and not has_sums and terms[0].free_symbols.isdisjoint(terms[1].free_symbols)
+    )
+
+
 def _shortest(value: Any, finish: Callable[[Any], Any] = lambda value: value) -> Any:
-    if not value.is_Add or (size := sp.count_ops(value)) > _LARGEST_FACTORED or size < 3:
+    if (
+        not value.is_Add
+        or _are_unlike(value.args)
+        or not 3 <= (size := sp.count_ops(value)) <= _LARGEST_FACTORED
+    ):
         return value
     top, bottom = sp.together(value).as_numer_denom()
     opened = sp.expand_mul(sp.expand_multinomial(top)) if top.is_polynomial() else sp.expand_mul(top)
@@ -111,10 +128,9 @@ def powers_of(value: Any, facts: Facts, simplify: Callable[[Any], Any] = _shorte
 
 
 def _sum(value: Any, facts: Facts) -> Any:
-    if value.is_polynomial():
-        return _shortest(value)
-    plain = sp.Add(*[_product(each, facts) for each in value.args])
-    return _shortest(plain)
+    plain = value if value.is_polynomial() else sp.Add(*[_product(each, facts) for each in value.args])
+    content, rest = (short := _shortest(plain)).primitive()
+    return short if content == 1 else sp.Mul(content, rest, evaluate=False)
 
 
 def _is_backwards(total: Any, facts: Facts) -> bool:

@@ -19,6 +19,11 @@ Names = Mapping[Any, Any]
 MOST_ENTRIES = 2000
 
 
+def _log(x: Any) -> Any:
+    """SymPy spends long on the logarithm of a sum or a product, only to leave it as it is."""
+    return sp.log(x, evaluate=x.is_number or isinstance(x, sp.exp))
+
+
 def _ndtr(x: Any) -> Any:
     return (1 + sp.erf(x / sp.sqrt(2))) / 2
 
@@ -66,7 +71,7 @@ def _extreme_variance(shape: Any) -> Any:
 
 
 def _logged(form: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: sp.log(form(*args))
+    return lambda *args: _log(form(*args))
 
 
 def indicator(condition: Any) -> Any:
@@ -74,9 +79,10 @@ def indicator(condition: Any) -> Any:
 
 
 _FORMS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sp, name) for name in "log sin cos tan sinh cosh tanh erf gamma floor".split()},  # noqa: SIM905
+    **{name: getattr(sp, name) for name in "sin cos tan sinh cosh tanh erf gamma floor".split()},  # noqa: SIM905
     **{f"arc{name}": getattr(sp, f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "exp": lambda x: exp_of(x),
+    "log": _log,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -97,12 +103,12 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "logical_or": sp.Or,
     "logical_not": sp.Not,
     "expm1": lambda x: sp.exp(x) - 1,
-    "log1p": lambda x: sp.log(1 + x),
+    "log1p": lambda x: _log(1 + x),
     "cbrt": lambda x: sp.sign(x) * sp.Abs(x) ** sp.Rational(1, 3),
     "logaddexp": lambda a, b: sp.log(exp_of(a) + exp_of(b)),
     "expit": _expit,
     "log_expit": _logged(_expit),
-    "logit": lambda p: sp.log(p / (1 - p)),
+    "logit": lambda p: _log(p / (1 - p)),
     "ndtr": _ndtr,
     "log_ndtr": _logged(_ndtr),
     "ndtri": lambda p: sp.sqrt(2) * sp.erfinv(2 * p - 1),
