@@ -3,34 +3,9 @@
 import typing as _typing
 
 from measurekit import _loading
+from measurekit.errors import *  # noqa: F403
 
-with _loading.without_collection():
-    from measurekit.errors import *  # noqa: F403
-    from measurekit.families.continuous import *  # noqa: F403
-    from measurekit.families.discrete import *  # noqa: F403
-    from measurekit.families.family import Family as Family
-    from measurekit.families.multivariate import *  # noqa: F403
-    from measurekit.families.tweedie import Tweedie as Tweedie
-    from measurekit.joint.joint import Joint as Joint
-    from measurekit.measures.bases import Counting as Counting
-    from measurekit.measures.bases import Dirac as Dirac
-    from measurekit.measures.bases import Discrete as Discrete
-    from measurekit.measures.bases import Lebesgue as Lebesgue
-    from measurekit.measures.labelling import MonteCarloWarning as MonteCarloWarning
-    from measurekit.measures.measure import Measure as Measure
-    from measurekit.measures.relations import singular as singular
-    from measurekit.measures.sums import Mixture as Mixture
-    from measurekit.sets import Integers as Integers
-    from measurekit.sets import Interval as Interval
-    from measurekit.sets import Naturals as Naturals
-    from measurekit.sets import Points as Points
-    from measurekit.sets import Positive as Positive
-    from measurekit.sets import PositiveDefinite as PositiveDefinite
-    from measurekit.sets import Reals as Reals
-    from measurekit.sets import Set as Set
-    from measurekit.sets import Simplex as Simplex
-
-# These load at their first use. The modules above cannot wait, since lower layers ask them for names.
+# These load at their first use.
 if _typing.TYPE_CHECKING:
     from measurekit.algebra.compound import compound as compound
     from measurekit.algebra.order_statistic import order_statistic as order_statistic
@@ -52,12 +27,35 @@ if _typing.TYPE_CHECKING:
     from measurekit.bayes.summary import Summary as Summary
     from measurekit.derivation.derive import derive as derive
     from measurekit.derivation.steps import Derivation as Derivation
+    from measurekit.families.continuous import *  # noqa: F403
+    from measurekit.families.discrete import *  # noqa: F403
+    from measurekit.families.family import Family as Family
+    from measurekit.families.multivariate import *  # noqa: F403
+    from measurekit.families.tweedie import Tweedie as Tweedie
+    from measurekit.joint.joint import Joint as Joint
+    from measurekit.measures.bases import Counting as Counting
+    from measurekit.measures.bases import Dirac as Dirac
+    from measurekit.measures.bases import Discrete as Discrete
+    from measurekit.measures.bases import Lebesgue as Lebesgue
     from measurekit.measures.distances import kl as kl
     from measurekit.measures.distances import total_variation as total_variation
     from measurekit.measures.distances import wasserstein as wasserstein
+    from measurekit.measures.labelling import MonteCarloWarning as MonteCarloWarning
+    from measurekit.measures.measure import Measure as Measure
+    from measurekit.measures.relations import singular as singular
+    from measurekit.measures.sums import Mixture as Mixture
     from measurekit.plotting.plot import plot as plot
+    from measurekit.sets import Integers as Integers
+    from measurekit.sets import Interval as Interval
+    from measurekit.sets import Naturals as Naturals
+    from measurekit.sets import Points as Points
+    from measurekit.sets import Positive as Positive
+    from measurekit.sets import PositiveDefinite as PositiveDefinite
+    from measurekit.sets import Reals as Reals
+    from measurekit.sets import Set as Set
+    from measurekit.sets import Simplex as Simplex
 else:
-    __getattr__, __dir__, __all__ = _loading.on_demand(
+    __getattr__, __dir__ = _loading.on_demand(
         globals(),
         {
             "algebra.compound": ["compound"],
@@ -75,6 +73,25 @@ else:
             "bayes.summary": ["Summary"],
             "derivation.derive": ["derive"],
             "derivation.steps": ["Derivation"],
+            "families.family": ["Family"],
+            "families.tweedie": ["Tweedie"],
+            "joint.joint": ["Joint"],
+            "measures.bases": ["Counting", "Dirac", "Discrete", "Lebesgue"],
+            "measures.labelling": ["MonteCarloWarning"],
+            "measures.measure": ["Measure"],
+            "measures.relations": ["singular"],
+            "measures.sums": ["Mixture"],
+            "sets": [
+                "Integers",
+                "Interval",
+                "Naturals",
+                "Points",
+                "Positive",
+                "PositiveDefinite",
+                "Reals",
+                "Set",
+                "Simplex",
+            ],
             "measures.distances": ["kl", "total_variation", "wasserstein"],
             "plotting.plot": ["plot"],
         },

@@ -1,15 +1,26 @@
-"""What keeps `import measurekit` quick."""
+"""What keeps `import measurekit` quick: each name is loaded at its first use."""
 
 import contextlib
+import contextvars
+import functools
 import gc
 import importlib
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+_FAMILIES = "families.continuous", "families.discrete", "families.multivariate"
+_CORE = "families.images", *_FAMILIES, "families.tweedie", "joint.joint", "measures.sums"
+
+_is_loading = contextvars.ContextVar("is_loading", default=False)
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{name}")
+
 
 @contextlib.contextmanager
-def without_collection() -> Iterator[None]:
+def _without_collection() -> Iterator[None]:
     """Importing makes many objects and no garbage, so the collector's passes over them are wasted."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -17,21 +28,51 @@ def without_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if not gc.get_freeze_count():
+                # This moves them to the oldest generation, with no pass.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
+
+
+@functools.cache
+def _load_once() -> None:
+    token = _is_loading.set(True)
+    try:
+        with _without_collection():
+            for name in _CORE:
+                _module(name)
+    finally:
+        _is_loading.reset(token)
+
+
+def load_core() -> None:
+    """Load the modules that fill the lower layers' tables of named laws, always in one order.
+
+    Their packages call this too, since a pickle imports them directly.
+    """
+    if not _is_loading.get():
+        _load_once()
 
 
 def on_demand(
     namespace: dict[str, Any], exports: dict[str, list[str]]
-) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
-    """A package's `__getattr__`, `__dir__` and `__all__`, given the names that each late module exports."""
-    package = namespace["__name__"]
-    homes = {name: module for module, names in exports.items() for name in names}
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """The package's `__getattr__` and `__dir__`, given the names that each module but a family's exports."""
+    loaded = [name for name, value in namespace.items() if name[0] != "_" and type(value) is not ModuleType]
+
+    @functools.cache
+    def homes() -> dict[str, str]:
+        load_core()
+        listed = exports | {module: _module(module).__all__ for module in _FAMILIES}
+        return {name: module for module, names in listed.items() for name in names}
 
     def load(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        namespace[name] = getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+        if name == "__all__":
+            return sorted([*loaded, *homes()])
+        if name[0] == "_" or name not in homes():
+            raise AttributeError(f"module {__package__!r} has no attribute {name!r}")
+        namespace[name] = getattr(_module(homes()[name]), name)
         return namespace[name]
 
-    loaded = [name for name, value in namespace.items() if name[0] != "_" and type(value) is not ModuleType]
-    return load, lambda: sorted({*namespace, *homes}), sorted([*loaded, *homes])
+    return load, lambda: sorted({*namespace, *homes()})

@@ -1,3 +1,5 @@
 """Named laws, one a file."""
 
-from measurekit.families import images as _images  # noqa: F401  (fills the table of images)
+from measurekit._loading import load_core
+
+load_core()

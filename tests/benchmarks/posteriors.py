@@ -101,6 +101,8 @@ def against_numpyro():
 def rows():
     ours, peer = best(fresh_process("import measurekit"), fresh_process("import scipy.stats"), least=7)
     yield Row("`import measurekit`", ours, "`import scipy.stats`", peer, 2)
+    (first,) = best(fresh_process("import measurekit; measurekit.Normal(0, 1).cdf(0)"), least=7)
+    yield Row("`import measurekit` and a first query", first, "`import scipy.stats`", peer, 1)
     yield from against_a_sort()
     if importlib.util.find_spec("numpyro"):
         yield from against_numpyro()

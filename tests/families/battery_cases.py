@@ -1,5 +1,6 @@
 """Every exported family in every spelling, with arguments drawn from its declared domains."""
 
+import inspect
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def _spellings(family):
 
 
 FAMILIES = sorted(
-    {each for each in vars(mk).values() if isinstance(each, type) and issubclass(each, mk.Family)}
+    {each for _, each in inspect.getmembers(mk) if isinstance(each, type) and issubclass(each, mk.Family)}
     - {mk.Family},
     key=lambda family: family.__name__,
 )

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -28,7 +30,7 @@ def test_a_set_and_its_complement_fill_the_line(a):
 
 @given(sets)
 def test_the_text_rebuilds_the_set(a):
-    assert eval(repr(a), {**vars(mk), "inf": np.inf}) == a
+    assert eval(repr(a), dict(inspect.getmembers(mk), inf=np.inf)) == a
 
 
 def test_touching_intervals_join():
