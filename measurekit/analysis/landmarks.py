@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from measurekit.analysis import switches
+from measurekit.analysis.broadness import is_broad
 from measurekit.analysis.roots import Solver, some_roots
 from measurekit.analysis.signs import edges_of
 from measurekit.analysis.solve import depends, invert
@@ -32,11 +33,18 @@ _LARGEST_SEARCHED_ARRAY = 64
 _WORK = 1_500
 
 
-def landmarks(log_density: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:
-    """Kinks, jumps, poles and peaks in [lo, hi], in order: as many as a little work finds."""
+def landmarks(
+    log_density: Value, variable: Variable, lo: float, hi: float, is_scanned: bool = False
+) -> np.ndarray:
+    """Kinks, jumps, poles and peaks in [lo, hi], in order: as many as a little work finds.
+
+    If the density `is_scanned` at every scale, broad peaks may be left to that.
+    """
     if not depends(log_density, variable) or log_density.variables != {variable}:
         return np.empty(0)
     value = expand_stable(log_density)
+    if is_scanned and lo >= 0 and is_broad(value, variable):
+        return np.empty(0)
     nodes = [each for each in walk(value) if each.args and each.size <= _LARGEST_ARRAY]
     finder = _Finder(variable, lo, hi)
     for at in nodes[:_MOST_NODES]:

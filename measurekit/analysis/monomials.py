@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special
 
 from measurekit.analysis.ranges import decide
-from measurekit.expr import Expr, Value, Variable, is_traced, lift, log_of, lower
+from measurekit.expr import Expr, Value, is_traced, lift, log_of, lower
 from measurekit.expr import primitives as p
+from measurekit.expr.forms import never_negative
 from measurekit.expr.node import topological
 
 Monomial = tuple[tuple[Expr, float], ...]
@@ -73,7 +74,7 @@ def _as_product(terms: Polynomial) -> Polynomial:
 
 
 def _magnitude(node: Expr) -> Value:
-    if isinstance(node, Variable) and node.lo >= 0:
+    if never_negative(node, 4):
         return node
     return node if decide(node >= 0) else -node if decide(node <= 0) else np.abs(node)
 
@@ -94,7 +95,7 @@ def _log(terms: Polynomial) -> Polynomial:
         return constant(-math.inf)
     if len(terms) == 2 and terms.get(()) == 1:
         small = expression({monomial: coefficient for monomial, coefficient in terms.items() if monomial})
-        if decide(small >= -1):
+        if never_negative(small, 4) or decide(small >= -1):
             return _log1p(small)
     ((monomial, coefficient),) = _as_product(terms).items()
     logs = [multiply(constant(power), _log_of_factor(node)) for node, power in monomial]
@@ -127,7 +128,7 @@ def _combine(node: Expr, args: list[Polynomial]) -> Polynomial:
         return factor(node) if node.args[1].variables else _power(first, float(node.args[1].attr))
     if op is p.ABS:
         inner = expression(first)
-        return first if decide(inner >= 0) else factor(np.abs(inner))
+        return first if never_negative(inner, 4) or decide(inner >= 0) else factor(np.abs(inner))
     return _log(first) if op is p.LOG else _log1p(expression(first))
 
 

@@ -33,9 +33,23 @@ def decide(condition: Value, box: Box | None = None) -> bool | None:
     """Whether every entry holds almost everywhere in the open box, or some entry fails; None if unknown."""
     if not isinstance(condition, Expr):
         return bool(np.all(condition))
+    if box is None and _holds_by_declaration(condition):
+        return True
     box = _completed(box, condition)
     span = _AlmostEverywhere(condition, box)(box)
     return True if np.all(span.lo > 0) else False if np.any(span.hi == 0) else None
+
+
+def _holds_by_declaration(condition: Expr) -> bool:
+    """A lower bound on entries of variables, which their own ranges meet."""
+    while condition.op is p.NOT and condition.args[0].op is p.NOT:
+        condition = condition.args[0].args[0]
+    if condition.op is not p.LESS_EQUAL or (bound := condition.args[0]).variables or bound.shape:
+        return False
+    return all(
+        each.lo >= bound.attr if isinstance(each, Variable) else each.op in (structure.GATHER, structure.JOIN)
+        for each in walk(condition.args[1])
+    )
 
 
 def _completed(box: Box | None, value: Value) -> Box:

@@ -324,10 +324,11 @@ def _in_slack(value: Value, constraints: tuple[Value, ...], slacks: dict[Variabl
 def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Variable]) -> Step | None:
     """Merge the shares of a simplex that enter only as powers into one; all of them, if all do."""
     exponents, constants, shares = {}, [], set(group)
+    uses = [shares & _uses(each) for each in chart.factors]
     for share in group:
-        factors = [each for each in chart.factors if share in _uses(each)]
+        factors = [each for each, used in zip(chart.factors, uses, strict=True) if share in used]
         kernel = kernel_of(_total(factors), share, 0.0, 1.0)
-        alone = all(len(shares & _uses(each)) == 1 for each in factors)
+        alone = all(len(used) == 1 for used in uses if share in used)
         free = share not in keep and not any(share in each.variables for each in chart.constraints)
         if (
             kernel

@@ -165,7 +165,7 @@ class LineDensity:
         return self._edges_of(self.formula.value)
 
     def _edges_of(self, value: Value) -> Floats:
-        marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi)
+        marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi, True)
         return np.concatenate(
             [[self.lo], marks[(marks > self.lo) & (marks < self.hi) & (np.abs(marks) < _OVERFLOW)], [self.hi]]
         )

@@ -84,9 +84,9 @@ def log_of(value: Value, depth: int = 24) -> Value:
             return np.where(args[0], log_of(args[1], depth - 1), log_of(args[2], depth - 1))
         if op is structure.REDUCE and value.attr is np.multiply:
             return np.sum(log_of(args[0], depth - 1), axis=-1)
-        if op is p.ADD and all(_never_negative(arg, depth) for arg in args) and not _is_affine(value):
+        if op is p.ADD and all(never_negative(arg, depth) for arg in args) and not _is_affine(value):
             return np.logaddexp(log_of(args[0], depth - 1), log_of(args[1], depth - 1))
-    return np.log(value if _never_negative(value, 4) else np.abs(value))
+    return np.log(value if never_negative(value, 4) else np.abs(value))
 
 
 def times_log(exponent: Any, log: Any) -> Any:
@@ -113,10 +113,10 @@ def _is_affine(value: Expr) -> bool:
     )
 
 
-def _never_negative(value: Value, depth: int) -> bool:
+def never_negative(value: Value, depth: int) -> bool:
     """True only where the spelling shows it."""
     if not isinstance(value, Expr):
-        return bool(np.all(value >= 0))
+        return value >= 0 if type(value) is float else bool(np.all(value >= 0))
     if not value.args:
         return getattr(value, "lo", -1) >= 0
     op, args = value.op, [lower(arg) for arg in value.args]
@@ -126,5 +126,5 @@ def _never_negative(value: Value, depth: int) -> bool:
         return False
     if op is p.POWER:
         even = not isinstance(args[1], Expr) and bool(np.all(args[1] % 2 != 1))
-        return even or _never_negative(args[0], depth - 1)
-    return op in (p.ADD, p.MULTIPLY, p.DIVIDE) and all(_never_negative(arg, depth - 1) for arg in args)
+        return even or never_negative(args[0], depth - 1)
+    return op in (p.ADD, p.MULTIPLY, p.DIVIDE) and all(never_negative(arg, depth - 1) for arg in args)
