@@ -85,6 +85,10 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
         return value
     if type(value) is int:
         return float(value)
+    if type(value) is np.ndarray and value.dtype == float and value.ndim:
+        array = (value.copy("K") if copy else value).view()
+        array.setflags(write=False)
+        return array
     array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
     if array.dtype == object:
         refuse_symbols(array)

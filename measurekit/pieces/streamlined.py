@@ -49,6 +49,7 @@ def _gathered(log: Value, x: Variable) -> Value:
     """A log-density with each of its functions of `x` once, times a coefficient."""
     coefficients: dict[m.Monomial, m.Polynomial] = {}
     terms = m.polynomial(log, lambda node: m.textbook(node) if x in node.variables else node)
+    terms = m.add(_opened(monomial, number, x) for monomial, number in terms.items())
     for monomial, number in terms.items():
         own = tuple(each for each in monomial if x in each[0].variables)
         fixed = tuple(each for each in monomial if x not in each[0].variables)
@@ -58,6 +59,14 @@ def _gathered(log: Value, x: Variable) -> Value:
     for part in rest:
         total = total - part.args[0] if _is_negated(part) else total + part
     return rewrite(total, _quicker, lambda node: x in node.variables)
+
+
+def _opened(monomial: m.Monomial, number: float, x: Variable) -> m.Polynomial:
+    """A multiple of log x less a constant, multiplied out so that the constants can meet."""
+    own = [each for each in monomial if x in each[0].variables]
+    is_shifted_log = len(own) == 1 and own[0][1] == 1 and any(arg is np.log(x) for arg in own[0][0].args)
+    opened = m.multiplied_out(monomial, number, lambda node: x in node.variables) if is_shifted_log else None
+    return opened or {monomial: number}
 
 
 def _is_negated(value: Value) -> bool:

@@ -18,6 +18,7 @@ _LEAST_SLOPE = 1e-13
 # Variances between this and its reciprocal need no scaling before they are factorised.
 _LEAST_PLAIN = 1e-100
 _MANY_VECTORS = 1024
+_FEW_ROWS = 4
 
 Found = TypeVar("Found")
 
@@ -138,23 +139,63 @@ def _full_root(covariance: np.ndarray) -> Root | None:
     k, variances = len(covariance), covariance.diagonal()
     if not all(_LEAST_PLAIN < each < 1 / _LEAST_PLAIN for each in variances.tolist()):
         return None
+    if k <= _FEW_ROWS:
+        return _small_root(covariance.tolist())
     try:
         lower = np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         return None
     # An upper triangle is inverted with no swap of rows.
-    whitener = np.linalg.inv(lower.T).T
-    free = (whitener * whitener).dot(variances) < 1 / _least_eigenvalue(k)
+    with np.errstate(all="ignore"):
+        whitener = np.linalg.inv(lower.T).T
+        free = (whitener * whitener).dot(variances) < 1 / _least_eigenvalue(k)
     if not all(free.tolist()):
         return None
     return Root(free, lower, whitener, _identity(k), k, sum(map(math.log, lower.diagonal().tolist())), True)
 
 
+def _small_root(rows: list[list[float]]) -> Root | None:
+    """Row by row in Python's own floats, which for a few rows cost less than two calls to LAPACK."""
+    k, log_determinant, most = len(rows), 0.0, 1 / _least_eigenvalue(len(rows))
+    lower: list[float] = [0.0] * (k * k)
+    whitener = lower.copy()
+    for i, row in enumerate(rows):
+        own, left = i * k, row[i]
+        for j in range(i):
+            entry = row[j]
+            for n in range(j):
+                entry -= lower[own + n] * lower[j * k + n]
+            lower[own + j] = entry = entry / lower[j * k + j]
+            left -= entry * entry
+        if not left > 0:
+            return None
+        lower[own + i] = pivot = math.sqrt(left)
+        whitener[own + i], size = 1 / pivot, row[i] / left
+        for j in range(i):
+            entry = 0.0
+            for n in range(j, i):
+                entry -= lower[own + n] * whitener[n * k + j]
+            whitener[own + j] = entry = entry / pivot
+            size += entry * entry * rows[j][j]
+        if not size < most:
+            return None
+        log_determinant += math.log(pivot)
+    both = np.array(lower + whitener).reshape(2, k, k)
+    return Root(_all_free(k), both[0], both[1], _identity(k), k, log_determinant, True)
+
+
+@functools.cache
+def _all_free(k: int) -> np.ndarray:
+    return np.broadcast_to(True, k)
+
+
 @_remembered
-@np.errstate(all="ignore")
 def root_of(covariance: np.ndarray) -> Root:
-    if covariance.ndim == 2 and (root := _full_root(covariance)) is not None:
-        return root
+    return covariance.ndim == 2 and _full_root(covariance) or _any_root(covariance)
+
+
+@np.errstate(all="ignore")
+def _any_root(covariance: np.ndarray) -> Root:
     scaled, scale = _correlations(covariance)
     k = scaled.shape[-1]
     lower, slopes = cholesky(scaled), np.broadcast_to(np.eye(k), scaled.shape)

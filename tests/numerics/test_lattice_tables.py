@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special
+from scipy import special, stats
 
 from measurekit.errors import InvalidParameterError
 from measurekit.numerics.lookup.lattice_tables import draw_indices, looked_up, step_quantile
@@ -73,3 +73,11 @@ def test_draws_have_the_shape_asked_for_and_repeat(size, shape):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(InvalidParameterError):
         draw_indices(np.array(weights), 3, RNG)
+
+
+@pytest.mark.parametrize(("length", "first"), [(1, 3), (20, 1), (7, -3), (13_108, 60_000)])
+def test_equal_weights_are_drawn_evenly(length, first):
+    draws = draw_indices(np.full(length, 0.3), 400_000, np.random.default_rng(0), first) - first
+    counts = np.bincount(draws, minlength=length)
+    assert len(counts) == length
+    assert length == 1 or stats.chisquare(counts).pvalue > 1e-4

@@ -68,8 +68,10 @@ class Triangular(Family):
     @staticmethod
     def exact_quantile(p: Value, lo: Value, mode: Value, hi: Value) -> Value:
         left, right = (mode - lo) / (hi - lo), (hi - mode) / (hi - lo)
-        falling = (left + p * right) / (1 + np.sqrt((1 - p) * right))
-        return lo + (hi - lo) * np.where(p < left, np.sqrt(p) * np.sqrt(left), falling)
+        # The way up to the mode plus the way past it, with no choice, so that it can run in place.
+        rising = np.sqrt(np.minimum(p, left)) * (np.sqrt(left) * (hi - lo))
+        past = np.maximum(p - left, 0.0) / (np.sqrt(1 - p) + np.maximum(np.sqrt(right), 1e-300))
+        return lo + (rising + past * (np.sqrt(right) * (hi - lo)))
 
     @classmethod
     def exact_isf(cls, p: Value, lo: Value, mode: Value, hi: Value) -> Value:

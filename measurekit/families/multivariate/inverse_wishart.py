@@ -9,7 +9,7 @@ from measurekit.families.continuous.inverse_gamma import InverseGamma
 from measurekit.families.family import Family
 from measurekit.families.multivariate import bartlett
 from measurekit.families.multivariate.wishart import Wishart
-from measurekit.sets.factors import cholesky, diagonal, solve_lower, transposed
+from measurekit.sets.factors import cholesky, diagonal, root_of, solve_lower, transposed
 
 
 def _excess(df: Value, scale: Value) -> Value:
@@ -33,7 +33,8 @@ class InverseWishart(bartlett.ConeFamily):
             inverse = np.linalg.inv(x) if is_traced(x) else _inverse(x)
             trace = np.sum(inverse * scale, axis=(-2, -1))
             return bartlett.textbook_log_density(df, k, unit - own, trace) - (k + 1) / 2 * own
-        root, lower = cholesky(scale), cholesky(x)
+        is_known = scale.ndim == 2 and root_of(scale).is_full
+        root, lower = root_of(scale).lower if is_known else cholesky(scale), cholesky(x)
         log_stretch = bartlett.log_root_determinant(root) - 2 * bartlett.log_root_determinant(lower)
         return bartlett.standard_log_density(solve_lower(lower, root), df) + (k + 1) * log_stretch
 

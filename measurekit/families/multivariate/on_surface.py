@@ -14,7 +14,7 @@ from measurekit.measures.bases import Counting, Lebesgue
 from measurekit.measures.measure import Measure
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.weight import ONE
-from measurekit.sets.factors import is_semidefinite
+from measurekit.sets.factors import is_semidefinite, root_of
 from measurekit.sets.surfaces import is_definite, is_symmetric
 
 
@@ -69,7 +69,11 @@ def _is_scale(matrix: Value) -> Value:
     # The minors of a traced multiple of a known matrix would be searched for roots, one by one.
     if is_traced(matrix) and (multiple := as_multiple(matrix)) and _is_scale(multiple[1]):
         return multiple[0] > 0
-    return _is_square(matrix) and is_symmetric(matrix) & is_definite(matrix)
+    if not _is_square(matrix):
+        return False
+    # The densities need this root anyway.
+    is_full = not is_traced(matrix) and matrix.ndim == 2 and root_of(matrix).is_full
+    return is_symmetric(matrix) if is_full else is_symmetric(matrix) & is_definite(matrix)
 
 
 def _is_covariance(matrix: Value) -> Value:

@@ -10,7 +10,7 @@ from measurekit.families.continuous.gamma import Gamma
 from measurekit.families.family import Family
 from measurekit.families.multivariate import bartlett
 from measurekit.numerics.special.divergence_terms import gamma_divergence, ratio_deviance
-from measurekit.sets.factors import cholesky, diagonal, solve_lower
+from measurekit.sets.factors import cholesky, diagonal, root_of, solve_lower
 
 
 class Wishart(bartlett.ConeFamily):
@@ -23,6 +23,9 @@ class Wishart(bartlett.ConeFamily):
             own, unit = np.linalg.slogdet(x)[1], np.linalg.slogdet(scale)[1]
             trace = np.sum(np.linalg.inv(scale) * x, axis=(-2, -1))
             return bartlett.textbook_log_density(df, k, own - unit, trace) - (k + 1) / 2 * own
+        if scale.ndim == 2 and (known := root_of(scale)).is_full:
+            standard = bartlett.standard_log_density(known.whitener @ cholesky(x), df)
+            return standard - (k + 1) * known.log_determinant
         root = cholesky(scale)
         standard = bartlett.standard_log_density(solve_lower(root, cholesky(x)), df)
         return standard - (k + 1) * bartlett.log_root_determinant(root)

@@ -156,6 +156,8 @@ def draw_indices(
         return step_quantile(cumulative, 1 - rng.random(size)) + first
     # Four draws share a random word. Only those whose bucket holds a step need more digits.
     buckets = rng.integers(1 << 64, size=(count + 3) // 4, dtype=np.uint64).view(np.uint16)[:count]
+    if np.ptp(probabilities) == 0:
+        return _evenly(buckets, cumulative.size, rng, first).reshape(shape)
     guide = _guide(cumulative, _DRAW_BUCKETS).astype(np.int16)
     missed = {}
 
@@ -170,3 +172,19 @@ def draw_indices(
     levels = (buckets[unsettled] + (1 - rng.random(unsettled.size))) / _DRAW_BUCKETS
     found[unsettled] = _search_from(~(found[unsettled] - first), cumulative, levels) + first
     return found.reshape(shape)
+
+
+def _evenly(buckets: np.ndarray, count: int, rng: np.random.Generator, first: int) -> np.ndarray:
+    """Each of `count` indices takes as many buckets, and a draw in one of those left over is made again."""
+    indices = np.floor_divide(buckets, (_DRAW_BUCKETS - 1) // count, out=buckets)
+    spare = np.flatnonzero(indices >= count)
+    indices[spare] = rng.integers(count, size=spare.size)
+    if 0 <= first <= _DRAW_BUCKETS - count:
+        indices, first = np.add(indices, first, out=indices), 0
+
+    def write(block: slice, out: np.ndarray) -> None:
+        out[:] = indices[block]
+        if first:
+            out += first
+
+    return in_blocks(write, indices.size, dtype=np.intp)
