@@ -60,7 +60,10 @@ class SmoothCdf:
             added = []
             for start, stop in zip(edges[:-1], edges[1:], strict=True):
                 worst = start + int(misses[start : stop + 1].argmax())
-                if misses[worst] > 1.3 * math.sqrt((levels[stop] - levels[start]) / ess) + 1 / ess:
+                # Heavy draws make more noise than that, and a knot fitted to it is a spike in the density.
+                own = shares[start : stop + 1]
+                noise = math.sqrt(max((levels[stop] - levels[start]) / ess, own @ own))
+                if misses[worst] > 1.5 * noise + max(1 / ess, own.max()):
                     added.append(worst)
             if not added:
                 break
