@@ -16,11 +16,12 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
 from measurekit.charts.settling import settled
 from measurekit.charts.vectors import Block, Product
-from measurekit.errors import UnsupportedError
+from measurekit.errors import MeasureError, UnsupportedError
 from measurekit.expr import Value, Variable, derivative, elements, is_traced, show, variables_of
 from measurekit.joint.checking import check_requirements, witness
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
+from measurekit.measures.markup import verdict_html
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Pieces
@@ -52,6 +53,12 @@ class Dominated:
         )
         return f"Dominated: every law of the model has a density relative to {self.base!r}{moving}"
 
+    def _repr_html_(self) -> str:
+        try:
+            return verdict_html(repr(self))
+        except MeasureError:
+            return verdict_html("Dominated: one σ-finite measure gives every law of the model a density")
+
 
 @dataclass(frozen=True, eq=False)
 class Undominated:
@@ -74,6 +81,9 @@ class Undominated:
             f"Undominated: {what} with {', '.join(self.parameters)}, through more places than one σ-finite "
             "measure can cover"
         )
+
+    def _repr_html_(self) -> str:
+        return verdict_html(repr(self))
 
 
 @quiet

@@ -1,6 +1,5 @@
 """A table of a posterior's marginals."""
 
-import html
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from measurekit.errors import UndefinedError
 from measurekit.joint.joint import Joint
+from measurekit.measures.markup import table
 from measurekit.measures.measure import Measure
 
 COLUMNS = ("mean", "sd", "2.5%", "50%", "97.5%", "atoms", "error")
@@ -48,12 +48,8 @@ class Summary:
         return "\n".join([*lines, f"({self.method})"])
 
     def _repr_html_(self) -> str:
-        head, *body = ([html.escape(cell) for cell in row] for row in self._cells())
-        lines = ["".join(f"<th>{cell}</th>" for cell in head)]
-        lines += [f"<th>{name}</th>" + "".join(f"<td>{cell}</td>" for cell in row) for name, *row in body]
-        return (
-            f"<table><caption>{self.method}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
-        )
+        head, *body = self._cells()
+        return table(head, body, self.method)
 
     def to_pandas(self) -> Any:
         """A data frame, with NaN for what does not exist."""
