@@ -75,6 +75,11 @@ def test_the_minimum_wage_example():
     assert re.findall(r"P\(w = 2.1\) = (\S+)", lines) == ["0.6545", "0.0000", "1.0000", "0.0000"]
 
 
+def test_the_readmes_picture_is_drawn(tmp_path):
+    assert not example("minimum_wage_picture.py", tmp_path / "w.png").returncode
+    assert plt.imread(tmp_path / "w.png").shape == plt.imread(ROOT / "docs" / "minimum-wage.png").shape
+
+
 def test_the_census_example_says_when_it_simulates():
     output = example("census_wages.py").stdout
     assert "329,509 SIMULATED men" in output

@@ -125,7 +125,9 @@ def show_view(ax: Any, side: str, view: View, is_whole: bool = False) -> None:
             clear = min(size / 16, (hi - lo) / 3)
             lo, hi = lo + clear * (lo > view.limits[0]), hi - clear * (hi < view.limits[1])
             bins = max(1, round(ax.bbox.width / ax.figure.dpi * 2 * (hi - lo) / size))
-            locator = MaxNLocator(bins, integer=is_whole, steps=[1, 2, 5, 10], min_n_ticks=1)
+            locator = MaxNLocator(
+                bins, integer=is_whole, steps=[1, 2, 5, 10], min_n_ticks=1 + (hi - lo > size / 4)
+            )
             ticks += [float(tick) for tick in locator.tick_values(lo, hi) if lo <= tick <= hi]
         axis.set_ticks(ticks, [f"{tick + 0.0:.12g}".replace("-", "−") for tick in ticks])
         for (_, lo), (hi, _) in itertools.pairwise(view.spans):

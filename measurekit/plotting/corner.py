@@ -23,47 +23,75 @@ from measurekit.plotting.axes import (
 )
 from measurekit.plotting.line import Series, draw_line, is_whole
 from measurekit.plotting.pairs import SHARES, Entry, Pair, Part, Surface, clouds_of, smoothed
+from measurekit.plotting.slices import slices_of
 from measurekit.plotting.view import View
 
 MOST_ENTRIES = 10
-_MOST_LINES = 60
-_MOST_POINTS = 2000
 _MOST_NOTES = 3
 
 
 def draw_corner(ax: Any, series: Sequence[Series], kind: str) -> Any:
     joints: list[Any] = [each.measure for each in series]
     entries = _entries(joints)
+    marginals = _marginals(series, entries)
     grid = _grid(ax, len(entries))
-    panels = []
-    for i, entry in enumerate(entries):
-        marginals = [Series(entry.of(each.measure), each.label) for each in series]
-        is_labelled = any(each.measure._labels for each in marginals)
-        panels.append(draw_line(grid[i, i], marginals, "density" if is_labelled else kind))
-    wholes = [all(is_whole(entry.of(joint)) for joint in joints) for entry in entries]
+    panels = [
+        draw_line(grid[i, i], each, "density" if any(law.measure._labels for law in each) else kind)
+        for i, each in enumerate(marginals)
+    ]
+    pairs = list(itertools.combinations(range(len(entries)), 2))
     remarks: set[str] = set()
-    for number, joint in enumerate(joints if len(entries) > 1 else []):
+    for number, joint in enumerate(joints if pairs else []):
+        if _is_improper(joint):
+            remarks.add("An improper measure is shown by\nslices, each to its own scale.")
+            continue
         clouds, colour = clouds_of(joint), f"C{panels[0].count - len(joints) + number}"
-        for j, i in itertools.combinations(range(len(entries)), 2):
+        for j, i in pairs:
             pair = Pair(clouds, (entries[j], entries[i]), [panels[j].categories, panels[i].categories])
             remarks |= _draw_pair(grid[i, j], pair, (_view(panels[j]), _view(panels[i])), colour)
-    for j, i in itertools.combinations(range(len(entries)), 2):
+    for j, i in pairs:
         for side, k in (("x", j), ("y", i)):
             if panels[k].categories:
                 show_categories(grid[i, j], side, panels[k].categories)
             else:
-                show_view(grid[i, j], side, _view(panels[k]), wholes[k])
+                show_view(
+                    grid[i, j], side, _view(panels[k]), all(is_whole(each.measure) for each in marginals[k])
+                )
         grid[i, j].spines[["top", "right"]].set_visible(False)
         grid[i, j].tick_params(labelbottom=i == len(entries) - 1, labelleft=j == 0)
         grid[j, i].set_axis_off()
     for i, entry in enumerate(entries):
-        grid[-1, i].set_xlabel(str(entry), **PLAIN)
+        for below in grid[[i, -1], i]:
+            below.set_xlabel(str(entry), **PLAIN)
         if i:
             grid[i, 0].set_ylabel(str(entry), **PLAIN)
-        if i < len(entries) - 1:
-            grid[i, i].set_xlabel(str(entry), **PLAIN)
     _write_key(grid[0, -1], panels[0], remarks)
     return grid
+
+
+def _is_improper(joint: Any) -> bool:
+    return bool(joint._total.log == np.inf)
+
+
+def _marginals(series: Sequence[Series], entries: list[Entry]) -> list[list[Series]]:
+    """For each entry, its law under each measure."""
+    laws = {
+        i: [entry.of(each.measure) for entry in entries]
+        for i, each in enumerate(series)
+        if not _is_improper(each.measure)
+    }
+    series = list(series)
+    for i, each in enumerate(series):
+        if i not in laws:
+            proper = zip(entries, next(iter(laws.values()), []), strict=False)
+            typical = {
+                entry: law.median() for entry, law in proper if abs(law.mass() - 1) < 0.1 and not law._labels
+            }
+            laws[i] = slices_of(each.measure, entries, typical)  # type: ignore[arg-type]
+            series[i] = Series(each.measure, each.label and f"{each.label} (improper)")
+    return [
+        [Series(laws[i][k], each.label, True) for i, each in enumerate(series)] for k in range(len(entries))
+    ]
 
 
 def _entries(joints: list[Joint]) -> list[Entry]:
@@ -118,15 +146,11 @@ def _draw_pair(ax: Any, pair: Pair, views: tuple[View, View], colour: str) -> se
         remarks.add(
             f"Contours hold {', '.join(f'{each:.0%}' for each in SHARES[::-1])}\nof the spread-out mass."
         )
-        remarks |= {"Some are smoothed from draws."} if surface.is_smoothed else set()
+        remarks |= {"Contours with no formula are\nsmoothed from draws."} if surface.is_smoothed else set()
     solid = darker(colour)
-    lines = [
-        (side, part)
-        for side, kind in enumerate(("level", "upright"))
-        for part in pair.each(kind, _MOST_LINES)
-    ]
+    lines = [(side, part) for side, kind in enumerate(("level", "upright")) for part in pair.each(kind)]
     _draw_lines(ax, lines, views, solid)
-    points = list(pair.each("points", _MOST_POINTS))
+    points = list(pair.each("points"))
     if points:
         masses = np.array([each.weights.sum() for each in points])
         places = np.array([[each.x[0], each.y[0]] for each in points]).T
@@ -135,7 +159,10 @@ def _draw_pair(ax: Any, pair: Pair, views: tuple[View, View], colour: str) -> se
         remarks.add("Dots are atoms, sized by mass.")
     curves = pair.whole("curves")
     if has_curves := curves.weights.sum() > 1e-3:
-        ax.plot(curves.x[:3000], curves.y[:3000], ".", color=solid, markersize=3, alpha=0.3, gid="curves")
+        ax.plot(*curves.scattered(4000), ".", color=solid, markersize=3, alpha=0.3, gid="curves")
+    if (specks := pair.whole("specks")).weights.sum() > 1e-3:
+        ax.plot(*specks.scattered(4000), ".", color=colour, markersize=2, alpha=0.3, gid="specks")
+        remarks.add("Specks are draws from many\nsmall atoms or lines.")
     if lines or has_curves:
         remarks.add("Heavy lines carry mass of their own.")
     singular = [*[part for _, part in lines], *points, *[curves] * bool(has_curves)]
@@ -173,7 +200,7 @@ def _draw_lines(ax: Any, lines: list[tuple[int, Part]], views: tuple[View, View]
         centre = across.forward(np.asarray(part[1 - side])[0])
         fill = ax.fill_betweenx if side else ax.fill_between
         edges = across.inverse(centre - half), across.inverse(centre + half)
-        is_held = density > 1e-3 * tallest
+        is_held = density > 0.01 * density.max()
         fill(
             views[side].inverse(along),
             *edges,
@@ -190,15 +217,21 @@ def _note_mass(ax: Any, part: Part, views: tuple[View, View], colour: Any) -> No
     seen = np.flatnonzero(views[0].holds(part.x) & views[1].holds(part.y))
     if not (0.005 < share < 0.995 and len(seen)):
         return
-    along = part.x if np.ptp(part.x) else part.y
-    end = seen[np.argsort(along[seen])[int(0.998 * (len(seen) - 1))]]
-    right, high = (view.share(x[end]) > 0.6 for view, x in zip(views, (part.x, part.y), strict=True))
+    # A line's note goes at the frame's edge, where little else is drawn.
+    x, y = (view.share(each[seen]) for view, each in zip(views, (part.x, part.y), strict=True))
+    if np.ptp(x) and np.ptp(y):
+        place = x[(end := np.argsort(x)[int(0.98 * (len(x) - 1))])], y[end]
+    else:
+        place = 1.0 if np.ptp(x) else x[0], 1.0 if np.ptp(y) else y[0]
+    right, high = place[0] > 0.7, place[1] > 0.85 or not np.ptp(x) and place[1] > 0.15
     ax.annotate(
         f"{'' if part.is_exact else '≈'}{share:.0%}",
-        (part.x[end], part.y[end]),
-        xytext=(-6 if right else 6, -2 if high else 6),
+        place,
+        xycoords="axes fraction",
+        xytext=(-5 if right else 5, -3 if high else 5),
         textcoords="offset points",
         ha="right" if right else "left",
+        va="top" if high else "bottom",
         color=colour,
         fontweight="bold",
         **NOTE,

@@ -10,8 +10,9 @@ import numpy as np
 from measurekit.errors import UnsupportedError
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import _is_whole
-from measurekit.plotting.axes import NOTE, Panel, darker, show_categories, show_view
-from measurekit.plotting.outline import Outline, Trace, usual_height
+from measurekit.plotting.axes import GREY, NOTE, Panel, darker, show_categories, show_view
+from measurekit.plotting.outline import Outline
+from measurekit.plotting.tracing import Trace, usual_height
 from measurekit.plotting.view import Span, View, width
 
 MOST_CATEGORIES = 100
@@ -25,12 +26,14 @@ class Series(NamedTuple):
 
     measure: Measure
     label: str | None
+    is_explained: bool = False
+    """Whether the label needs no remark on the measure's mass."""
 
 
 def draw_line(ax: Any, series: Sequence[Series], kind: str, limits: Span | None = None) -> Panel:
     panel = Panel.on(ax)
     if any(each.measure._labels for each in series):
-        _draw_labels(panel, series, kind)
+        _draw_labels(panel, series)
         return panel
     outlines = [Outline(each.measure) for each in series]
     panel.view = view = View((limits,)) if limits else _view_of(panel, outlines)
@@ -40,15 +43,22 @@ def draw_line(ax: Any, series: Sequence[Series], kind: str, limits: Span | None 
         handles = [_draw_cdf(panel, *each, view) for each in zip(outlines, colours, strict=True)]
     else:
         handles, remarks = _draw_densities(panel, outlines, colours, view)
-        labels = [label and label + remark for label, remark in zip(labels, remarks, strict=True)]
+        labels = [
+            each.label + remark if each.label and not each.is_explained else each.label
+            for each, remark in zip(series, remarks, strict=True)
+        ]
         _note_tails(panel, outlines, colours, view)
     panel.entries += [(handle, label) for handle, label in zip(handles, labels, strict=True) if label]
+    if any(each.measure.method == "monte carlo" for each in series):
+        ax.annotate(
+            "simulated", (1, 1), xycoords="axes fraction", ha="right", va="bottom", color=GREY, **NOTE
+        )
     show_view(ax, "x", view, all(is_whole(each.measure) for each in series))
     return panel
 
 
 def is_whole(measure: Measure) -> bool:
-    return all(map(_is_whole, measure.pieces))
+    return not measure._labels and all(map(_is_whole, measure.pieces))
 
 
 def _view_of(panel: Panel, outlines: list[Outline]) -> View:
@@ -78,6 +88,7 @@ def _draw_densities(
     """Gives each measure's handle for the legend, and what to add to its label."""
     traces = {i: each.density(view) for i, each in enumerate(outlines) if each.stretches}
     stems = {i: each.atoms(view) for i, each in enumerate(outlines) if each.listed or each.runs}
+    stems = {i: found for i, found in stems.items() if len(found[0]) or not traces}
     tops = {i: _top(trace, outlines[i], view) for i, trace in traces.items()}
     heights = {i: float(masses.max(initial=0.0)) for i, (_, masses) in stems.items()}
     typical = {i: _typical(trace) for i, trace in traces.items()}
@@ -89,6 +100,9 @@ def _draw_densities(
     handles: list[Any] = [None] * len(outlines)
     top = max((top * factors[i] for i, top in tops.items()), default=0.0)
     tallest = _HEADROOM * max((height * factors[i] for i, height in heights.items()), default=0.0)
+    # A negligible atom beside a density must not fill the frame.
+    mixed = [outlines[i].measure for i in stems if i in traces and not outlines[i].is_improper]
+    tallest = max([tallest, *[0.01 * float(each._total.value) for each in mixed]])
     # Masses on whole numbers compare with a density. Other stems must not seem to share its scale.
     is_comparable = all(is_whole(outlines[i].measure) for i in stems) and top / 3 < tallest < 3 * top
     top, tallest = (max(top, tallest),) * 2 if is_comparable else (top * (1.25 if stems else 1), tallest)
@@ -185,7 +199,7 @@ def _note_tails(panel: Panel, outlines: list[Outline], colours: list[str], view:
     while panel.notes:
         panel.notes.pop().remove()
     shares = np.array([each.beyond(view) for each in outlines])
-    for side, (text, align) in enumerate([("← {:.0%}", "left"), ("{:.0%} →", "right")]):
+    for side, (text, align) in enumerate([("← {:.0%} beyond", "left"), ("{:.0%} beyond →", "right")]):
         for row, i in enumerate(np.flatnonzero(shares[:, side] >= _WORTH_A_NOTE)):
             at = {
                 "xycoords": "axes fraction",
@@ -211,9 +225,7 @@ def _draw_cdf(panel: Panel, outline: Outline, colour: str, view: View) -> Any:
     return curve
 
 
-def _draw_labels(panel: Panel, series: Sequence[Series], kind: str) -> None:
-    if kind == "cdf":
-        raise UnsupportedError('Labels have no order, so they have no cdf. Use kind="density".')
+def _draw_labels(panel: Panel, series: Sequence[Series]) -> None:
     laws = [dict(zip(each.measure.points.tolist(), each.measure.masses, strict=True)) for each in series]
     panel.categories = list(dict.fromkeys([*panel.categories, *[label for law in laws for label in law]]))
     if len(panel.categories) > MOST_CATEGORIES:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from measurekit.charts import order
+from measurekit.charts.over_region import OverRegion
 from measurekit.errors import UnsupportedError
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
@@ -17,7 +18,9 @@ from measurekit.pieces.line import Line
 from measurekit.pieces.quantiles import quantile
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.weight import ONE
+from measurekit.pieces.weight import ONE, Weight
+from measurekit.plotting.costly import Function, interpolated, pilot_draws
+from measurekit.plotting.tracing import Trace, traced
 from measurekit.plotting.view import LEVELS, Span, View, hull, spans_of, width
 from measurekit.sets import Window
 
@@ -26,16 +29,6 @@ _GRID = 240
 _FEW = 30
 _FAINT = 1e-3
 """A part with a smaller share of the mass does not widen the view."""
-_FLAT = 2e-3
-"""How far a chord may stray from the curve, as a share of its height."""
-_ROUNDS = 8
-
-
-class Trace(NamedTuple):
-    """A curve, with NaN wherever the pen is lifted."""
-
-    x: np.ndarray
-    y: np.ndarray
 
 
 class Outline:
@@ -55,9 +48,18 @@ class Outline:
         self.is_improper = bool(measure._total.log == np.inf)
 
     @functools.cached_property
+    def _pilots(self) -> dict[Any, np.ndarray]:
+        return {each: draws for each in self.stretches if (draws := pilot_draws(each)) is not None}
+
+    @functools.cached_property
     def _quantiles(self) -> dict[Line, np.ndarray]:
-        finite = [each for each in self._lines if each.total.log < np.inf]
-        return {each: np.asarray(quantile([each], LEVELS), dtype=float) for each in finite}
+        return {
+            each: np.quantile(self._pilots[each], LEVELS)
+            if each in self._pilots
+            else np.asarray(quantile([each], LEVELS), dtype=float)
+            for each in self._lines
+            if each.total.log < np.inf
+        }
 
     @functools.cached_property
     def spans(self) -> list[Span]:
@@ -72,7 +74,7 @@ class Outline:
             is_few = atoms.count <= _FEW
             if not is_few and atoms.total.log > least:
                 spans += spans_of(np.asarray(quantile([atoms], LEVELS)), atoms.points[0], atoms.points[-1])
-            heavy = is_few | (atoms.weight.log > least + np.log(10 * len(logs)))
+            heavy = atoms.weight.log > least + np.log(1e-6 if is_few else 10 * len(logs))
             spans += [(x, x) for x in atoms.points[heavy].tolist()]
         return spans
 
@@ -98,11 +100,17 @@ class Outline:
         if self.is_improper or not self.measure.pieces:
             return 0.0, 0.0
         lo, hi = view.limits
-        left, right = (
-            sum(float((each.between(window) / self.measure._total).value) for each in self.measure.pieces)
-            for window in (Window(-np.inf, lo), Window(hi, np.inf))
-        )
-        return left, right
+        return self._share(-np.inf, lo), self._share(hi, np.inf)
+
+    def _share(self, lo: float, hi: float) -> float:
+        """To the nearest per cent."""
+        masses = [
+            each.total * Weight(np.mean((lo < self._pilots[each]) & (self._pilots[each] < hi)))
+            if each in self._pilots
+            else each.between(Window(lo, hi))
+            for each in self.measure.pieces
+        ]
+        return sum(float((mass / self.measure._total).value) for mass in masses)
 
     def atoms(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The points and masses in view. Of more than a screen can part, the tallest in each place."""
@@ -137,13 +145,13 @@ class Outline:
         x = np.unique(np.concatenate([*even, *own, *quantiles, *ends]))
         return x[(lo <= x) & (x <= hi)]
 
-    def _density_at(self, x: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        """At each `x`, the limit from the side of the point `inside`."""
-        total = np.zeros(len(x))
-        for each in self.stretches:
-            if (held := (each.lo < inside) & (inside < each.hi)).any():
-                total[held] += np.exp(each.log_density(x[held]))
-        return total
+    def _log_density(self, piece: Stretch, view: View) -> Function:
+        lo, hi = max(piece.lo, view.limits[0]), min(piece.hi, view.limits[1])
+        if piece not in self._pilots or not lo < hi:
+            return piece.log_density
+        even = view.inverse(np.linspace(view.forward(lo), view.forward(hi), 8))
+        x = np.clip(np.concatenate([[lo, hi], even[1:-1], self._quantiles[piece][4::13]]), lo, hi)
+        return interpolated(piece.log_density, np.unique(x))
 
     def density(self, view: View) -> Trace:
         """The density of the part without atoms, where it has any support."""
@@ -155,7 +163,30 @@ class Outline:
             for lo, hi in itertools.pairwise(cuts)
             if np.any((ends[:, 0] <= lo) & (hi <= ends[:, 1]))
         ]
-        return _traced(self._density_at, cells, width(self.spans or view.spans))
+        functions = {each: self._log_density(each, view) for each in self.stretches}
+
+        def density(x: np.ndarray, inside: np.ndarray) -> np.ndarray:
+            """At each `x`, the limit from the side of the point `inside`."""
+            total = np.zeros(len(x))
+            for each, log_density in functions.items():
+                if (held := (each.lo < inside) & (inside < each.hi)).any():
+                    total[held] += np.exp(log_density(x[held]))
+            return total
+
+        return traced(density, cells, width(self.spans or view.spans))
+
+    def _integrated(self, view: View) -> Trace | None:
+        """The cdf from the density, where that is cheaper and agrees with the cdf at the ends."""
+        if not any(isinstance(each, OverRegion) for each in self.stretches):
+            return None
+        x, y = self.density(view)
+        if not (len(x) and np.isfinite(y).all()):
+            return None
+        first, last = self.measure.cdf(x[[0, -1]])
+        rise = cumulative_trapezoid(y, x, initial=0.0)
+        if abs(first + rise[-1] - last) > 1e-3:
+            return None
+        return Trace(np.r_[view.limits[0], x, view.limits[1]], np.r_[first, first + rise, last])
 
     def cdf(self, view: View) -> tuple[Trace, np.ndarray, np.ndarray, np.ndarray]:
         """The curve, and for each jump its place and the values before it and at it."""
@@ -163,9 +194,12 @@ class Outline:
         after = np.asarray(self.measure.cdf(points), dtype=float)
         before = np.maximum(after - masses, 0.0)
         grid = self._grid(view) if self.stretches else np.array(view.limits)
-        curve = Trace(grid, self.measure.cdf(grid))
         if self.stretches and not len(points):
-            curve = _traced(lambda x, _: self.measure.cdf(x), [grid], width(view.spans), may_jump=False)
+            curve = self._integrated(view) or traced(
+                lambda x, _: self.measure.cdf(x), [grid], width(view.spans), may_jump=False
+            )
+        else:
+            curve = Trace(grid, self.measure.cdf(grid))
         free = ~np.isin(curve.x, points)
         x = np.concatenate([curve.x[free], points, points, points])
         y = np.concatenate([curve.y[free], before, np.full(len(points), np.nan), after])
@@ -180,50 +214,3 @@ def _indices(start: float, stop: float) -> np.ndarray:
     start, stop = max(start, min(stop, 0.0) - 2.0**53), min(stop, max(start, 0.0) + 2.0**53)
     near = np.arange(MOST_STEMS)
     return np.concatenate([start + near, np.rint(np.linspace(start, stop, 4 * MOST_STEMS)), stop - near])
-
-
-def usual_height(trace: Trace, extent: float) -> float:
-    """The height that the curve exceeds on a fiftieth of `extent`, which no pole can inflate."""
-    heights, steps = np.minimum(trace.y[:-1], trace.y[1:]), np.diff(trace.x)
-    heights, steps = heights[heights < np.inf], steps[heights < np.inf]
-    if not len(heights):
-        return 0.0
-    tallest = np.argsort(-heights)
-    place = int(np.searchsorted(np.cumsum(steps[tallest]), extent / 50))
-    return float(heights[tallest[min(place, len(heights) - 1)]])
-
-
-def _traced(
-    function: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    cells: list[np.ndarray],
-    extent: float,
-    may_jump: bool = True,
-) -> Trace:
-    """Each cell's grid, refined until its chords follow the curve. A chord that never does spans a jump."""
-    if not cells:
-        return Trace(np.empty(0), np.empty(0))
-    x = np.concatenate(cells)
-    inside = np.repeat([cell[0] / 2 + cell[-1] / 2 for cell in cells], [len(cell) for cell in cells])
-    y = function(x, inside)
-    height = usual_height(Trace(x, y), extent)
-    within = inside[:-1] == inside[1:]
-    rough = np.flatnonzero(within)
-    for turn in range(_ROUNDS):
-        if not 0 < len(rough) < 50 * _GRID:
-            break
-        shares = np.array([0.25, 0.5, 0.75] if turn else [0.5])
-        more = x[rough, None] + shares * (x[rough + 1] - x[rough])[:, None]
-        sides = np.repeat(inside[rough], len(shares))
-        values = function(more.ravel(), sides).reshape(more.shape)
-        chords = y[rough, None] * (1 - shares) + y[rough + 1, None] * shares
-        strays = np.any(np.abs(values - chords) > _FLAT * np.maximum(height, values), axis=1)
-        firsts = (rough + len(shares) * np.arange(len(rough)))[strays]
-        places = np.repeat(rough + 1, len(shares))
-        x, y, inside = (
-            np.insert(old, places, np.ravel(new)) for old, new in ((x, more), (y, values), (inside, sides))
-        )
-        rough = (firsts[:, None] + np.arange(len(shares) + 1)).ravel()
-    steps = np.abs(y[rough + 1] - y[rough])
-    jumps = rough[may_jump & (steps > _FLAT * height) & (steps < np.inf)]
-    lifts = 1 + np.union1d(jumps, np.flatnonzero(inside[:-1] != inside[1:]))
-    return Trace(np.insert(x, lifts, x[lifts]), np.insert(y, lifts, np.nan))

@@ -15,6 +15,7 @@ from measurekit.charts.charted import Charted
 from measurekit.charts.elimination import reduced
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.weighted_draws import draws_of
+from measurekit.errors import MeasureError
 from measurekit.expr import Value, derivative, is_traced
 from measurekit.joint.joint import Joint
 from measurekit.plotting.view import View
@@ -25,6 +26,7 @@ _DRAWS = 20_000
 _FEWEST = 200
 _CELLS = 120
 _DIRECTIONS = 4
+_MOST_APART = {"points": 1000, "upright": 60, "level": 60}
 
 
 class Entry(NamedTuple):
@@ -63,14 +65,12 @@ class Cloud:
         return np.broadcast_to(np.asarray(found, dtype=float), self.weights.shape)
 
     def values(self, entry: Entry, categories: list[Any]) -> np.ndarray:
+        """A label stands for its place among `categories`."""
         value = entry.of(self.piece.chart.outputs)
-        if categories:
-            return (
-                np.array([categories.index(value)] * len(self.weights), dtype=float)
-                if is_label(value)
-                else np.array([categories.index(x) for x in self._evaluated(value)], dtype=float)
-            )
-        return self._evaluated(value)
+        if is_label(value):
+            return self._evaluated(categories.index(value))
+        found = self._evaluated(value)
+        return np.array([categories.index(x) for x in found], dtype=float) if categories else found
 
     @functools.cached_property
     def _partners(self) -> np.ndarray:
@@ -101,6 +101,12 @@ class Part(NamedTuple):
     weights: np.ndarray
     is_exact: bool
 
+    def scattered(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Equally weighted points: `count` of them for a part that has all the mass."""
+        reached = np.cumsum(self.weights)
+        chosen = np.searchsorted(reached, np.arange(0.5 / count, reached[-1], 1 / count))
+        return self.x[chosen], self.y[chosen]
+
 
 class Pair:
     """The law of two entries, sorted into points, upright and level lines, other curves, and the plane."""
@@ -126,7 +132,21 @@ class Pair:
             "level": ~still_x & still_y,
             "curves": is_thin & ~still_x & ~still_y,
             "plane": ~is_thin,
+            "specks": np.zeros(len(x), dtype=bool),
         }
+        for kind, most in _MOST_APART.items():
+            chosen, which, masses = self._grouped(kind)
+            # Where there are too many to draw one by one, the light ones are left to a scatter of draws.
+            if np.sort(masses)[-most:].sum() < 0.995 * masses.sum():
+                light = chosen[masses[which] < 0.05]
+                self._kinds[kind][light], self._kinds["specks"][light] = False, True
+
+    def _grouped(self, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The draws of a kind, the point or line that each lies on, and the masses of those."""
+        chosen = np.flatnonzero(self._kinds[kind])
+        keys = self._x * (kind != "level") + 1j * self._y * (kind != "upright")
+        which = np.unique(keys[chosen], return_inverse=True)[1]
+        return chosen, which, np.bincount(which, self._weights[chosen])
 
     def _part(self, chosen: np.ndarray) -> Part:
         owners, counts = np.unique(self._owners[chosen], return_counts=True)
@@ -139,13 +159,12 @@ class Pair:
     def whole(self, kind: str) -> Part:
         return self._part(np.flatnonzero(self._kinds[kind]))
 
-    def each(self, kind: str, most: int) -> Iterator[Part]:
-        """The heaviest of the points, or of the upright or level lines."""
-        chosen = np.flatnonzero(self._kinds[kind])
-        keys = self._x * (kind != "level") + 1j * self._y * (kind != "upright")
-        which = np.unique(keys[chosen], return_inverse=True)[1]
-        for i in np.argsort(-np.bincount(which, self._weights[chosen]))[:most]:
-            yield self._part(chosen[which == i])
+    def each(self, kind: str) -> Iterator[Part]:
+        """The points, or the upright or level lines, but for those too light to see."""
+        chosen, which, masses = self._grouped(kind)
+        for i in np.argsort(-masses)[: _MOST_APART[kind]]:
+            if masses[i] > 0.004 * masses.max():
+                yield self._part(chosen[which == i])
 
     def _formulas(self) -> list[Charted] | None:
         """The pieces that cover the plane, if their densities need no numerical integral."""
@@ -189,9 +208,14 @@ class Pair:
         ranges = [(each[inside].min(), each[inside].max()) for each in columns]
         across, up = np.meshgrid(*[np.linspace(*each, _CELLS) for each in ranges], indexing="ij")
         x, y = views[0].inverse(across), views[1].inverse(up + slope * across)
-        if (pieces := self._formulas()) is not None:
-            heights, at_draws = _density(pieces, x, y), _density(pieces, part.x, part.y)
-        else:
+        if not leans:  # rounding must not push the outermost cells off the support
+            x, y = np.clip(x, part.x.min(), part.x.max()), np.clip(y, part.y.min(), part.y.max())
+        try:
+            if (pieces := self._formulas()) is not None:
+                heights, at_draws = _density(pieces, x, y), _density(pieces, part.x, part.y)
+        except MeasureError:  # the entries could not be solved for the variables
+            pieces = None
+        if pieces is None:
             heights = smoothed(columns, part.weights, ranges)
             places = [
                 (each - lo) / (hi - lo) * (_CELLS - 1) for each, (lo, hi) in zip(columns, ranges, strict=True)
@@ -224,4 +248,4 @@ def smoothed(columns: list[np.ndarray], weights: np.ndarray, ranges: list[tuple[
         np.ptp(np.quantile(each, [0.25, 0.75], weights=weights, method="inverted_cdf")) / 1.35 / (hi - lo)
         for each, (lo, hi) in zip(columns, ranges, strict=True)
     ]
-    return gaussian_filter(counts, 1.1 * rate * np.minimum(spreads, 0.16) * _CELLS, mode="reflect")
+    return gaussian_filter(counts, 1.25 * rate * np.minimum(spreads, 0.16) * _CELLS, mode="reflect")

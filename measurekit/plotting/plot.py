@@ -20,6 +20,7 @@ from measurekit.plotting.view import Span
 
 MOST_SERIES = 30
 _MARGINAL = re.compile(r"(\[[^][]*\])+$")
+_MEMBER = re.compile(r"(?:Joint|posterior)\(.*\)\['([^']*)'\]", re.DOTALL)
 _POSTERIOR = re.compile(r"posterior\(.*, model, <([\d,]+ rows?)>\)", re.DOTALL)
 
 
@@ -41,7 +42,7 @@ def plot(
         raise InvalidParameterError(f'kind must be "density" or "cdf", but is {kind!r:.40}.')
     series = _read_series(measures, labels)
     first = series[0].measure
-    name = next((each._problem.names[0] for each in measures if isinstance(each, Posterior)), None)
+    name = _name_of(measures)
     for each in series:
         first._check_space(each.measure)
     if isinstance(first, Joint) or first.event_shape:
@@ -53,6 +54,10 @@ def plot(
         ]
         return draw_corner(ax, named, kind)
     limits = _read_limits(xlim)
+    if any(each.measure._labels for each in series) and any(
+        each.measure.continuous.pieces for each in series
+    ):
+        raise UnsupportedError("A density and labels cannot share an axis. Plot them one by one.")
     if kind == "cdf":
         for each in series:
             each.measure._require_order()  # before a figure is opened that would stay empty
@@ -64,6 +69,13 @@ def plot(
     if name and not ax.get_xlabel():
         ax.set_xlabel(name, **PLAIN)
     return ax
+
+
+def _name_of(measures: Sequence[Measure]) -> str | None:
+    """The parameter, or the member of a `Joint`, that they are all about."""
+    names = {each._problem.names[0] for each in measures if isinstance(each, Posterior)}
+    names |= {found[1] for each in measures if (found := _MEMBER.fullmatch(repr(each)))}
+    return names.pop() if len(names) == 1 else None
 
 
 def _read_limits(xlim: Any) -> Span | None:
@@ -80,7 +92,7 @@ def _read_series(measures: Sequence[Any], labels: Sequence[str] | str | None) ->
         raise TypeError(
             "plot takes one or more measures, as in plot(prior, post). For a list, write plot(*ms)."
         )
-    if any(getattr(each, "_is_symbolic", False) or each._is_traced for each in measures):
+    if any(each._is_symbolic or each._is_traced for each in measures):
         raise UnsupportedError("A measure with unknown parameters cannot be drawn. Give them numbers.")
     count = sum(int(np.prod(each.batch_shape)) for each in measures)
     if not 0 < count <= MOST_SERIES:

@@ -65,7 +65,7 @@ def _focused(groups: Sequence[Sequence[Span]]) -> list[Span]:
     if sharp is None:
         return spans
     (start, stop), size = hull(sharp), width(sharp)
-    near = start - 2 * size, stop + 2 * size
+    near = start - size, stop + size
     return [
         (max(lo, near[0]), min(hi, near[1]))
         if each is not sharp and lo < near[1] and near[0] < hi and size < 2 * _SLIVER * (hi - lo)
