@@ -46,7 +46,7 @@ def draw_corner(ax: Any, series: Sequence[Series], kind: str) -> Any:
             remarks.add("An improper measure is shown by\nslices, each to its own scale.")
             continue
         clouds, colour = clouds_of(joint), f"C{panels[0].count - len(joints) + number}"
-        for j, i in pairs:
+        for j, i in pairs if clouds else []:
             pair = Pair(clouds, (entries[j], entries[i]), [panels[j].categories, panels[i].categories])
             remarks |= _draw_pair(grid[i, j], pair, (_view(panels[j]), _view(panels[i])), colour)
     for j, i in pairs:

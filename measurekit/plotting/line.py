@@ -17,6 +17,7 @@ from measurekit.plotting.view import Span, View, width
 
 MOST_CATEGORIES = 100
 _MOST_DOTS = 60
+_NARROWEST, _WIDEST = 1e-280, 1e280
 _HEADROOM = 1.12
 _WORTH_A_NOTE = 0.01
 
@@ -62,13 +63,17 @@ def is_whole(measure: Measure) -> bool:
 
 
 def _view_of(panel: Panel, outlines: list[Outline]) -> View:
-    finite = [each.spans for each in outlines if each.spans and not each.is_improper]
+    finite = [each.spans for each in outlines if each.spans and each.has_scale]
     groups = finite if any(map(width, finite)) else [each.own_spans for each in outlines]
     is_fresh = not panel.ax.has_data() and panel.ax.get_xscale() == "linear"
     view = View.of(groups, may_break=is_fresh)
+    lo, hi = view.limits
+    if not max(_NARROWEST, 1e-14 * abs(lo)) < hi - lo < _WIDEST:
+        raise UnsupportedError(
+            "The range is too wide or too narrow for an axis of floats. Shift or scale the measure first."
+        )
     if is_fresh:
         return view
-    lo, hi = view.limits
     if panel.ax.get_xscale() == "log":
         x = np.concatenate([each.positive_points for each in outlines])
         lo, hi = (x.min() / 1.5, x.max() * 1.5) if len(x) else (0.01, 100.0)

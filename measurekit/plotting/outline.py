@@ -79,6 +79,15 @@ class Outline:
         return spans
 
     @property
+    def has_scale(self) -> bool:
+        """False if it is improper, or spread over so many decades that no linear axis suits it."""
+        if self.is_improper or len(self._lines) != 1 or not self.stretches:
+            return not self.is_improper
+        (quantiles,) = self._quantiles.values()
+        low, first, third, high = quantiles[np.searchsorted(LEVELS, [0.05, 0.25, 0.75, 0.95])]
+        return bool(high - low < 1e4 * (third - first))
+
+    @property
     def own_spans(self) -> list[Span]:
         """What to show of it when nothing else sets the scale."""
         ends = [float(end) for each in self._lines for end in (each.lo, each.hi)]

@@ -149,6 +149,19 @@ def test_an_improper_prior_is_shown_where_the_posterior_is():
     assert 4500 < ax.get_xlim()[0] < 4700
 
 
+@pytest.mark.parametrize(
+    "prior", [mk.Gamma(1e-3, rate=1e-3), mk.InverseGamma(1e-3, scale=1e-3), mk.Normal(0, 1e6)]
+)
+def test_a_vague_prior_leaves_the_posterior_in_view(prior):
+    lo, hi = drawn(prior, mk.Gamma(3, rate=1)).get_xlim()
+    assert -15 < lo <= 0 and 8 < hi < 30
+
+
+def test_an_axis_past_matplotlibs_range_is_refused():
+    with pytest.raises(mk.UnsupportedError, match="Shift or scale"):
+        drawn(mk.Uniform(-1e308, 1e308))
+
+
 def test_a_batch_is_drawn_member_by_member():
     ax = drawn(mk.Exponential(rate=[1, 2]))
     assert legend(ax) == ["Exponential(rate=1)", "Exponential(rate=2)"]
