@@ -17,6 +17,7 @@ from measurekit.families.family import Family
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.bases import Dirac
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece
 
@@ -45,11 +46,9 @@ def convolve(*measures: Measure) -> Measure:
         if not measures:
             return Dirac(np.zeros(batch.event_shape))
     total = _in_pairs(list(measures), _sum_of_two)
-    return (
-        total
-        if isinstance(total, Family)
-        else Measure(total.pieces, text, total.batch_shape, total.event_shape)
-    )
+    if not isinstance(total, Family):
+        total = Measure(total.pieces, text, total.batch_shape, total.event_shape)
+    return noted(total, "convolve", measures)
 
 
 def _in_pairs(terms: list[Measure], operation: Callable[[Measure, Measure], Measure]) -> Measure:

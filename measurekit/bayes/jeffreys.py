@@ -24,6 +24,7 @@ from measurekit.expr import Value, Variable, elements, is_traced, shape_of, subs
 from measurekit.joint.joint import Joint, Layout, as_pieces
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 
@@ -41,7 +42,8 @@ def jeffreys(model: Model, over: Mapping[str, Any] | None = None) -> Measure:
     if others or not all(is_traced(chart.outputs[name]) for name in signature.names):
         raise NotRegularError("A parameter with listed values has no score. Give over= an interval for it.")
     parts = settled(on_simplices(domain_of(chart, traced), traced))
-    charts = [_with_density(part, traced, signature.names) for part in parts]
+    found = [_with_density(part, traced, signature.names) for part in parts]
+    charts = [chart for chart, _ in found]
     shapes = {name: shape_of(chart.outputs[name]) for name in signature.names}
     text = f"jeffreys({getattr(model, '__name__', 'model')})".replace("<lambda>", "model")
     if len(shapes) > 1:
@@ -54,9 +56,10 @@ def jeffreys(model: Model, over: Mapping[str, Any] | None = None) -> Measure:
     except (NotConvergedError, UnsupportedError):
         # The prior is defined up to a constant, so it serves all the same.
         is_finite = False
-    return (
-        prior._normalized(text, "The model has no information about its parameters.") if is_finite else prior
-    )
+    mass = prior._total if is_finite else None
+    if is_finite:
+        prior = prior._normalized(text, "The model has no information about its parameters.")
+    return noted(prior, "jeffreys", [repr(traced.measure)], found, mass)
 
 
 def _unnamed(chart: Chart) -> list[Piece]:
@@ -66,7 +69,8 @@ def _unnamed(chart: Chart) -> list[Piece]:
     return Charted.of(chart.with_outputs({POINT: point}))
 
 
-def _with_density(chart: Chart, traced: Traced, names: list[str]) -> Chart:
+def _with_density(chart: Chart, traced: Traced, names: list[str]) -> tuple[Chart, list[list[Value]]]:
+    """With the information that the density comes from."""
     measure = Measure(traced.on(chart), "", traced.measure.batch_shape, traced.measure.event_shape)
     models.check_mass(chart, measure)
     flat, shape = models.unwrapped(Traced(measure, []))
@@ -82,7 +86,7 @@ def _with_density(chart: Chart, traced: Traced, names: list[str]) -> Chart:
     log = log_gram(outers, shape) if outers else _log_determinant(matrix)
     for group in chart.simplices:
         log = log + _log_hyperplane_factor(matrix, parameters, group, len(chart.simplices))
-    return chart.with_outputs({name: chart.outputs[name] for name in names}).times(tidy(log / 2))
+    return chart.with_outputs({name: chart.outputs[name] for name in names}).times(tidy(log / 2)), matrix
 
 
 def _require_full_rank_somewhere(matrix: list[list[Value]], parameters: list[Variable], points: Any) -> None:

@@ -42,8 +42,13 @@ class Posterior(Measure):
     _evidence: Weight
     _charts: list[Chart]
     """With the outputs that say what became of the prior's variables."""
+    _passed_over: list[int]
     evidence_dimension: int
     """The dimension of the data's marginal density: the number of values that are not on an atom."""
+
+    def _as_source(self) -> Measure:
+        """Without the data and the model."""
+        return self._like(self.pieces, repr(self))
 
     @property
     @quiet
@@ -83,6 +88,7 @@ class Posterior(Measure):
             [(chart, traced.on(chart), shape, traced.measure.event_shape) for chart, traced, shape in cases],
             self._evidence,
             text,
+            [repr(self), *(repr(traced.measure) for _, traced, _ in cases)],
         )
 
     @quiet
@@ -156,7 +162,7 @@ def _divergence(charts: list[Chart], evidence: Weight) -> str | None:
 def _solve(problem: Problem) -> Posterior:
     rows = sum(batch.count // batch.width for batch in problem.batches)
     if rows:
-        dimension, charts = least(problem.explanations())
+        dimension, charts, passed_over = least(problem.explanations())
         if not charts:
             raise problem.impossible()
         evidence = total_mass(charts)
@@ -171,7 +177,7 @@ def _solve(problem: Problem) -> Posterior:
             charted if isinstance(problem.prior, Joint) else marginal_pieces(charted, problem.names[0])
         )
     else:
-        dimension, evidence = 0, problem.prior.product()._total
+        dimension, passed_over, evidence = 0, [], problem.prior.product()._total
         charts = [
             case.chart.with_outputs(case.chart.outputs | {CASE: i}) for i, case in enumerate(problem.cases)
         ]
@@ -185,7 +191,13 @@ def _solve(problem: Problem) -> Posterior:
         result._fill(pieces, text, problem.prior._layout)
     else:
         result = Posterior(pieces, text, (), problem.prior.batch_shape + problem.prior.event_shape)
-    result.__dict__.update(_problem=problem, _evidence=evidence, _charts=charts, evidence_dimension=dimension)
+    result.__dict__.update(
+        _problem=problem,
+        _evidence=evidence,
+        _charts=charts,
+        _passed_over=passed_over,
+        evidence_dimension=dimension,
+    )
     return result
 
 

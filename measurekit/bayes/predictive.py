@@ -8,7 +8,7 @@ import numpy as np
 from measurekit.bayes import models
 from measurekit.bayes.models import Model, Signature
 from measurekit.charts.chart import Chart
-from measurekit.charts.charted import POINT
+from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.projection import law_of
 from measurekit.charts.settling import capped, settled
 from measurekit.charts.ungating import solvable
@@ -19,7 +19,8 @@ from measurekit.joint.checking import check_requirements
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
-from measurekit.pieces.piece import Piece, Pieces, Shape
+from measurekit.measures.origins import noted
+from measurekit.pieces.piece import Pieces, Shape
 from measurekit.pieces.weight import ONE, Weight
 
 _OBSERVATION = ("observation",)  # no parameter can have this name
@@ -37,17 +38,23 @@ def predictive(prior: Measure, model: Model, covariates: Any = None) -> Measure:
 def averaged(prior: Measure, signature: Signature, text: str) -> Measure:
     """The marginal of the prior's charts times the model's. A posterior serves as a prior."""
     names = prior.names if isinstance(prior, Joint) else tuple(signature.names)
-    cases = []
+    cases, sources = [], [repr(prior)]
     for chart in models.prior_charts(prior, names):
         for part, measure, requirements in traced_on(chart, signature.names, signature):
             check_requirements(part, requirements)
             models.check_mass(part, measure)
             cases.append((part, measure.pieces, measure.batch_shape, measure.event_shape))
-    return averaged_over(cases, prior.product()._total, text)
+            sources.append(repr(measure))
+    return averaged_over(cases, prior.product()._total, text, sources)
 
 
-def averaged_over(cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: Weight, text: str) -> Measure:
-    """Each case is a chart, the model's pieces on it, how many are drawn, and the shape of one."""
+def averaged_over(
+    cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: Weight, text: str, sources: list[str]
+) -> Measure:
+    """Each case is a chart, the model's pieces on it, how many are drawn, and the shape of one.
+
+    `sources` are the texts of the prior and of the model in each case.
+    """
     if whole.log == np.inf:
         raise UndefinedError(
             "The prior is improper, so the average of the model is no probability measure. Use a prior of "
@@ -62,10 +69,7 @@ def averaged_over(cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: We
         for part in settled(chart * case)
         for each in solvable(part)
     ]
-    pieces = [piece.weighted(ONE / whole) for chart in capped(charts) for piece in _observed(chart)]
-    return Measure(pieces, text, (), shapes.pop())
-
-
-def _observed(chart: Chart) -> list[Piece]:
-    value = chart.outputs[_OBSERVATION]
-    return law_of(chart.with_outputs({POINT: value}), value)
+    charts = [each.with_outputs({POINT: each.outputs[_OBSERVATION]}) for each in capped(charts)]
+    pieces = [piece.weighted(ONE / whole) for each in charts for piece in law_of(each, each.outputs[POINT])]
+    joint = [Charted(ONE / whole, each) for each in charts]
+    return noted(Measure(pieces, text, (), shapes.pop()), "predictive", list(dict.fromkeys(sources)), joint)

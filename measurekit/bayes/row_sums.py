@@ -33,11 +33,9 @@ Separated = dict[m.Monomial, m.Polynomial]
 
 def summed(table: Table, log: Value) -> Value:
     """The sum over the rows of a scalar of the columns and the parameters."""
-    terms = m.polynomial(log, functools.partial(_spelling, table))
-    terms = steadied(terms, table.is_data, lambda node: not table.is_shared(node))
     separated: Separated = {}
     total: Value = 0.0
-    for monomial, number in terms.items():
+    for monomial, number in _terms(table, log).items():
         if (parts := _separated(table, {monomial: number})) is None:
             block = summed_in_block(table, monomial, number)
             total = total + (_remainder(table, monomial, number) if block is None else block)
@@ -62,6 +60,22 @@ def summed(table: Table, log: Value) -> Value:
     if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
         return twin(np.sum(table.counts * table.spread(log)), total)
     return total
+
+
+def sufficient(table: Table, log: Value) -> tuple[list[tuple[Value, Value]], bool]:
+    """The statistics of a row that `summed` uses, each with its total, and whether they cover every term."""
+    found = [_separated(table, dict([term])) for term in _terms(table, log).items()]
+    separated: Separated = {}
+    for parts in filter(None, found):
+        _gather(separated, parts)
+    rows = [row for row, coefficient in separated.items() if row and coefficient.keys() - {()}]
+    totals = map(table.total, _statistics(table, rows))
+    return list(zip(map(m.product, rows), totals, strict=True)), None not in found
+
+
+def _terms(table: Table, log: Value) -> m.Polynomial:
+    terms = m.polynomial(log, functools.partial(_spelling, table))
+    return steadied(terms, table.is_data, lambda node: not table.is_shared(node))
 
 
 def _spelling(table: Table, node: Expr) -> Value:

@@ -15,10 +15,10 @@ from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, count
 from measurekit.derivation.typesetting import FOLLOWS, GAP, PROPORTIONAL
 from measurekit.engines.listed import Listing
 from measurekit.engines.simulation.engine import Importance, Simulation
-from measurekit.expr import Variable, variables_of
+from measurekit.expr import Variable, is_traced
 from measurekit.pieces import line
 from measurekit.pieces.piece import Piece
-from measurekit.sets import WHOLE_NUMBERS
+from measurekit.pieces.stretch import Stretch
 from measurekit.symbolic.translation import Names
 
 
@@ -41,12 +41,16 @@ def density(chart: Chart, names: Names, lead: str = "density") -> list[Line]:
     value = exponential([each.log for each in chart.factors], names, up_to_a_constant=True)
     if value is None or not chart.variables:
         return []
+    return [joined([[lead, PROPORTIONAL, value], *limits(chart, names)], GAP)]
+
+
+def limits(chart: Chart, names: Names) -> list[Line]:
     ranges = [interval(names[v], number(v.lo), number(v.hi), v.integer) for v in chart.variables]
     tests = [formula(each, names) for each in chart.constraints[:MOST_LISTED]]
-    limits = [each for each in ranges if each] + [[each] for each in tests if each is not None]
-    if len(limits) > MOST_LISTED or len(chart.constraints) > sum(each is not None for each in tests):
-        limits = [*limits[:3], ["and further bounds"]]
-    return [joined([[lead, PROPORTIONAL, value], *limits], GAP)]
+    lines = [each for each in ranges if each] + [[each] for each in tests if each is not None]
+    if len(lines) > MOST_LISTED or len(chart.constraints) > sum(each is not None for each in tests):
+        return [*lines[:3], ["and further bounds"]]
+    return lines
 
 
 def law_name(piece: Piece, names: Names) -> Line | None:
@@ -58,33 +62,46 @@ def law_name(piece: Piece, names: Names) -> Line | None:
     return family(law, {name: spelt(value, names) for name, value in arguments.items()})
 
 
+def law_line(law: Piece, point: Any, names: Names) -> Line | None:
+    """The family, with how it was moved and cut."""
+    if (name := law_name(law, names)) is None or not isinstance(law, line.Line):
+        return name
+    if law.is_bent:
+        return ["an image of ", *name]
+    origin, step = spelt(law.frame.origin, names), spelt(law.frame.step, names)
+    name = [*name, *[" times ", step] * (step != 1), *[" plus ", origin] * (origin != 0)]
+    if not any(law.cut):
+        return name
+    ends = (law.lo, law.hi) if isinstance(law, Stretch) else (law.point(law.start), law.point(law.stop))
+    return [*name, ", cut to ", *interval(point, spelt(ends[0], names), spelt(ends[1], names), law.discrete)]
+
+
+def conditional_line(conditional: Conditional, names: Names) -> Line | None:
+    own = listed(conditional.variables, names)
+    if isinstance(conditional.law, Gaussian | GatedGaussian):
+        return [*own, FOLLOWS, "jointly normal", *[", or zero"] * isinstance(conditional.law, GatedGaussian)]
+    name = law_line(conditional.law, own[0], names)
+    return name and [
+        *own,
+        FOLLOWS,
+        *name,
+        *[" times ", spelt(conditional.scale, names)] * is_traced(conditional.scale),
+    ]
+
+
 def _conditional(conditional: Conditional, names: Names, was_given: bool) -> Step:
     law, own = conditional.law, listed(conditional.variables, names)
     if isinstance(law, GatedGaussian):
-        return Step(
-            ["Integrate out ", *own, ": a normal block, factored for every pattern of zeros at once."]
-        )
+        return Step(["Integrate out ", *own, ": a normal block, factored for all patterns of zeros at once."])
     if isinstance(law, Gaussian):
-        return Step(["Integrate out ", *own, ": the log-density is quadratic, so they are jointly normal."])
-    if (name := law_name(law, names)) is None:
-        return Step(["Integrate out ", *own, ", which only its own law mentions."])
-    tail: list[Any] = []
-    if isinstance(law, line.Line):
-        if law.frame is not WHOLE_NUMBERS and not law.is_bent:
-            origin, step = law.frame.origin, law.frame.step
-            tail += [", times ", spelt(step, names)] * (spelt(step, names) != 1)
-            tail += [", plus ", spelt(origin, names)] * (spelt(origin, names) != 0)
-        tail += [", through a map"] * law.is_bent
-        if any(law.cut):
-            ends = [
-                spelt(getattr(law, end), names)
-                for end in (("start", "stop") if law.discrete else ("lo", "hi"))
-            ]
-            tail += [", cut to ", *interval(own[0], ends[0], ends[1], law.discrete)]
-    is_conditional = bool(variables_of(*law.parameters))  # type: ignore[attr-defined]
-    reason = "no other factor mentions it" if was_given else "its kernel is recognised"
-    given = ", given the variables that are left" * is_conditional
-    return Step(["Integrate out ", *own, f" exactly: {reason}{given}."], [[*own, FOLLOWS, *name, *tail]])
+        return Step(["Integrate out ", *own, ": the log-density is quadratic, so this is a normal block."])
+    if (found := conditional_line(conditional, names)) is None:
+        return Step(["Integrate out ", *own, ", which no other factor mentions."])
+    reason = "it occurs in its own law alone" if was_given else "its kernel is recognised"
+    if len(conditional.variables) > 1:
+        reason = "they occur in their own law alone" if was_given else "their kernel is recognised"
+    given = ", given the variables that are left" * (law.is_traced and not was_given)
+    return Step(["Integrate out ", *own, f": {reason}{given}."], [found])
 
 
 def _engine(engine: Any, part: Chart, names: Names) -> Step:

@@ -7,11 +7,13 @@ import numpy as np
 import sympy as sp
 
 from measurekit.derivation.steps import Line, code
-from measurekit.derivation.typesetting import AT_MOST, EQUALS, LESS, Code
+from measurekit.derivation.typesetting import AT_MOST, EQUALS, GAP, LESS, Code
 from measurekit.errors import MeasureError
 from measurekit.expr import Value, Variable, is_traced, lift, show, walk
 from measurekit.pieces.weight import Weight
+from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.laws import as_answer
+from measurekit.symbolic.tidying import tidy
 from measurekit.symbolic.translation import Names, exp_of, to_sympy
 
 _MOST_NODES = 250
@@ -67,6 +69,10 @@ def formula(value: Value, names: Names) -> Any:
     return brief(_decimal(found)) if isinstance(found, sp.Basic) else None
 
 
+def tidied(value: Any) -> Any:
+    return _decimal(min(tidy(value, Facts()), value, key=sp.count_ops))
+
+
 def brief(value: Any) -> Any:
     return value if sp.count_ops(value) <= _MOST_OPERATIONS and not value.has(sp.nan, sp.zoo) else None
 
@@ -80,7 +86,7 @@ def exponential(logs: Iterable[Value], names: Names, up_to_a_constant: bool = Fa
     if brief(log := sp.Add(*terms)) is None:
         return None
     if not up_to_a_constant:
-        return brief(_decimal(sp.powsimp(exp_of(log))))
+        return brief(_decimal(sp.powsimp(exp_of(log), combine="exp")))
     log = sp.Add(*[each for each in sp.Add.make_args(sp.expand_mul(log, deep=False)) if each.free_symbols])
     value = sp.powsimp(exp_of(log), combine="exp")
     return brief(_decimal(sp.Mul(*[each for each in sp.Mul.make_args(value) if each.free_symbols])))
@@ -114,6 +120,11 @@ def interval(x: Any, lo: Any, hi: Any, is_whole: bool = False) -> Line:
         return [x, EQUALS, lo]
     before, after = [lo, sign] * (lo != -sp.oo), [sign, hi] * (hi != sp.oo)
     return [*before, x, *after] if before or after else []
+
+
+def inverse_line(x: Any, y: Any, inverse: Any, jacobian: Any) -> Line:
+    slope = sp.Abs(sp.Derivative(x, y, evaluate=False), evaluate=False)
+    return [x, EQUALS, inverse, *([] if jacobian is None else [GAP, slope, EQUALS, jacobian])]
 
 
 def family(law: Any, arguments: dict[str, Any]) -> Line:

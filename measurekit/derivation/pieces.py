@@ -1,29 +1,31 @@
 """The pieces that a numeric measure is held as: its atoms, and each branch with its inverse and Jacobian."""
 
-from typing import Any
-
 import numpy as np
-import sympy as sp
 
 from measurekit.charts.charted import Charted
 from measurekit.charts.vectors import Product
 from measurekit.derivation import charts
-from measurekit.derivation.formulas import amount, exponential, formula, interval, names_for, spelt, symbol
+from measurekit.derivation.formulas import (
+    amount,
+    exponential,
+    interval,
+    names_for,
+    number,
+    spelt,
+    symbol,
+)
 from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, counted, joined
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP
 from measurekit.expr import Variable
 from measurekit.measures.measure import Measure
 from measurekit.pieces import line
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.cumulative import total
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.law import Flat
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets import WHOLE_NUMBERS
-
-
-def jacobian_of(x: Any, y: Any) -> Any:
-    return sp.Abs(sp.Derivative(x, y, evaluate=False), evaluate=False)
 
 
 def _atoms(atoms: Atoms) -> Step:
@@ -36,57 +38,43 @@ def _atoms(atoms: Atoms) -> Step:
     return Step([f"{counted(atoms.count, 'atom')}{first}."], lines)
 
 
-def _law(piece: line.Line, u: Variable, names: dict[Any, Any]) -> Line:
-    if (name := charts.law_name(piece, names)) is not None:
-        return [names[u], FOLLOWS, *name]
-    if piece.law is Flat:
-        return [names[u], FOLLOWS, "counting measure" if piece.discrete else "Lebesgue measure"]
-    value = (
-        exponential([piece.law.log_density(u, *piece.parameters)], names)
-        if isinstance(piece.law, Formula)
-        else None
-    )
-    return (
-        [names[u], " has a law that is held numerically"]
-        if value is None
-        else [sp.Function("p")(names[u]), EQUALS, value]
-    )
+def has_formula(piece: line.Line) -> bool:
+    return hasattr(piece.law, "from_parameters") or type(piece.law) is Formula or piece.law is Flat
 
 
-def _branch(piece: Stretch, u: Variable, names: dict[Any, Any]) -> list[Line]:
-    y = Variable("y", (), float(piece.lo), float(piece.hi))
-    names = names | names_for([y])
-    inverse = formula(piece.frame.position(y), names)
-    if inverse is None:
-        return [["The inverse is found numerically."]]
-    slope = exponential([-piece.frame.log_slope_at(y)], names)
-    lines: list[Line] = [
-        [
-            names[u],
-            EQUALS,
-            inverse,
-            *([] if slope is None else [GAP, jacobian_of(names[u], names[y]), EQUALS, slope]),
-        ]
-    ]
-    if hasattr(piece.law, "from_parameters") or isinstance(piece.law, Formula) or piece.law is Flat:
-        value = exponential([piece.log_density(y)], names)
-        span = interval(names[y], spelt(piece.lo, {}), spelt(piece.hi, {}))
-        lines += [] if value is None else [joined([["density", EQUALS, value], *[span] * bool(span)], GAP)]
-    return lines
+def _density(piece: line.Line, letter: str) -> list[Line]:
+    if not has_formula(piece):
+        return []
+    if isinstance(piece, Stretch):
+        y = Variable(letter, (), float(piece.lo), float(piece.hi))
+        log, lead = piece.log_density(y), "density"
+    else:
+        y = piece.variable(letter if piece.frame is WHOLE_NUMBERS else "k")
+        log, lead = piece.law.log_density(y, *piece.parameters), "mass"
+    value = exponential([log + piece.weight.log * piece.discrete], names_for([y]))
+    return [] if value is None else [[lead, EQUALS, value]]
 
 
 def _line(piece: line.Line, letter: str) -> Step:
-    u = piece.variable(letter)
+    is_moved = piece.frame is not WHOLE_NUMBERS
+    u, y = piece.variable(("k" if piece.discrete else "u") if is_moved else letter), symbol(letter)
     names = names_for([u])
-    window = interval(names[u], spelt(piece.start, {}), spelt(piece.stop, {}), piece.discrete)
-    weight = [["times ", amount(piece.weight)]] * bool(abs(piece.weight.log) > 1e-12)
-    lines = [joined([_law(piece, u, names), *[window] * bool(window), *weight], GAP)]
-    if piece.frame is WHOLE_NUMBERS:
-        return Step(["Atoms on whole numbers." if piece.discrete else "A density."], lines)
-    image = [symbol("y"), EQUALS, spelt(piece.point(u), names)]
-    if not isinstance(piece, Stretch):
-        return Step(["Atoms move to ", *image, " with their masses, and get no Jacobian."], lines)
-    return Step(["A branch on which ", *image, " is monotone: invert it."], lines + _branch(piece, u, names))
+    name = charts.law_name(piece, names)
+    window = interval(names[u], number(piece.start), number(piece.stop), piece.discrete)
+    said: list[Line] = [[y, EQUALS, spelt(piece.point(u), names)]] * is_moved
+    said += [] if name is None else [[names[u], FOLLOWS, *name]]
+    if isinstance(piece, Stretch):
+        span = interval(y, number(piece.lo), number(piece.hi))
+        words = ["A density", *([" on ", *span] if span else [])]
+        said += [["cut to ", *window]] * bool(window and name and any(piece.cut))
+    else:
+        words = ["Atoms on a lattice" if is_moved else "Atoms on whole numbers"]
+        said += [window] * bool(window)
+    lines = _density(piece, letter)
+    held = ", held numerically" * (name is None and not lines)
+    return Step(
+        [*words, ", of mass ", amount(piece.total), f"{held}."], [joined(said, GAP)] * bool(said) + lines
+    )
 
 
 def _piece(piece: Piece, letter: str) -> Step:
@@ -104,10 +92,18 @@ def _piece(piece: Piece, letter: str) -> Step:
     return Step([f"A law of arrays of shape {piece.event_shape}."], [name] if name else [])
 
 
-def piece_steps(measure: Measure, letter: str = "x") -> list[Step]:
+def piece_steps(measure: Measure, letter: str, pools_branches: bool) -> list[Step]:
+    """A map's branches have been shown by now, so their images may be pooled."""
     if measure.batch_shape:
         return [
             Step([f"This is a batch of shape {measure.batch_shape}. For one member's pieces, derive m[i]."])
         ]
-    steps = [_piece(each, letter) for each in measure.pieces[:MOST_LISTED]]
-    return steps + and_more(len(measure.pieces), "piece")
+    bent = [each for each in measure.pieces if pools_branches and isinstance(each, Stretch) and each.is_bent]
+    rest = [each for each in measure.pieces if each not in bent]
+    steps = [_piece(each, letter) for each in rest[:MOST_LISTED]] + and_more(len(rest), "piece")
+    if bent:
+        lo, hi = min(float(each.lo) for each in bent), max(float(each.hi) for each in bent)
+        span = interval(symbol(letter), number(lo), number(hi))
+        where = [" within ", *span] if span else []
+        steps.append(Step(["The density of the branches", *where, ", of mass ", amount(total(bent)), "."]))
+    return steps

@@ -8,12 +8,14 @@ from measurekit.bayes.moving import split_moving
 from measurekit.bayes.posterior import Posterior
 from measurekit.bayes.problem import Problem
 from measurekit.charts.chart import Chart
+from measurekit.charts.settling import count_of, settled
 from measurekit.charts.solution import mass
 from measurekit.derivation import charts
 from measurekit.derivation.formulas import amount, names_for, number, spelt, symbol
+from measurekit.derivation.rows import reduction_steps
 from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, code, counted, joined
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS
-from measurekit.expr import is_traced, show
+from measurekit.expr import Variable, is_traced, show
 
 
 def _models(problem: Problem, place: int) -> Step:
@@ -22,7 +24,24 @@ def _models(problem: Problem, place: int) -> Step:
     rows = counted(batch.count // batch.width, "row")
     cases = ", in each case of the prior" * (len(texts) > 1)
     lines = [[symbol("y"), FOLLOWS, code(text)] for text in texts if text]
-    return Step([f"The model of {rows}, independent given the parameters{cases}."], lines)
+    return Step(
+        [f"The model of {rows}, independent given the parameters{cases}."],
+        lines,
+        reduction_steps(problem, place, bool(_moving_places(problem))),
+    )
+
+
+def _row_index(chart: Chart, names: tuple[str, ...]) -> Variable | None:
+    """It picks the row that a moving atom is put on, where one chart stands for all those explanations."""
+    return next((each for each in chart.variables if each.name == "row" not in names and each.integer), None)
+
+
+def _row_by_row(post: Posterior, chart: Chart) -> list[Chart]:
+    row = _row_index(chart, post._problem.names)
+    if row is None or count_of(row) > MOST_LISTED or post._evidence.is_simulated:
+        return [chart]
+    parts = [part for i in np.arange(row.lo, row.hi + 1) for part in settled(chart.solved(row, i))]
+    return [each for each in parts if not mass(each).is_zero]
 
 
 def _pinned(chart: Chart, names: tuple[str, ...]) -> Line:
@@ -32,8 +51,8 @@ def _pinned(chart: Chart, names: tuple[str, ...]) -> Line:
         value = chart.outputs[name]
         if not is_traced(value):
             found.append([symbol(name), EQUALS, spelt(value, {})])
-        elif any(each.name == "row" and each.integer for each in chart.own(value)) and "row" not in names:
-            found.append([symbol(name), " set by an observed value"])
+        elif (row := _row_index(chart, names)) is not None and row in value.variables:
+            found.append([symbol(name), f" set by one of {counted(int(count_of(row)), 'observed value')}"])
     return joined(found)
 
 
@@ -79,9 +98,23 @@ def _product(post: Posterior) -> list[Step]:
         return [Step(words, charts.density(chart, charts.names_of(chart))), *charts.integration(chart)]
     else:
         steps.append(Step(["Multiply each piece of the prior by the likelihood."]))
-    heaviest = sorted(post._charts, key=lambda chart: -mass(chart).log)[:MOST_LISTED]
+    ways = (
+        [each for chart in post._charts for each in _row_by_row(post, chart)]
+        if len(post._charts) <= MOST_LISTED
+        else post._charts
+    )
+    heaviest = sorted(ways, key=lambda chart: -mass(chart).log)[:MOST_LISTED]
     steps += [_explanation(post, chart, place) for place, chart in enumerate(heaviest, 1)]
-    return steps + and_more(len(post._charts), "lighter explanation")
+    return steps + and_more(len(ways), "lighter explanation") + _passed_over(post)
+
+
+def _passed_over(post: Posterior) -> list[Step]:
+    if not post._passed_over:
+        return []
+    least = post._passed_over[0]
+    return [
+        Step([f"Every other explanation is impossible or has dimension {least} or more: its weight is 0."])
+    ]
 
 
 def posterior_steps(post: Posterior) -> list[Step]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from measurekit.derivation.typesetting import COMMA, Code, as_latex, as_text
+from measurekit.derivation.typesetting import COMMA, EQUALS, Code, as_latex, as_text
 
 Line = Sequence[Any]
 """Words, `Code`, signs and SymPy expressions, one after another."""
@@ -16,6 +16,7 @@ Line = Sequence[Any]
 MOST_LISTED = 8
 _WIDTH = 84
 _LONGEST_CODE = 400
+_SPELT_VECTOR = re.compile(r"np\.hstack\(\[((\w+)\[0\](?:, \w+\[\d+\])*)\]\)(\[\[\[[\d\], \[]*\]\]\])?")
 
 
 class Step(NamedTuple):
@@ -26,8 +27,16 @@ class Step(NamedTuple):
     within: Sequence[Step] = ()
 
 
+def _vector_name(match: re.Match[str]) -> str:
+    """A traced vector is spelt entry by entry, and as a column where a matrix multiplies it."""
+    name, places = match[2], range(match[1].count(",") + 1)
+    if match[1] != ", ".join(f"{name}[{i}]" for i in places):
+        return match[0]
+    return name if match[3] in (None, f"[{[[i] for i in places]}]") else name + match[3]
+
+
 def code(value: Any) -> Code:
-    text = value if isinstance(value, str) else repr(value)
+    text = _SPELT_VECTOR.sub(_vector_name, value if isinstance(value, str) else repr(value))
     return Code(text if len(text) <= _LONGEST_CODE else f"{text[: _LONGEST_CODE - 100]} ... {text[-90:]}")
 
 
@@ -43,6 +52,19 @@ def and_more(count: int, noun: str) -> list[Step]:
     """What follows the first `MOST_LISTED` of `count` things."""
     rest = count - MOST_LISTED
     return [Step([f"And {counted(rest, f'more {noun}')}, not shown."])] if rest > 0 else []
+
+
+def information_steps(matrix: Any, densities: Sequence[Line], mass: Any) -> list[Step]:
+    """For Jeffreys' prior. The matrix is None if it is not shown, and the mass if it was not divided by."""
+    lines = [] if matrix is None else [["information", EQUALS, matrix[0] if len(matrix) == 1 else matrix]]
+    last = Step(["No finite mass is found, so the prior is left as it is."])
+    if mass is not None:
+        last = Step(["Divide by the total mass."], [["mass", EQUALS, mass]])
+    return [
+        Step(["The Fisher information is the average of the score times its transpose."], lines),
+        Step(["Take the root of its determinant."], densities),
+        last,
+    ]
 
 
 @dataclass(frozen=True, repr=False)

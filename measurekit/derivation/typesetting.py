@@ -20,6 +20,7 @@ class Sign(NamedTuple):
 
 EQUALS, PROPORTIONAL, FOLLOWS = Sign(" = ", "="), Sign(" ∝ ", r"\propto"), Sign(" ~ ", r"\sim")
 COMMA, GAP = Sign(", ", r",\;"), Sign(",   ", r",\qquad")
+SUM = Sign("sum of ", r"\sum_i")
 LESS, AT_MOST = Sign(" < ", "<"), Sign(" <= ", r"\leq")
 
 # These are set in math mode, where LaTeX, MathJax and MathML converters agree on them.
@@ -62,6 +63,10 @@ def _digits(number: Any) -> tuple[str, str]:
     return mantissa.removesuffix(".0").removesuffix("."), power.lstrip("+")
 
 
+def _is_indicator(value: Any) -> bool:
+    return [each.expr for each in value.args] == [1, 0]
+
+
 class _Text(StrPrinter):
     def _print_Float(self, number: Any) -> str:  # noqa: N802
         return "e".join(filter(None, _digits(number)))
@@ -72,14 +77,31 @@ class _Text(StrPrinter):
     def _print_Relational(self, test: Any) -> str:  # noqa: N802
         return f"{self._print(test.lhs)} {test.rel_op} {self._print(test.rhs)}"
 
+    def _print_Abs(self, value: Any) -> str:  # noqa: N802
+        return f"|{self._print(value.args[0])}|"
+
+    def _print_Derivative(self, value: Any) -> str:  # noqa: N802
+        return f"d{self._print(value.expr)}/d{self._print(value.variables[0])}"
+
     def _print_MatrixBase(self, matrix: Any) -> str:  # noqa: N802
-        return self._print(matrix.tolist())
+        return self._print(list(matrix) if matrix.cols == 1 else matrix.tolist())
+
+    def _print_Piecewise(self, value: Any) -> str:  # noqa: N802
+        return f"[{self._print(value.args[0].cond)}]" if _is_indicator(value) else self._print_Function(value)
 
 
 class _Latex(LatexPrinter):
     def _print_Float(self, number: Any) -> str:  # noqa: N802
         mantissa, power = _digits(number)
         return rf"{mantissa} \cdot 10^{{{power}}}" if power else mantissa
+
+    def _print_Derivative(self, value: Any) -> str:  # noqa: N802
+        return rf"\frac{{d {self._print(value.expr)}}}{{d {self._print(value.variables[0])}}}"
+
+    def _print_Piecewise(self, value: Any) -> str:  # noqa: N802
+        if _is_indicator(value):
+            return rf"\left[{self._print(value.args[0].cond)}\right]"
+        return super()._print_Piecewise(value)
 
     def _deal_with_super_sub(self, name: str, style: str = "plain") -> str:
         name = name[1:] if name[:1] == "\\" and name[1:].lower() in greek_letters_set else name

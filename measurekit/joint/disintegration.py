@@ -37,7 +37,14 @@ class Explanation(NamedTuple):
     """Raised if this explanation is part of the answer."""
 
 
-def least(explanations: Iterable[Explanation]) -> tuple[int, list[Chart]]:
+class Least(NamedTuple):
+    dimension: int
+    charts: list[Chart]
+    passed_over: list[int]
+    """For each way that never had to be followed, a lower bound on its dimension."""
+
+
+def least(explanations: Iterable[Explanation]) -> Least:
     """The least dimension at which there is mass, and the charts that have it."""
     order = itertools.count()
     heap = sorted((each.dimension, next(order), each) for each in explanations)
@@ -59,7 +66,7 @@ def least(explanations: Iterable[Explanation]) -> tuple[int, list[Chart]]:
                     f"The data can be split among the model's atoms in more than {MOST_EXPLANATIONS:,} ways. "
                     "Use fewer moving atoms, or fix their places."
                 )
-    return best, charts
+    return Least(best, charts, sorted(each[0] for each in heap))
 
 
 def near(value: Value, target: Value, slack: Value) -> Value:

@@ -9,13 +9,23 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from measurekit.charts.chart import Chart
-from measurekit.charts.charted import Charted
+from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import EXACT_IMAGES, parts_with
 from measurekit.charts.projection import law_of
 from measurekit.charts.ungating import solvable
 from measurekit.errors import UndefinedError
-from measurekit.expr import Variable, as_value, elements, is_traced, shape_of, show, show_function
+from measurekit.expr import (
+    Expr,
+    Variable,
+    as_value,
+    elements,
+    is_traced,
+    shape_of,
+    show,
+    show_function,
+    substitute,
+)
 from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
 from measurekit.joint.normals import are_independent_normals, normal_image
@@ -24,12 +34,15 @@ from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
 from measurekit.measures.labelling import labelled
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.measures.probability import Seed
 from measurekit.pieces import modes, moments, sampling
 from measurekit.pieces.piece import Piece, Pieces, Shape
 from measurekit.pieces.requirements import collecting
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
 from measurekit.sets.point_lists import as_labels
+
+_MOST_NOTED = 64
 
 
 class Layout(NamedTuple):
@@ -166,15 +179,31 @@ class Joint(Measure):
                 for each in self._charted
             ]
             layout = Layout({name: self._shapes[name] for name in names}, frozenset())
-            return _joint([Charted(*each, True) for each in charts], text, layout)
+            joint = _joint([Charted(*each, True) for each in charts], text, layout)
+            return noted(joint, "image", [repr(self)], None, ", ".join(names))
         if key not in self._marginals:
-            self._marginals[key] = Measure(marginal_pieces(self._charted, key), text, (), self._shapes[key])
+            marginal = Measure(marginal_pieces(self._charted, key), text, (), self._shapes[key])
+            values = [each.chart.outputs[key] for each in self._charted]
+            self._marginals[key] = self._as_image(marginal, values)
         return self._marginals[key]
 
     @quiet
     def map(self, f: Callable[..., Any]) -> Any:
         """The law of a function of some names. One that returns a dict gives a `Joint`."""
-        return super().map(f)
+        image = super().map(f)
+        if image._has_names or len(self._charted) > _MOST_NOTED:
+            return image
+        variables, body = _trace(f, self._shapes)
+        places = [{v: each.chart.outputs[v.name] for v in variables} for each in self._charted]
+        if not isinstance(body, Expr) or any(is_label(x) for each in places for x in each.values()):
+            return image
+        return self._as_image(image, [substitute(body, each) for each in places])
+
+    def _as_image(self, image: Measure, values: list[Any]) -> Measure:
+        """It remembers the charts, each with its value as the one output."""
+        pairs = zip(self._charted, values, strict=True)
+        pieces = [Charted(each.weight, each.chart.with_outputs({POINT: value})) for each, value in pairs]
+        return noted(image, "image", [repr(self)], pieces)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.names)
@@ -211,7 +240,8 @@ class Joint(Measure):
         text = ", ".join(f"{name}={show(value)}" for name, value in observed.items())
         if not charts:
             raise UndefinedError(f"The measure has no mass or density at {text}. Give values in its support.")
-        return self._like(as_pieces(charts), "")._normalized(f"{self._operand}.given({text})", "")
+        given = self._like(as_pieces(charts), "")._normalized(f"{self._operand}.given({text})", "")
+        return noted(given, "given", [self], text)
 
     @labelled
     def _by_name(self, query: str) -> dict[str, Any]:
@@ -313,9 +343,17 @@ def _shapes_of(charts: list[Chart], names: list[str]) -> dict[str, Shape]:
 
 
 def _text(function: Callable[..., Any], shapes: dict[str, Shape]) -> str:
+    variables, body = _trace(function, shapes)
+    if body is None:
+        return f"lambda {', '.join(each.name for each in variables)}: ..."
+    return show_function(variables, body)
+
+
+def _trace(function: Callable[..., Any], shapes: dict[str, Shape]) -> tuple[list[Variable], Any]:
+    """Its arguments, and its result if it can be traced."""
     variables = [Variable(name, shapes[name]) for name in UserFunction(function).names_among(list(shapes))]
     try:
         with collecting():
-            return show_function(variables, function(**{each.name: each for each in variables}))
+            return variables, function(**{each.name: each for each in variables})
     except Exception:  # A function of values that are passed by value may fail on a tracer in any way.
-        return f"lambda {', '.join(each.name for each in variables)}: ..."
+        return variables, None

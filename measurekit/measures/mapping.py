@@ -19,6 +19,7 @@ from measurekit.maps.image import image
 from measurekit.measures.arguments import broadcast
 from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.levels import in_a_map
@@ -32,7 +33,12 @@ _MOST_MEMBERS = 1000
 
 
 def mapped(measure: Measure, function: UserFunction) -> Measure:
-    text = f"{measure._operand}.map({measure._function_text(function)})"
+    spelt = measure._function_text(function)
+    result = _by_any_route(measure, function, f"{measure._operand}.map({spelt})")
+    return result if result._origin else noted(result, "map", [measure], spelt)
+
+
+def _by_any_route(measure: Measure, function: UserFunction, text: str) -> Measure:
     try:
         return _mapped(measure, function, text)
     except UntraceableError:
@@ -92,7 +98,7 @@ def _is_vector(value: Value, x: Variable) -> bool:
 def _on_line(measure: Measure, value: Value, x: Variable, text: str) -> Measure:
     shape = broadcast(measure.batch_shape, shape_of(value), what="the measure and the function's arrays")
     try:
-        return Measure(image(measure.pieces, value, x), text, shape)
+        return noted(Measure(image(measure.pieces, value, x), text, shape), "map", [measure], x, value)
     except NeedsNumbersError:
         formula, parts = Formula.of(value, x)
         if measure._is_traced or is_traced(*parts):

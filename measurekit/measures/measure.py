@@ -15,6 +15,7 @@ from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.measures.arguments import broadcast, quiet, read_size
 from measurekit.measures.chart_maps import ChartMaps
 from measurekit.measures.core import Event, MeasureCore
+from measurekit.measures.origins import Origin, noted
 from measurekit.measures.other_names import explains_other_names
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.far_cuts import require_resolved
@@ -23,6 +24,7 @@ from measurekit.pieces.requirements import require
 from measurekit.pieces.sharing import sharing_atoms
 from measurekit.pieces.user_function import UserFunction, log_of_density
 from measurekit.pieces.weight import ONE, Weight
+from measurekit.sets import Set
 
 LONGEST_TEXT = 4000
 _FAINT_LOG = -1e5
@@ -39,6 +41,7 @@ class Measure(ChartMaps):
     __pandas_priority__ = 5000
     _has_names = False
     _is_symbolic = False
+    _origin: Origin | None = None
     _text: str
 
     def __init__(self, pieces: Pieces, text: str, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
@@ -57,6 +60,10 @@ class Measure(ChartMaps):
         """Another measure on the same space."""
         shape = broadcast(self.batch_shape, batch_shape, what="the measure and the argument")
         return Measure(pieces, text, shape, self.event_shape)
+
+    def _as_source(self) -> Measure:
+        """What a measure that is made from this one keeps of it."""
+        return self
 
     def _check_space(self, other: MeasureCore) -> None:
         if not isinstance(other, Measure):
@@ -112,7 +119,7 @@ class Measure(ChartMaps):
             "A measure's weight must be finite and not negative, but is {}. For c X write m.scale(c).",
         )
         text = f"({show(factor)})" if is_traced(factor) and " " in show(factor) else show(factor)
-        return self._weighted(Weight(factor), f"{text} * {self._operand}")
+        return noted(self._weighted(Weight(factor), f"{text} * {self._operand}"), "weight", [self], factor)
 
     __rmul__ = __mul__
 
@@ -136,7 +143,8 @@ class Measure(ChartMaps):
 
     def _tilted(self, function: UserFunction, method: str) -> Measure:
         pieces = [part for piece in self.pieces for part in piece.tilted(function)]
-        return self._like(pieces, f"{self._operand}.{method}({self._function_text(function)})")
+        text = self._function_text(function)
+        return noted(self._like(pieces, f"{self._operand}.{method}({text})"), method, [self], text)
 
     def _function_text(self, function: UserFunction) -> str:
         return function.text(self.event_shape)
@@ -157,8 +165,11 @@ class Measure(ChartMaps):
     @quiet
     def restrict(self, S: Event) -> Measure:
         """The part on a set, with its mass unchanged."""
-        text = f"{self._operand}.restrict({self._event_text(S)})"
-        return self._like(self._restricted(S), text, getattr(S, "batch_shape", ()))
+        event = self._event_text(S)
+        part = self._like(
+            self._restricted(S), f"{self._operand}.restrict({event})", getattr(S, "batch_shape", ())
+        )
+        return noted(part, "restrict", [self], S if isinstance(S, Set) else event)
 
     def _normalized(self, text: str, if_zero: str) -> Measure:
         log = self._total.log
@@ -173,8 +184,8 @@ class Measure(ChartMaps):
         scaled = self._weighted(ONE / self._total, text)
         if not is_traced(log) and np.any(log < _FAINT_LOG) and not self._total.error:
             # A huge log weight rounded the total's digits away. Now that it has cancelled, they count.
-            return scaled._weighted(ONE / scaled._total, text)
-        return scaled
+            scaled = scaled._weighted(ONE / scaled._total, text)
+        return noted(scaled, "normalize", [self])
 
     @quiet
     def normalize(self) -> Measure:
@@ -219,7 +230,8 @@ class Measure(ChartMaps):
             else consolidated([each.weighted(ONE.where(~collapses)) for each in self.pieces])
         )
         pieces += [part for piece in kept for part in piece.moved(shift, scale)]
-        return self._like(pieces, f"{self._operand}.{method}({show(amount)})", batch)
+        moved = self._like(pieces, f"{self._operand}.{method}({show(amount)})", batch)
+        return noted(moved, method, [self], amount)
 
     @quiet
     def shift(self, c: Any) -> Measure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, as_value, is_traced, shape_of, show
 from measurekit.measures.arguments import broadcast, quiet
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.measures.probability import MASS_TOLERANCE, require_unit_mass
 from measurekit.pieces.atoms import consolidated
 from measurekit.pieces.piece import Piece
@@ -51,6 +53,10 @@ class Sum(Measure):
             self._flat if len(self._flat) <= _MOST_TERMS_SHOWN else [*self._flat[:3], ..., self._flat[-1]]
         )
         return " + ".join("..." if term is ... else repr(term) for term in terms)
+
+    def _as_source(self) -> Measure:
+        terms = [each._as_source() for each in self._flat]
+        return self if all(map(operator.is_, terms, self._flat)) else Sum(*terms)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sum, tuple(self._flat)
@@ -97,6 +103,13 @@ class Mixture(Measure):
         )
         super().__init__(pieces, f"Mixture({list(parts)!r}, {show(weights)})", shape, parts[0].event_shape)
         self.__dict__.update(components=parts, weights=weights)
+        noted(self, "mixture", parts, weights)
+
+    def _as_source(self) -> Measure:
+        """Without the components, of which the origin keeps a bounded share."""
+        bare = self._like(self.pieces, repr(self))
+        bare.__dict__["_origin"] = self._origin
+        return bare
 
 
 def check_length(weights: Any, count: int, of: str) -> None:

@@ -23,13 +23,14 @@ from measurekit.errors import (
     UnsupportedError,
 )
 from measurekit.expr.symbols import is_sympy
+from measurekit.measures.origins import noted
 from measurekit.symbolic.calling import called_with, read
 from measurekit.symbolic.conditioning import extended, least, under
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import observed, stretches
 from measurekit.symbolic.facts import Facts, above
-from measurekit.symbolic.form import Form, Step
-from measurekit.symbolic.integration import integrated, total
+from measurekit.symbolic.form import Form
+from measurekit.symbolic.integration import integrated
 from measurekit.symbolic.laws import frozen, thawed
 from measurekit.symbolic.measure import Symbolic, _restored, wrapped
 from measurekit.symbolic.parts import POINT, Part, capped, is_possible, merged, smooth
@@ -50,6 +51,8 @@ class SymbolicPosterior(Symbolic):
     _latest: Signature
     _explanations: tuple[Form, Any]
     """Those that lost too, since a later tie can revive one, and the dimension that summaries add."""
+    _models: tuple[tuple[list[Any], Any], ...]
+    """For each batch, the model on each part of the prior, and the rows."""
     _symbolic_evidence: Any
 
     @property
@@ -75,10 +78,12 @@ class SymbolicPosterior(Symbolic):
         return signature_for(self._prior, model or latest.model, covariates)
 
     def update(self, data: Any, model: Any = None, covariates: Any = None) -> Any:
-        return _solved(self._prior, *self._explanations, Batch(self._signature(model, covariates), data))
+        return _solved(
+            self._prior, *self._explanations, self._models, Batch(self._signature(model, covariates), data)
+        )
 
     def predictive(self, model: Any = None, covariates: Any = None) -> Any:
-        return _averaged(self._form, self._signature(model, covariates), f"{self!r}.predictive()")
+        return _averaged(self._form, repr(self), self._signature(model, covariates), f"{self!r}.predictive()")
 
 
 def _loaded(state: bytes) -> Any:
@@ -127,26 +132,32 @@ def predictive(prior: Any, model: Any, covariates: Any = None) -> Any:
             "The prior is improper, so the average of the model is no probability measure."
         )
         form = form.normalized(UndefinedError("The prior has mass 0."), improper)[0]
-    return _averaged(form, signature_for(prior, model, covariates), f"predictive({prior!r}, model)")
+    return _averaged(
+        form, repr(prior), signature_for(prior, model, covariates), f"predictive({prior!r}, model)"
+    )
 
 
-def _averaged(prior: Form, signature: Signature, text: str) -> Any:
+def _averaged(prior: Form, source: str, signature: Signature, text: str) -> Any:
     form, count = _with_names(prior, signature), _rows_of_covariates(signature)
     keys = [f"y_{row + 1}'" if count else "y'" for row in range(count or 1)]
+    models: list[Any] = []
     for row, key in enumerate(keys):
-        form = extended(form, key, _checked(_model_on(signature, row)))
-    form = replace(form, is_probability=True).noting(Step("Average the model over the parameters"))
+        form = extended(form, key, _checked(_model_on(signature, row), models))
+    form = replace(form, is_probability=True)
 
     def outputs(part: Part) -> Any:
         values = [thawed(part.outputs[key]) for key in keys]
         return {POINT: frozen(np.array(values, object)) if count else part.outputs[keys[0]]}
 
-    return wrapped(wrapped(form, "")._marginal(outputs, [POINT], "")._form, text)
+    averaged = wrapped(wrapped(form, "")._marginal(outputs, [POINT], "")._form, text)
+    return noted(averaged, "predictive", [source], form.with_outputs(outputs, [POINT]), models)
 
 
-def _checked(model: Callable[[Part], Any]) -> Callable[[Part], Any]:
+def _checked(model: Callable[[Part], Any], seen: list[Any]) -> Callable[[Part], Any]:
+    """The measures that it gives are added to `seen`."""
+
     def on(part: Part) -> Any:
-        measure = model(part)
+        seen.append(measure := model(part))
         law = form_of(measure)
         replace(law, facts=part.known(law.facts)).require_probability(
             "A model must have mass 1, but its mass"
@@ -169,8 +180,8 @@ def posterior(
         raise UnsupportedError("Symbolic data are exact. Omit atol.")
     signature = signature_for(prior, model, covariates)
     form = _with_names(form_of(prior), signature)
-    form = replace(form, parts=tuple(replace(each, dimension=0) for each in form.parts), steps=())
-    return _solved(prior, form, 0, Batch(signature, data))
+    form = replace(form, parts=tuple(replace(each, dimension=0) for each in form.parts))
+    return _solved(prior, form, 0, (), Batch(signature, data))
 
 
 def _rows(data: Any, shape: tuple[int, ...]) -> list[Any]:
@@ -229,8 +240,8 @@ def _summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
     return part.times(exp_of(n * log.xreplace({y: mean}) + (n - 1) * var * log.diff(y, 2) / 2))
 
 
-def _with_batch(form: Form, batch: Batch) -> tuple[Form, Any]:
-    """With all explanations of the rows, and the number of dimensions that a summary adds to each."""
+def _with_batch(form: Form, batch: Batch, models: list[Any]) -> tuple[Form, Any, Any]:
+    """With all explanations of the rows, the dimensions that a summary adds to each, and the rows."""
     signature, data = batch
     count, facts, parts = _rows_of_covariates(signature), form.facts, list(form.parts)
     laws: dict[Any, Form] = {}
@@ -238,16 +249,22 @@ def _with_batch(form: Form, batch: Batch) -> tuple[Form, Any]:
     def law_on(part: Part, row: int) -> Form:
         nonlocal facts
         if (key := ((*part.outputs.values(),), row if count else 0)) not in laws:
-            laws[key] = law = form_of(_checked(_model_on(signature, row))(part))
+            laws[key] = law = form_of(
+                _checked(_model_on(signature, row), models if count or not row else [])(part)
+            )
             facts |= under(part, law, facts | [each for each in law.facts.conditions if not part.own(each)])
         return laws[key]
 
     if isinstance(data, NormalSummary):
         n, var = read(data.n), read(data.var)
         facts |= [n >= 1, above(var, 0, not var.is_number)]
-        return replace(
-            form, parts=tuple(_summarised(each, law_on(each, 0), data) for each in parts), facts=facts
-        ), n
+        return (
+            replace(
+                form, parts=tuple(_summarised(each, law_on(each, 0), data) for each in parts), facts=facts
+            ),
+            n,
+            data,
+        )
     shape = np.shape(thawed(law_on(parts[0], 0).parts[0].outputs[POINT])) if parts else ()
     rows = _rows(data, shape)
     if count not in (None, len(rows)):
@@ -263,35 +280,18 @@ def _with_batch(form: Form, batch: Batch) -> tuple[Form, Any]:
         facts |= set.intersection(
             *[{each for each in part.conditions if not part.own(each)} for part in parts]
         )
-    return replace(form, parts=tuple(parts), facts=facts), 0
+    return replace(form, parts=tuple(parts), facts=facts), 0, rows
 
 
-def _described(part: Part, names: Any, facts: Facts, is_kept: bool, extra: Any) -> list[Step]:
-    fixed = [f"{n} = {x}" for n, x in zip(names, part.outputs.values(), strict=True) if not part.own(x)]
-    shown = named(sp.Tuple(tidy(part.opened().density, part.known(facts)), sp.And(*part.conditions)))
-    where = ", ".join([*fixed, *[str(shown[1])] * (shown[1] is not sp.true)])
-    verdict = "" if is_kept else ", which is not the least, so it is dropped"
-    title = f"Explanation with {where}" if where else "Explanation"
-    text = f"{title}: dimension {part.dimension + extra}{verdict}. Prior times model"
-    steps = [Step(text, shown[0])]
-    return [*steps, Step("Its weight", named(total([part], facts)))] if is_kept and where else steps
-
-
-def _solved(prior: Any, form: Form, extra: Any, batch: Batch) -> Any:
-    form, more = _with_batch(form, batch)
+def _solved(prior: Any, form: Form, extra: Any, earlier: tuple[Any, ...], batch: Batch) -> Any:
+    models: list[Any] = []
+    form, more, rows = _with_batch(form, batch, models)
     has_rows = isinstance(batch.data, NormalSummary) or np.size(batch.data) > 0
     extra += more
     ways = [each for part in form.parts for each in smooth(part, form.facts)]
     kept, assumed = least(ways, form.facts)
-    facts = form.facts | assumed
-    names = batch.signature.names if form.names == (POINT,) else form.names
     lowest = kept[0].dimension if kept else 0
-    steps = [
-        step
-        for each in merged(ways)
-        for step in _described(each, names, facts, each.dimension == lowest, extra)
-    ]
-    result, evidence = form.of(kept, assumed).noting(Step(f"The prior is {prior!r}"), *steps), sp.oo
+    result, evidence = form.of(kept, assumed), sp.oo
     if has_rows or form.mass != sp.oo:
         result, evidence = result.normalized(
             ImpossibleDataError("No parameters that the prior allows can explain all the rows together."),
@@ -305,6 +305,7 @@ def _solved(prior: Any, form: Form, extra: Any, batch: Batch) -> Any:
         "_prior": prior,
         "_latest": batch.signature,
         "_explanations": (form, extra),
+        "_models": (*earlier, (models, rows)),
         "_symbolic_evidence": evidence,
         "evidence_dimension": lowest + extra,
     }

@@ -12,7 +12,7 @@ from measurekit.symbolic.calling import called, point
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import observed
 from measurekit.symbolic.facts import Facts
-from measurekit.symbolic.form import Form, Step
+from measurekit.symbolic.form import Form
 from measurekit.symbolic.parts import POINT, Part, is_possible, merged, smooth
 
 
@@ -84,7 +84,7 @@ def given(form: Form, values: Mapping[str, Any]) -> Form:
     parts, assumed = least(ways, form.facts)
     text = ", ".join(f"{name} = {value}" for name, value in values.items())
     nothing = UndefinedError(f"The measure has no mass or density at {text}. Give values in its support.")
-    cut = form.of(parts, assumed).noting(Step(f"Fix {text}, and keep the explanations of least dimension"))
+    cut = form.of(parts, assumed)
     return cut.normalized(nothing, UndefinedError(f"The mass at {text} is infinite. Use a proper measure."))[
         0
     ]

@@ -1,5 +1,6 @@
 """Numeric measures, and families with symbols for parameters, as symbolic forms."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -49,6 +50,35 @@ def form_of(measure: Any) -> Form:
             if given
             else Law.of_numbers(family, measure.parameters)
         )
+    from measurekit.symbolic.replay import replayed  # which is built on this module
+
+    try:
+        form = _of_pieces(measure)
+    except UnsupportedError:
+        if (again := replayed(measure)) is None:
+            raise
+        return _with_mass_of(measure, again)
+    if _is_rounded(form):
+        with contextlib.suppress(UnsupportedError):
+            if (again := replayed(measure)) is not None and not _is_rounded(again):
+                return _with_mass_of(measure, again)
+    return form
+
+
+def _is_rounded(form: Form) -> bool:
+    for part in form.parts:
+        parameters = [each for law in part.laws.values() for each in law.parameters]
+        values = (part.density, *part.conditions, *part.outputs.values(), *parameters)
+        if any(isinstance(each, sp.Basic) and each.has(sp.Float) for each in values):
+            return True
+    return False
+
+
+def _with_mass_of(measure: Measure, form: Form) -> Form:
+    return replace(form, is_probability=bool(abs(measure.mass() - 1) < 1e-10 + 10 * measure.error))
+
+
+def _of_pieces(measure: Measure) -> Form:
     names = getattr(measure, "names", (POINT,))
     derived = measure._layout.derived if measure._has_names else frozenset()  # type: ignore[attr-defined]
     form = Form((), names=names, derived=derived).of(parts_of(measure.pieces, {}))
@@ -58,7 +88,7 @@ def form_of(measure: Any) -> Form:
         # The constant of a truncation is found again, exactly.
         part = form.parts[0]
         own = part.density.as_independent(*part.variables, as_Add=False)[1]
-        return replace(normalized(form.of([replace(part, density=own)]), ""), steps=())
+        return normalized(form.of([replace(part, density=own)]), "")
     return replace(form, is_probability=True)
 
 

@@ -11,12 +11,13 @@ from measurekit.expr import show
 from measurekit.expr.symbols import SymbolsFound
 from measurekit.measures.bases import Lebesgue
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.sets import Reals
 from measurekit.symbolic import bayes, conditioning, densities, information
 from measurekit.symbolic.calling import read
 from measurekit.symbolic.conversion import form_of, form_of_arguments, no_batches
 from measurekit.symbolic.facts import is_zero
-from measurekit.symbolic.form import Form, Step, combined
+from measurekit.symbolic.form import Form, combined
 from measurekit.symbolic.measure import (
     Symbolic,
     at_least_zero,
@@ -86,9 +87,7 @@ def _family(measure: Any, given: dict[str, Any]) -> None:
 
 def _convolve(*measures: Any) -> Any:
     form = combined([form_of(each) for each in measures], sum)
-    return wrapped(
-        form.noting(Step("Add the independent variables")), f"convolve({', '.join(map(repr, measures))})"
-    )
+    return noted(wrapped(form, f"convolve({', '.join(map(repr, measures))})"), "convolve", measures)
 
 
 def _order_statistic(m: Any, k: Any, n: Any) -> Any:

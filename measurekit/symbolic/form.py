@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,13 +15,6 @@ from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.integration import assuming_finite, total
 from measurekit.symbolic.laws import Law, frozen, thawed
 from measurekit.symbolic.parts import POINT, Part, capped, is_possible, smooth
-
-
-class Step(NamedTuple):
-    """One thing that was done, in words, with the formula that it gave."""
-
-    text: str
-    formula: Any = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +28,6 @@ class Form:
     """True where that is known without integrating."""
     law: Law | None = None
     """The family that it is."""
-    steps: tuple[Step, ...] = ()
     derived: frozenset[str] = frozenset()
 
     def of(self, parts: Iterable[Part], facts: Iterable[Any] | Facts = (), **changes: Any) -> Form:
@@ -43,14 +35,11 @@ class Form:
         kept = capped(each for part in parts for each in smooth(part, known) if is_possible(each, known))
         return replace(replace(self, parts=tuple(kept), facts=known, law=None), **changes)
 
-    def noting(self, *steps: Step) -> Form:
-        return replace(self, steps=(*self.steps, *steps))
-
     def times(self, factor: Any, facts: Iterable[Any] = ()) -> Form:
         return self.of([each.times(factor) for each in self.parts], facts, is_probability=False)
 
     def __add__(self, other: Form) -> Form:
-        return self.of(self.parts + other.parts, other.facts, is_probability=False, steps=())
+        return self.of(self.parts + other.parts, other.facts, is_probability=False)
 
     def renamed(self, name: Any) -> Form:
         """A measure on numbers or arrays as a `Joint` of one name, whose variables take that name."""
@@ -95,8 +84,7 @@ class Form:
         ):
             raise if_infinite
         scaled = self.of([each.times(1 / mass) for each in self.parts], assumed, is_probability=True)
-        steps = [Step("This is finite and positive where", sp.And(*assumed))] * bool(assumed)
-        return scaled.noting(Step("Divide by the total mass", mass), *steps), mass
+        return scaled, mass
 
 
 def _rounds_to_one(mass: Any) -> bool:

@@ -1,5 +1,6 @@
 """Fisher information and Jeffreys priors in symbols."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,11 +9,12 @@ import sympy as sp
 
 from measurekit.bayes.models import Signature
 from measurekit.errors import NotRegularError, UndefinedError, UnsupportedError
+from measurekit.measures.origins import noted
 from measurekit.symbolic.calling import called_with, holds, read
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import is_stretch, stretches
 from measurekit.symbolic.facts import Facts, is_zero
-from measurekit.symbolic.form import Form, Step, normalized
+from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import entries, mapped
 from measurekit.symbolic.measure import wrapped
@@ -99,7 +101,7 @@ def jeffreys(model: Any, over: Mapping[str, Any] | None = None) -> Any:
     signature = Signature(model, None)
     free = {name: variable(name) for name in signature.names}
     stated = [holds(region, Part(outputs={POINT: free[name]})) for name, region in (over or {}).items()]
-    form = form_of(called_with(signature, free))
+    form = form_of(law := called_with(signature, free))
     domain = Part(
         variables=tuple(free.values()), outputs=free if len(free) > 1 else {POINT: free[signature.names[0]]}
     )
@@ -109,13 +111,9 @@ def jeffreys(model: Any, over: Mapping[str, Any] | None = None) -> Any:
     matrix = _information(replace(form, facts=inside), list(domain.variables))
     root = tidy(sp.sqrt(tidy(matrix.det(method="berkowitz"), inside)), inside)
     prior = Form((), given, tuple(domain.outputs)).of([domain.times(root)])
-    prior = prior.noting(
-        Step("The Fisher information is", named(sp.ImmutableMatrix(matrix))),
-        Step("The root of its determinant is", named(root)),
-    )
-    try:
-        finite = normalized(prior, "The model has no information about its parameters.")
-    except UndefinedError:
-        return wrapped(prior, "jeffreys(model)")
-    is_settled = not any(each.density.has(sp.Integral, sp.Sum) for each in finite.parts)
-    return wrapped(finite if is_settled else prior, "jeffreys(model)")
+    mass = None
+    with contextlib.suppress(UndefinedError):
+        finite, found = prior.normalized(UndefinedError(), UndefinedError())
+        if not any(each.density.has(sp.Integral, sp.Sum) for each in finite.parts):
+            prior, mass = finite, found
+    return noted(wrapped(prior, "jeffreys(model)"), "jeffreys", [law], sp.ImmutableMatrix(matrix), root, mass)

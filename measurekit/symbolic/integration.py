@@ -55,12 +55,12 @@ def integrated(part: Part, facts: Facts, keep: Iterable[Any] = ()) -> list[Part]
         if not free:
             done.append(part)
             continue
-        found = _without_one(part, free, facts)
+        found = without_one(part, free, facts)
         pending = capped([*merged(each for way in found for each in smooth(way, facts)), *pending])
     return merged(done)
 
 
-def _without_one(part: Part, free: list[Any], facts: Facts) -> list[Part]:
+def without_one(part: Part, free: list[Any], facts: Facts) -> list[Part]:
     """A closed form that needs no condition is best, and SymPy's own search is the last resort."""
     fallback = None
     for search in (False, True):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -17,15 +16,15 @@ from measurekit.expr.symbols import SymbolsFound
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import read_size
 from measurekit.measures.measure import Measure
+from measurekit.measures.origins import noted
 from measurekit.pieces.user_function import UserFunction
 from measurekit.symbolic import conditioning, densities
 from measurekit.symbolic.calling import called, number, point, read
 from measurekit.symbolic.conversion import form_of, form_of_law, no_batches
-from measurekit.symbolic.form import Form, Step, combined, independent, normalized
+from measurekit.symbolic.form import Form, combined, independent, normalized
 from measurekit.symbolic.laws import Law, entries, frozen, thawed
 from measurekit.symbolic.parts import POINT, Part
 from measurekit.symbolic.queries import Queries
-from measurekit.symbolic.tidying import named
 from measurekit.symbolic.translation import each_of, exp_of
 
 
@@ -69,8 +68,13 @@ class Symbolic(Queries, Measure):
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (type(self).__bases__, self.__dict__)
 
-    def _then(self, form: Form, call: str) -> Any:
-        return wrapped(form, f"{self._operand}{call}")
+    def _then(self, form: Form, call: str, operation: str = "", *details: Any) -> Any:
+        result = wrapped(form, f"{self._operand}{call}")
+        return noted(result, operation, [self], *details) if operation else result
+
+    def _as_source(self) -> Any:
+        # A posterior holds its model, which is a user's function.
+        return wrapped(self._form, self._text) if "_latest" in self.__dict__ else self
 
     def _spelt(self, f: Any) -> str:
         if not callable(f):
@@ -114,7 +118,8 @@ class Symbolic(Queries, Measure):
 
     def _tilted_by(self, f: Any, finish: Callable[[Any], Any], method: str) -> Any:
         parts = [each.times(finish(number(called(f, each)))) for each in self._form.parts]
-        return self._then(self._form.of(parts, is_probability=False), f".{method}({self._spelt(f)})")
+        text = self._spelt(f)
+        return self._then(self._form.of(parts, is_probability=False), f".{method}({text})", method, text)
 
     def with_density(self, f: Any) -> Any:
         return self._tilted_by(f, lambda value: value, "with_density")
@@ -123,11 +128,11 @@ class Symbolic(Queries, Measure):
         return self._tilted_by(f, exp_of, "with_log_density")
 
     def restrict(self, S: Any) -> Any:
-        return self._then(self._cut(S), f".restrict({self._spelt(S)})")
+        return self._then(self._cut(S), f".restrict({(text := self._spelt(S))})", "restrict", text)
 
     def normalize(self) -> Any:
         return self._then(
-            normalized(self._form, "The mass is 0, so it cannot be scaled to 1."), ".normalize()"
+            normalized(self._form, "The mass is 0, so it cannot be scaled to 1."), ".normalize()", "normalize"
         )
 
     def given(self, S: Any = None, /, **values: Any) -> Any:
@@ -143,7 +148,7 @@ class Symbolic(Queries, Measure):
         spelt = [self._spelt(S)] * (S is not None) + [
             f"{name}={show(value)}" for name, value in values.items()
         ]
-        return self._then(form, f".given({', '.join(spelt)})")
+        return self._then(form, f".given({', '.join(spelt)})", "given", ", ".join(spelt))
 
     def _image(self, function: Callable[[Part], Any], call: str) -> Any:
         def outputs(part: Part) -> dict[Any, Any]:
@@ -154,7 +159,7 @@ class Symbolic(Queries, Measure):
 
         names = outputs(self._form.parts[0]) if self._form.parts else [POINT]
         image = self._form.with_outputs(outputs, names)
-        return self._then(image.noting(*_branches(image)), call)
+        return self._then(image, call, "map")
 
     def map(self, f: Any) -> Any:
         return self._image(functools.partial(called, f), f".map({self._spelt(f)})")
@@ -208,17 +213,16 @@ class Symbolic(Queries, Measure):
 
     def _marginal(self, outputs: Callable[[Part], Any], names: list[Any], key: Any) -> Any:
         form = self._form.with_outputs(outputs, names)
-        parts, steps = [], []
+        parts = []
         for part in form.parts:
             kept = [v for value in part.outputs.values() for v in part.own(value)]
-            if hidden := [v.name for v in part.variables if v not in kept]:
+            if any(v not in kept for v in part.variables):
                 reduced = densities.integrated(part, form.facts, kept)
                 is_closed = not any(each.density.has(sp.Integral, sp.Sum) for each in reduced)
                 parts += reduced if is_closed else [part]
-                steps += [Step(f"Integrate out {', '.join(hidden)}", _shown(each, form)) for each in reduced]
             else:
                 parts.append(part)
-        return self._then(form.of(parts).noting(*steps), f"[{key!r}]")
+        return self._then(form.of(parts), f"[{key!r}]", "image", form)
 
     def __iter__(self) -> Any:
         return iter(self.names) if self._has_names else Measure.__iter__(self)
@@ -262,7 +266,7 @@ class Symbolic(Queries, Measure):
                 f"Dirac({next(iter(atoms))})",
             )
         law = densities.law_of(form)
-        return law and of_law(law, replace(form_of_law(law, form.facts), steps=form.steps))
+        return law and of_law(law, form_of_law(law, form.facts))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Measure):
@@ -274,23 +278,6 @@ class Symbolic(Queries, Measure):
 
     def __hash__(self) -> int:
         return hash(((), self.event_shape))
-
-
-def _shown(part: Part, form: Form) -> Any:
-    return named(densities.tidy(part.opened().density, part.known(form.facts)))
-
-
-def _branches(image: Form) -> list[Step]:
-    """What a map makes of each part. The density waits until it is asked for."""
-    steps = []
-    for part in image.parts:
-        for name, value in part.outputs.items():
-            if isinstance(value, sp.Basic):
-                kind = "carries its density, with the Jacobian" if part.is_spread(value) else "is an atom"
-                shown = named(sp.Tuple(value, sp.And(*part.conditions)))
-                where = "" if shown[1] is sp.true else f"Where {shown[1]}, the"
-                steps.append(Step(f"{where or 'The'} image{f' {name}' if name else ''} {kind}", shown[0]))
-    return steps
 
 
 @functools.cache
