@@ -78,6 +78,11 @@ class Measure(ChartMaps):
     def __repr__(self) -> str:
         return self._text
 
+    def _repr_html_(self) -> str:
+        from measurekit.measures.markup import measure_html
+
+        return measure_html(self)
+
     @property
     def _operand(self) -> str:
         """The text, in brackets if it has a `+` or `*` outside all others."""
