@@ -10,7 +10,14 @@ from types import ModuleType
 from typing import Any
 
 _FAMILIES = "families.continuous", "families.discrete", "families.multivariate"
-_CORE = "families.images", *_FAMILIES, "families.tweedie", "joint.joint", "measures.sums"
+_CORE = (
+    "families.images",
+    *_FAMILIES,
+    "families.multivariate.traces",
+    "families.tweedie",
+    "joint.joint",
+    "measures.sums",
+)
 
 _is_loading = contextvars.ContextVar("is_loading", default=False)
 

@@ -116,6 +116,20 @@ def _log_of_factor(node: Expr) -> Polynomial:
     return factor(np.log(_magnitude(node)))
 
 
+def _absolute(terms: Polynomial) -> Polynomial:
+    """With any positive variable that divides it taken out, so that the kernel of a scale shows."""
+    if len(terms) == 1:
+        ((monomial, coefficient),) = terms.items()
+        scales = tuple(
+            (node, power)
+            for node, power in monomial
+            if power < 0 and not node.args and never_negative(node, 0)
+        )
+        if scales and (rest := [each for each in monomial if not any(each[0] is own for own, _ in scales)]):
+            return multiply({scales: abs(coefficient)}, factor(np.abs(product(rest))))
+    return factor(np.abs(expression(terms)))
+
+
 def _combine(node: Expr, args: list[Polynomial]) -> Polynomial:
     op, first = node.op, args[0]
     if op in (p.ADD, p.SUBTRACT, p.NEGATIVE):
@@ -128,7 +142,7 @@ def _combine(node: Expr, args: list[Polynomial]) -> Polynomial:
         return factor(node) if node.args[1].variables else _power(first, float(node.args[1].attr))
     if op is p.ABS:
         inner = expression(first)
-        return first if never_negative(inner, 4) or decide(inner >= 0) else factor(np.abs(inner))
+        return first if never_negative(inner, 4) or decide(inner >= 0) else _absolute(first)
     return _log(first) if op is p.LOG else _log1p(expression(first))
 
 

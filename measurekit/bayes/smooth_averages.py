@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from measurekit.analysis import monomials as m
 from measurekit.engines.line import LineDensity
@@ -17,17 +16,12 @@ from measurekit.expr.rewrite import rebuild
 from measurekit.maps.derived import Derived
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
+from measurekit.pieces.level_rule import averaged, is_blurred, quantiles
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE
 
-# The tanh-sinh rule, whose every other node makes a coarser one.
-_T = np.arange(-56, 57) / 16
-_LOGITS = np.pi * np.sinh(_T)
-_WEIGHTS = np.pi / 16 * np.cosh(_T) * special.expit(_LOGITS) * special.expit(-_LOGITS)
-# Halving the step squares the error, so this much agreement leaves about 1e-11.
-_AGREEMENT = 1e-7
 _ORDINARY_DECADES, _SQUARABLE_DECADES = 12, 120
 
 
@@ -86,17 +80,12 @@ class _Rule:
         columns, count = np.broadcast_arrays(*values), len(self.law.parameters)
         flat = [column.ravel() for column in columns]
         piece = self.law.filled(tuple(flat[:count]))
-        x = _quantiles(piece)
-        terms = _WEIGHTS[:, None] * self.formula.at(x, *flat[count:])
-        terms[np.isnan(terms) & (np.abs(_LOGITS) > 33)[:, None]] = 0.0
-        fine, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
-        is_settled = np.abs(2 * terms[::2].sum(axis=0) - fine) <= _AGREEMENT * size
-        is_settled &= size < np.inf
-        is_settled &= np.abs(terms[[0, -1]]).sum(axis=0) <= 1e-12 * size
+        x = piece.point(quantiles(piece))
+        fine, is_settled = averaged(self.formula.at(x, *flat[count:]))
         # An engine scans absurd parameters too, and takes NaN there for overflow.
-        sizes = np.abs(np.log10(np.abs(np.nan_to_num(np.array(flat), posinf=1.0, neginf=1.0))))
+        sizes = np.abs(np.log10(np.abs(np.nan_to_num(np.array(flat), nan=1e300, posinf=1.0, neginf=1.0))))
         decades = np.max(np.where(np.isfinite(sizes), sizes, 0.0), axis=0) * self.law.source.is_traced
-        is_absurd = decades > _ORDINARY_DECADES
+        is_absurd = (decades > _ORDINARY_DECADES) | is_blurred(x) & self.law.source.is_traced
         is_settled &= decades < _SQUARABLE_DECADES
         is_empty = piece.unweighted_total().value < 1e-280
         fine = np.where(is_settled, fine, np.where(is_absurd, np.nan, 0.0))
@@ -109,20 +98,3 @@ class _Rule:
         piece = replace(self.law.filled(tuple(numbers[:count])), weight=ONE)
         function = UserFunction(lambda x: self.formula.at(x, *numbers[count:]))
         return float(piece.integrate(function) / piece.total.value)
-
-
-def _quantiles(piece: Stretch) -> np.ndarray:
-    """At the rule's levels. Next to a cut they lose relative digits, which a smooth function never misses."""
-    mass = piece.unweighted_total().log
-    left, right = (
-        laws.log_tail(piece.law, piece.parameters, piece.ends, u, upper)
-        for u, upper in ((piece.start, False), (piece.stop, True))
-    )
-    below = np.exp(np.logaddexp(left, special.log_expit(_LOGITS)[:, None] + mass))
-    above = np.exp(np.logaddexp(right, special.log_expit(-_LOGITS)[:, None] + mass))
-    lower, upper = (
-        piece.law.exact_quantile(below, *piece.parameters),
-        piece.law.exact_isf(above, *piece.parameters),
-    )
-    u = np.where(np.minimum(below, above) > 0, np.where(below < above, lower, upper), np.nan)
-    return piece.point(np.clip(u, piece.start, piece.stop))

@@ -90,6 +90,9 @@ def marginal(chart: Chart, value: Value) -> list[Piece]:
     if (pieces := gated_marginal(chart, value)) is not None:
         return pieces
     variables = chart.own(value)
+    is_entry = len(variables) == 1 and len(chart.continuous) > 2
+    if is_entry and (pieces := exact_image(chart, value)) and not independent_law(chart, variables[0]):
+        return with_mass(pieces, whole)
     if len(variables) == 1 and _is_out_of_reach(chart, variables[0]):
         return simulated_marginal(chart, value)
     if isinstance(value, Variable):

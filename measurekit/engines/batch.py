@@ -23,6 +23,11 @@ class Batch:
             self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf).ravel(), np.zeros(len(groups))
             return
         self.rule = PeakRule(Patches(cells, given, len(groups)), tolerance, groups, best)
+        if len(groups) == 1 and self.rule.error[0] == np.inf and _has_far_cuts(cells, self.rule):
+            whole = cells.uncut(self.rule.hints(np.zeros(1, np.intp))[0])
+            rule = PeakRule(Patches(whole, given, 1), tolerance, groups, best)
+            if rule.was_tried and rule.error[0] < np.inf:
+                self.rule = rule
         self.log_total, self.error = self.rule.log_total.copy(), self.rule.error.copy()
         self.hard = np.flatnonzero(~(self.error < np.inf))
 
@@ -63,3 +68,12 @@ class Batch:
         if self.rule is not None and not is_hard.all():
             values[~is_hard] = self.rule.draw(rows[~is_hard], rng)
         return values
+
+
+def _has_far_cuts(cells: Cells, rule: PeakRule) -> bool:
+    """Whether ends of the support that many rows keep the mass away from may be all that stopped the rule.
+
+    Nested panels in three variables would take minutes over those rows.
+    """
+    is_cut = any(level.count > 1 for level in cells.levels) and not any(x.steps.size for x in cells.levels)
+    return is_cut and len(cells.levels) == 3 and cells.has_rows and not rule.was_tried

@@ -1,5 +1,6 @@
 """Cut a region into cells in which the density is smooth, one variable after another."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ Point = dict[Variable, float]
 
 _MOST_SWITCHES = 12
 _MOST_KINKS = 5000
+_MANY_ROWS = 16
 _SCAN = np.sinh(np.linspace(-4.2, 4.21, 48))
 _FAR = np.geomspace(48, 660, 8)
 """Logarithms of distances at which a pole or a heavy tail may still have mass."""
@@ -162,6 +164,7 @@ class Cells:
         self.is_smooth = not (
             rough or has_others and switches_of([log_density, *constraints], self.variables)[2]
         )
+        self.has_rows = any(each.size >= _MANY_ROWS for each in walk(log_density))
         inputs = [*given, *self.variables]
         is_staged = last is not None and inputs[-1] is last
         self._density = Staged(log_density, inputs) if is_staged else Program([log_density], inputs)
@@ -188,6 +191,13 @@ class Cells:
             arrays = [switch for switch in arrays if variable not in switch.variables]
             levels.insert(0, level)
         return misses, levels, scalars
+
+    def uncut(self, hints: Floats) -> "Cells":
+        """As one cell, with the (k, d) values at known peaks."""
+        whole = copy.copy(self)
+        whole.levels = [Level(each.variable, each.before, [], [], np.empty(0)) for each in self.levels]
+        whole.is_exact, whole.hints = True, hints
+        return whole
 
     def log_at(self, columns: Columns) -> Floats:
         """The log-density, which is -inf outside the constraints and NaN where it cannot be computed."""

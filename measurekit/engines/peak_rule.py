@@ -66,6 +66,7 @@ class PeakRule:
         is_doubtful |= np.isin(self.row, vast)
         is_doubtful = (np.bincount(self.row, is_doubtful) > 0)[self.row]
         self._active = active = np.flatnonzero(~is_doubtful & ~is_minor)
+        self.was_tried = bool(active.size)
         self._partners = _partners(self.patch[active])
         self._masses, errors = self.volumes.copy(), np.where(is_swamped, EPSILON * np.abs(self.volumes), 1.0)
         errors[is_doubtful] = np.inf

@@ -160,12 +160,17 @@ class Region:
         return share if share > _LEAST_IN_BULK else None
 
     def _share(self, log_factor: Value, constraints: list[Value]) -> float:
-        part = Region(
-            self.log_density + log_factor,
-            self.variables,
-            [*self.constraints, *constraints],
-            self._engine.peaks(),
+        engine, cut = self._engine, variables_of(*constraints)
+        # A cut variable is measured on a log scale, on which a straight ridge would curve.
+        shear = engine.ridge(*cut) if isinstance(engine, SpaceRegion) and len(cut) == 1 else {}
+        log, *conditions = (
+            substitute(x, shear) for x in (self.log_density + log_factor, *self.constraints, *constraints)
         )
+        peaks = [
+            peak | {each: 2 * peak[each] - float(substitute(moved, peak)) for each, moved in shear.items()}
+            for peak in engine.peaks()
+        ]
+        part = Region(log, self.variables, conditions, peaks)
         return float(np.exp(part.log_total - self.log_total))
 
 

@@ -20,6 +20,8 @@ from measurekit.numerics.quadrature.panels import Floats
 from measurekit.numerics.special.logspace import log_pair
 
 _FINER = 1e-3
+_RIDGE = 0.9
+"""The least square of a correlation that makes one."""
 _TAIL_LAYERS = 10
 """What lies past the outermost nodes is taken to weigh at most this many times as much as they do."""
 
@@ -52,6 +54,30 @@ class SpaceRegion:
         order = np.argsort(logs)
         kept = np.sort(values[order][np.cumsum(np.exp(logs[order] - self.log_total)) > spared])
         return kept if 2 * len(kept) < len(values) else None
+
+    def ridge(self, variable: Variable) -> dict[Variable, Value]:
+        """Each unbounded variable that closely follows this one, as itself plus its regression on it."""
+        cells = self.integrand.cells
+        if (
+            self.integrand.whole
+            or not (cells.is_smooth and self._nodes)
+            or any(x.count > 1 for x in cells.levels)
+        ):
+            return {}
+        columns = np.hstack([part.columns for part in self._nodes])
+        weights = np.exp(np.hstack([part.log_weights for part in self._nodes]) - self.log_total)
+        place, cov = (
+            [each is variable for each in self.variables].index(True),
+            np.cov(columns, aweights=weights),
+        )
+        offset = variable - float(np.average(columns[place], weights=weights))
+        return {
+            each: each + float(cov[i, place] / cov[place, place]) * offset
+            for i, each in enumerate(self.variables)
+            if i != place
+            and np.isinf([each.lo, each.hi]).all()
+            and cov[i, place] ** 2 > _RIDGE * cov[i, i] * cov[place, place]
+        }
 
     def averages(self, fs: Sequence[Value]) -> list[float | None]:
         """The averages that the total's own nodes can give; None for one that needs nodes of its own."""

@@ -1,31 +1,73 @@
-"""The mean and variance of a batched or traced law that is cut, by one quadrature for all its members."""
+"""The mean and variance of a batched or traced law that is cut or bent, by one quadrature for all members."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from measurekit.analysis.growth import growth
 from measurekit.analysis.kernel import surely
 from measurekit.engines.region import log_integral
 from measurekit.expr import Value, Variable, is_traced, shape_of, substitute
 from measurekit.pieces import law as laws
+from measurekit.pieces.level_rule import averaged, is_blurred, quantiles
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 
 # Up to this many members, one quadrature each costs no more.
 _FEW = 8
+_MEMBERS_AT_ONCE = 1024
 
 
 def mean(piece: Piece) -> Value:
+    if isinstance(piece, Stretch) and _is_gently_bent(piece):
+        return _over_levels(piece, Stretch.mean)
     if not (isinstance(piece, Stretch) and _applies(piece)):
         return piece.mean()
     return _checked(piece, piece.point(_mean(piece)), Stretch.mean)
 
 
 def variance(piece: Piece) -> Value:
+    if isinstance(piece, Stretch) and _is_gently_bent(piece):
+        return _over_levels(piece, Stretch.variance)
     if not (isinstance(piece, Stretch) and _applies(piece)):
         return piece.variance()
     spread = _average(piece, lambda u, at: 2 * np.log(np.abs(u - at)), _mean(piece), piece.start, piece.stop)
     return _checked(piece, piece.frame.step * (piece.frame.step * spread), Stretch.variance)
+
+
+def _is_gently_bent(piece: Stretch) -> bool:
+    """Whether many members share a map that is bounded, or grows as a power with a finite variance."""
+    if not piece.is_bent or piece.is_traced or np.prod(piece.batch_shape) <= _FEW:
+        return False
+    if not (laws.formula(piece.law, "quantile") and piece.has_tails) or any(r for _, r in piece.leaves):
+        return False
+    if np.isfinite(piece.lo).all() and np.isfinite(piece.hi).all():
+        return True
+    u, moment = Variable("u"), laws.formula(piece.law, "moment")
+    if not moment or (order := growth(piece.point(u), u, bool(np.all(piece.start >= 0)))) is None:
+        return False
+    found = moment(2.0 * max(np.ceil(order), 1.0), *piece.parameters)
+    return found is not None and bool(np.isfinite(found).all())
+
+
+def _over_levels(piece: Stretch, alone: Callable[[Stretch], Value]) -> Value:
+    """The mean or the variance that `alone` gives, which is left the members that the rule is unsure of."""
+    shape, count = piece.batch_shape, int(np.prod(piece.batch_shape))
+    found = np.empty(count)
+    for start in range(0, count, _MEMBERS_AT_ONCE):
+        places = np.arange(start, min(start + _MEMBERS_AT_ONCE, count))
+        part = piece.member(shape, np.unravel_index(places, shape))
+        u = np.broadcast_to(u := quantiles(part), (len(u), len(places)))
+        x = part.point(u)
+        values, is_sound = averaged(x)
+        if alone is Stretch.variance:
+            values, is_settled = averaged((x - values) ** 2)
+            is_sound &= is_settled
+        is_sound &= ~(is_blurred(x) | is_blurred(u))
+        if not is_sound.all():
+            values[~is_sound] = alone(piece.member(shape, np.unravel_index(places[~is_sound], shape)))
+        found[places] = values
+    return found.reshape(shape)
 
 
 def _applies(piece: Stretch) -> bool:

@@ -65,6 +65,8 @@ def _followed(segments: Segments, peaks: Summits, side: int, farthest: float, to
     last, noise = logs[picks][:, 2], errors[picks][:, 1:].sum(axis=1)
     noise += 16 * EPSILON * (np.abs(last) + 1)
     is_flat = _never_decays(earlier, rate, spans[:, 1], noise) & (last > SWAMPED)
+    # A faint value among zeros is a flicker of underflow, and shows no trend.
+    is_flat &= (logs[picks] > -np.inf).all(axis=1) | (last > floor)
     log_tail = np.where(is_flat, np.inf, last - np.log(np.fmax(rate, 1e-4)))
     error = np.fmin(np.abs(earlier / rate - 1) * 0.1 + noise, 1.0)
     reach = coordinate(segments.lo, segments.hi, x[picks][:, 2])
