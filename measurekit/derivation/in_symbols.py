@@ -25,7 +25,7 @@ from measurekit.symbolic import densities
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.facts import Facts, is_strict
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.integration import assuming_finite, total, without_one
+from measurekit.symbolic.integration import assuming_finite, integrated, total, without_one
 from measurekit.symbolic.laws import Law, as_answer
 from measurekit.symbolic.parts import POINT, Part, merged, smooth
 from measurekit.symbolic.solving import bound, roots, solved
@@ -109,7 +109,8 @@ def _eliminations(part: Part, facts: Facts, keep: list[Any]) -> list[Step]:
             found = merged(each for way in without_one(part, free, facts) for each in smooth(way, facts))
         if not found or not (gone := [v for v in free if v not in found[0].variables]):
             break
-        v, is_open = gone[0], any(each.density.has(sp.Integral, sp.Sum) for each in found)
+        v, unevaluated = gone[0], sp.Tuple(*[each.density for each in found]).atoms(sp.Integral, sp.Sum)
+        is_open = any(v in each.variables for each in unevaluated - part.density.atoms(sp.Integral, sp.Sum))
         kernel = None if is_open else _kernel(part, v, facts)
         verb = "Sum over " if v.is_integer else "Integrate out "
         reason = ": no closed form is found." if is_open else ": its kernel is recognised." if kernel else "."
@@ -150,12 +151,14 @@ def law_lines(form: Form, letter: str) -> list[Line]:
         if not densities.is_stretch(part):
             places.setdefault(value, []).append(part)
     for value, parts in places.items():
-        if value in parts[0].variables:
+        if kept := parts[0].own(value):
+            parts = [each for part in parts for each in integrated(part, form.facts, kept)]
+        if value in kept:
             y = sp.Dummy(letter, **value.assumptions0)
             lines += [
                 _density(each.replaced({value: y}), form.facts, ["mass at ", y, EQUALS]) for each in parts
             ]
-        elif parts[0].own(value):
+        elif kept:
             lines += [[*_density(each, form.facts, ["mass at ", value, EQUALS])] for each in parts]
         else:
             place = code(repr(value)) if isinstance(value, str) else value
@@ -284,9 +287,13 @@ def projection_steps(joint: Form) -> list[Step]:
     found = []
     for part in joint.parts[:MOST_LISTED]:
         kept = [v for value in part.outputs.values() for v in part.own(value)]
+        constant, own = part.density.as_independent(*part.variables, as_Add=False)
+        words = "The joint density."
+        if part.variables and constant.has(sp.Integral, sp.Sum):
+            part, words = replace(part, density=own), "The joint density, but for its constant."
         found.append(
             [
-                Step(["The joint density."], [_density(part, joint.facts)]),
+                Step([words], [_density(part, joint.facts)]),
                 *_eliminations(part, joint.facts, kept),
             ]
         )

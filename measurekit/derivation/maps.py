@@ -44,7 +44,7 @@ def _branch(cell: Monotone, x: Variable, image: str, stretches: list[Stretch]) -
     inverse = _inverse(cell, x, y)
     if inverse is None or (shown := formula(inverse, names)) is None:
         return Step(
-            [*lead, f"{verb}. Its inverse is found numerically, and the density is divided by the slope."]
+            [*lead, f"{verb}. Its inverse has no short formula. Divide the density by the slope there."]
         )
     slope = derivative(expand_stable(inverse), y)
     jacobian = None if slope is None else formula(slope * (cell.direction or 1), names)

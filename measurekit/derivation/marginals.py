@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from measurekit.charts.chart import Chart
@@ -22,7 +23,7 @@ _LARGEST_MATRIX = 4
 def _projection(chart: Chart, method: str) -> list[Step]:
     value, names = chart.outputs[POINT], charts.names_of(chart)
     if not is_traced(value):
-        return [Step(["It is fixed at ", spelt(value, names), ", so all the mass is an atom there."])]
+        return [Step(["It is fixed at ", spelt(value, names), ", which makes an atom there."])]
     steps = [Step(["The joint density."], lines)] if (lines := charts.density(chart, names)) else []
     kept = chart.own(value)
     if (
@@ -38,6 +39,9 @@ def _projection(chart: Chart, method: str) -> list[Step]:
             "Integrate out the rest, in closed form." if len(chart.variables) > 1 else "Its law is known."
         ]
         return [*steps, Step(words, [[spelt(value, names), FOLLOWS, *name]])]
+    if np.shape(value):
+        later = "Any other variables stay in the law, and are integrated out when a question is asked."
+        return [*steps, Step(["Keep ", spelt(value, names), f". {later}"])]
     rest, conditionals, _ = reduced(chart, frozenset(kept))
     names = names_for(rest.variables) | names
     steps += charts.eliminations(chart, conditionals, names)

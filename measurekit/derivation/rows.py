@@ -33,7 +33,7 @@ def _group(group: Group, rows: Rows, dimension: int, is_open: bool) -> Step:
     count = counted(round(group.table.counts.sum()), "row")
     if dimension == UNCLAIMED:
         return Step([f"{count} that only a moving atom can explain."])
-    holder = "on a fixed atom" if dimension == 0 else "under a density"
+    holder = "on fixed atoms" if dimension == 0 else "under a density"
     words = f"{count} {holder}{', unless a moving atom is there' * (is_open and dimension > 0)}"
     if len(values := rows.values[group.table.chosen]) == 1:
         return Step([f"{words}, at ", spelt(values[0], {}), "."])

@@ -8,10 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from measurekit.charts import order
+from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.projection import entries_at
 from measurekit.charts.vectors import Product
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
+from measurekit.expr.structure import places
 from measurekit.measures.arguments import broadcast, quiet, read_size
 from measurekit.measures.chart_maps import ChartMaps
 from measurekit.measures.core import Event, MeasureCore
@@ -294,7 +296,16 @@ class Measure(ChartMaps):
         picked, text = np.broadcast_to(0, shape)[key].shape, f"{self._operand}[{_key_text(key)}]"
         if self.batch_shape:
             return Measure([each.member(shape, key) for each in self.pieces], text, picked, self.event_shape)
-        return Measure(entries_at(self._known("A marginal"), key), text, (), picked)
+        entries = Measure(entries_at(self._known("A marginal"), key), text, (), picked)
+        charted = [each for each in self.pieces if isinstance(each, Charted)]
+        if len(charted) < len(self.pieces):
+            return noted(entries, "image", [repr(self)], None, f"the entries [{_key_text(key)}]")
+        at = np.asarray(places(shape)[key])
+        pieces = [
+            Charted(p.weight, p.chart.with_outputs({POINT: np.ravel(p.chart.outputs[POINT])[at]}))
+            for p in charted
+        ]
+        return noted(entries, "image", [repr(self)], pieces)
 
     def __iter__(self) -> Iterator[Measure]:
         if not (shape := self.batch_shape or self.event_shape):

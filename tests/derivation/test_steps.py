@@ -95,7 +95,7 @@ def test_the_density_of_a_log_odds(shape):
 
 
 def test_a_map_with_no_closed_inverse_says_so():
-    assert "found numerically" in text(mk.Normal(0, 1).map(lambda x: x + np.exp(x)))
+    assert "no short formula" in text(mk.Normal(0, 1).map(lambda x: x + np.exp(x)))
 
 
 def test_atoms_get_no_jacobian():
@@ -143,3 +143,12 @@ def test_what_a_normaliser_assumes_is_stated():
     tilted = mk.Lebesgue(mk.Positive).with_log_density(lambda x: -c * x)
     for m in (tilted.normalize(), mk.posterior(tilted, lambda r: mk.Uniform(0, 1), [0.5])):
         assert re.search(r"which assumes:\n +(c > 0|0 < c)\n", text(m))
+
+
+def test_the_mass_of_a_symbolic_floor_is_integrated_over_each_step():
+    line = mk.derive(mk.Exponential(rate=a).map(np.floor)).steps[2].formulas[-1]
+    assert at(line[3], a=1, y=2) == pytest.approx(np.exp(-2) - np.exp(-3))
+
+
+def test_an_integral_in_the_normaliser_does_not_hide_a_closed_form():
+    assert "no closed form" not in text(mk.posterior(WAGE_PRIOR, wages, [y1, y1 + d])["w"])
