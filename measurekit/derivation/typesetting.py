@@ -32,16 +32,18 @@ _SPECIAL = {
     "~": r"{\sim}",
     "∞": r"\infty ",
     "→": r"\to ",
+    "ς": r"\varsigma ",
     "±": r"\pm ",
 }
-_ORDINARY_NAME = re.compile(r"([A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*)('*)")
+_ORDINARY_NAME = re.compile(r"([A-Za-z][A-Za-z0-9]*(?:_(?:[0-9]+|[A-Za-z]))*)('*)")
 
 
 def _command(character: str) -> str | None:
     if match := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, "")):
         name = match[2].lower().replace("lamda", "lambda")
         name = name if match[1] == "SMALL" else name.title()
-        return tex_greek_dictionary.get(name, "\\" + name) + " "
+        if name.lower() in greek_letters_set:
+            return tex_greek_dictionary.get(name, "\\" + name) + " "
     return _SPECIAL.get(character)
 
 
