@@ -17,7 +17,7 @@ from measurekit.bayes.parameters import free_parameters
 from measurekit.bayes.regularity import require_full_rank, require_regular
 from measurekit.bayes.smooth_averages import smooth_integral
 from measurekit.charts.vectors import Block
-from measurekit.errors import UnsupportedError
+from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.expr import (
     Value,
     Variable,
@@ -46,6 +46,7 @@ from measurekit.pieces.stretch import Stretch
 from measurekit.sets.point_lists import is_labels
 
 _MOST_LISTED = 64
+_LOOSEST = 1e-8
 
 Entry = Callable[[int, int], Value]
 """One entry of a symmetric matrix, for each member of a batch."""
@@ -69,9 +70,25 @@ def fisher_information(model: Model, /, **params: Any) -> np.ndarray:
     measure, shape = models.unwrapped(traced)
     require_regular(measure.measure.pieces, variables, at)
     entries = information(measure.measure, shape, variables)
-    matrix = np.array([[float(substitute(entry, at)) for entry in row] for row in entries]) + 0.0
+    matrix = _evaluated(entries, at)
     require_full_rank(matrix, variables)
+    _require_digits(entries, at, matrix)
     return matrix
+
+
+def _evaluated(entries: list[list[Value]], at: dict[Variable, float]) -> np.ndarray:
+    return np.array([[float(substitute(entry, at)) for entry in row] for row in entries]) + 0.0
+
+
+def _require_digits(entries: list[list[Value]], at: dict[Variable, float], matrix: np.ndarray) -> None:
+    """A second difference over a few floats shows the rounding of a score whose terms cancel."""
+    diagonal = [[row[i] for i, row in enumerate(entries)]]
+    sides = [_evaluated(diagonal, {v: x + way * np.spacing(x) for v, x in at.items()}) for way in (-5, 5)]
+    if np.any(np.abs(sum(sides) / (2 * matrix.diagonal()) - 1) > _LOOSEST):
+        raise NotConvergedError(
+            "The terms of the score cancel at these parameters, so the information has too few digits. Use "
+            "less extreme values, or SymPy numbers."
+        )
 
 
 def information(measure: Measure, shape: Shape, parameters: list[Variable]) -> list[list[Value]]:

@@ -111,3 +111,12 @@ def test_a_summary_stands_for_its_rows():
 def test_a_summary_needs_a_normal_model():
     with pytest.raises(mk.InvalidDataError, match="normal"):
         mk.posterior(mk.Normal(0, 1), lambda mu: mk.Laplace(mu, 1), mk.NormalSummary(n=5, mean=1, var=2))
+
+
+def test_a_score_that_cancels_is_refused():
+    df = 100
+    want = (special.polygamma(1, df / 2) - special.polygamma(1, (df + 1) / 2)) / 4
+    want -= (df + 5) / (2 * df * (df + 1) * (df + 3))
+    assert mk.fisher_information(lambda df: mk.StudentT(df), df=df)[0, 0] == pytest.approx(want, rel=1e-8)
+    with pytest.raises(mk.NotConvergedError, match="cancel"):
+        mk.fisher_information(lambda df: mk.StudentT(df), df=1e7)
