@@ -14,6 +14,7 @@ from measurekit.measures.measure import Measure
 from measurekit.pieces.user_function import UserFunction
 from measurekit.symbolic.laws import entries, frozen, thawed
 from measurekit.symbolic.parts import POINT, Part
+from measurekit.symbolic.tidying import nested
 from measurekit.symbolic.translation import indicator, to_sympy
 
 
@@ -30,6 +31,7 @@ def _by_value(value: Any) -> Any:
     return traced(value)
 
 
+@nested()
 def called_with(function: Callable[..., Any], values: Mapping[Any, Any]) -> Any:
     def call(read: Callable[[Any], Any]) -> Any:
         if POINT in values:

@@ -1,7 +1,9 @@
 """Bring answers into a form fit for a handout, in bounded time."""
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import sympy as sp
@@ -11,6 +13,7 @@ from measurekit.symbolic.facts import ORDERS, Facts, above, is_strict
 _MOST_CALLS = 1_000_000
 _LARGEST_FACTORED = 150
 _LONGEST_RISE = 16
+_is_nested = ContextVar("is_nested", default=False)
 
 
 class _Exhausted(BaseException):
@@ -179,8 +182,20 @@ def _plainly(order: Any) -> Any:
     return above(sp.Add(*terms) - minus, -minus, is_strict(order)) if len(terms) > 1 else order
 
 
+@contextlib.contextmanager
+def nested() -> Iterator[None]:
+    """Answers given inside a user's function keep their dummies, which the caller has yet to integrate."""
+    token = _is_nested.set(True)
+    try:
+        yield
+    finally:
+        _is_nested.reset(token)
+
+
 def named(value: Any, taken: frozenset[Any] = frozenset()) -> Any:
     """As it is shown: with factorials, and ordinary symbols for dummies, primed where the name is in use."""
+    if _is_nested.get():
+        return value
     spelt = {
         each: sp.factorial(each.args[0] - 1) for each in value.atoms(sp.gamma) if _is_count(each.args[0])
     }
