@@ -11,6 +11,7 @@ from sphinx.writers.html5 import HTML5Translator
 
 def _markup(node: nodes.Element, display: str) -> str:
     markup = convert(node.astext(), display=display)
+    markup = markup.replace("<mi>&#x0007E;</mi>", "<mo>&#x0223C;</mo>")  # it sets \sim as a letter
     # The converter passes on what it does not know as text.
     if unknown := re.findall(r"\\[A-Za-z]+", markup):
         logging.getLogger(__name__).warning("No MathML for %s", ", ".join(unknown), location=node)
