@@ -24,4 +24,4 @@ def test_an_inner_query_is_averaged(query, expected):
 
 def test_an_inner_query_is_a_conditional_laws_parameter():
     joint = mk.Joint(t=mk.Gamma(3, rate=b), y=lambda t: mk.Normal(mk.Normal(t, b).mean(), 1))
-    assert joint["y"].mean() == 3 / b
+    assert joint.given(t=2)["y"].mean() == 2
