@@ -16,7 +16,7 @@ from measurekit.expr.rewrite import rebuild
 from measurekit.maps.derived import Derived
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
-from measurekit.pieces.level_rule import averaged, is_blurred, quantiles
+from measurekit.pieces.level_rule import averaged, quantiles
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
@@ -85,7 +85,7 @@ class _Rule:
         # An engine scans absurd parameters too, and takes NaN there for overflow.
         sizes = np.abs(np.log10(np.abs(np.nan_to_num(np.array(flat), nan=1e300, posinf=1.0, neginf=1.0))))
         decades = np.max(np.where(np.isfinite(sizes), sizes, 0.0), axis=0) * self.law.source.is_traced
-        is_absurd = (decades > _ORDINARY_DECADES) | is_blurred(x) & self.law.source.is_traced
+        is_absurd = decades > _ORDINARY_DECADES
         is_settled &= decades < _SQUARABLE_DECADES
         is_empty = piece.unweighted_total().value < 1e-280
         fine = np.where(is_settled, fine, np.where(is_absurd, np.nan, 0.0))

@@ -14,6 +14,7 @@ from measurekit.numerics.quadrature.panels import Floats
 
 # More distinct gaps than this in one call are a stretch, which has no limits to find.
 _MOST_GAPS = 256
+_PLAIN = (p.ADD, p.SUBTRACT, p.NEGATIVE, p.MULTIPLY, p.DIVIDE, p.POWER, p.LOG, p.LOG1P)
 
 
 def beside(x: ArrayLike, side: ArrayLike) -> Floats:
@@ -80,10 +81,20 @@ class LogDensity(Formula):
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = super().__call__(x)
-        if (is_lost := values == -np.inf).any() and self._wide is not None:
+        if (is_lost := values == -np.inf).any() and self._is_plain:
+            # Where long floats have a wider range, they spare the second formula.
+            (longer,) = self._program.run([np.asarray(x, np.longdouble)[is_lost]])
+            if np.isfinite(longer).all():
+                values[is_lost] = longer
+                return values
+        if is_lost.any() and self._wide is not None:
             again = self._wide.first(np.asarray(x)[is_lost])
             values[is_lost] = np.where(again < np.inf, again, -np.inf)
         return values
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return all(not node.shape and (not node.args or node.op in _PLAIN) for node in walk(self.value))
 
     @cached_property
     def _wide(self) -> Program | None:
