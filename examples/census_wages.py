@@ -2,14 +2,15 @@
 
     python examples/census_wages.py [FILE]
 
-FILE is a table with the columns logwage and educ, such as the extract of Angrist and Krueger (1991).
-Without it the wages are simulated.
+FILE is a comma-separated UTF-8 table, gzipped or not, with the columns logwage and educ, such as the
+extract of Angrist and Krueger (1991). Without it the wages are simulated.
 """
 
-import gzip
-import re
+import contextlib
+import csv
+import fileinput
+import math
 import sys
-from pathlib import Path
 
 import numpy as np
 
@@ -22,29 +23,35 @@ ATOL = 1e-6  # the census extract has six decimals
 
 
 def read(path):
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        lines = [line for line in file.read().lower().splitlines() if line.strip(',;|\t" ')]
-    for start, header in enumerate(lines):
-        separator = max(",;\t|", key=header.count)
-        names = [name.strip(' "') for name in header.split(separator)]
-        if set(COLUMNS) <= set(names):
-            rows = lines[start + 1 :]
-            break
-    else:
-        raise ValueError(f"no row names the columns {' and '.join(COLUMNS)}")
+    with fileinput.input(path, openhook=fileinput.hook_compressed, encoding="utf-8-sig") as file:
+        rows = [(file.lineno(), row) for row in csv.reader(file) if "".join(row).strip()]
     if not rows:
+        raise ValueError("it is empty")
+    (_, header), *body = rows
+    names = [name.strip().lower() for name in header]
+    if any(names.count(name) != 1 for name in COLUMNS):
+        raise ValueError(
+            f"its first row must name the columns {' and '.join(COLUMNS)} once each, with commas between "
+            f"them, but is {','.join(header)!r:.80}"
+        )
+    if not body:
         raise ValueError("there are no rows under the header")
-    if separator != ",":
-        rows = [re.sub(r"(?<=\d),(?=\d)", ".", row) for row in rows]
-    table = np.loadtxt([header, *rows], str, delimiter=separator, quotechar='"', comments=None)[1:]
-    return [numbers(table[:, names.index(name)].tolist(), name) for name in COLUMNS]
+    for line, row in body:
+        if len(row) != len(names):
+            raise ValueError(
+                f"line {line} is {','.join(row)!r:.80}, but needs {len(names)} cells, as in the header"
+            )
+    places = {name: names.index(name) for name in COLUMNS}
+    return [np.array([number(row[i], name, line) for line, row in body]) for name, i in places.items()]
 
 
-def numbers(cells, column):
-    try:
-        return np.array([float(cell) for cell in cells])
-    except ValueError as error:
-        raise ValueError(f"the column {column} holds more than numbers ({error})") from None
+def number(cell, column, line):
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(cell)):
+            return value
+    raise ValueError(
+        f"line {line} has {cell!r:.40} for {column}. Write a number such as -5.95, or drop the row"
+    )
 
 
 def simulate(n=329_509):
@@ -97,11 +104,11 @@ def heaps(logwage):
 def main(arguments):
     if arguments:
         try:
-            logwage, educ = read(Path(arguments[0]))
-        except (OSError, ValueError) as error:
-            sys.exit(f"Cannot read {arguments[0]}: {error}")
-        if not np.isfinite([logwage, educ]).all():
-            sys.exit(f"Cannot use {arguments[0]}: some values are missing or infinite.")
+            logwage, educ = read(arguments[0])
+        except UnicodeError:
+            sys.exit(f"Cannot read {arguments[0]}: it is not UTF-8 text. Save it as CSV in UTF-8.")
+        except (OSError, EOFError, ValueError, csv.Error) as error:
+            sys.exit(f"Cannot read {arguments[0]}: {error}.")
         print(f"{len(educ):,} men, read from the file.")
     else:
         logwage, educ = simulate()

@@ -90,7 +90,7 @@ def test_the_census_example_says_when_it_simulates():
     "text",
     [
         "logwage,educ\n5.952494,12\n6.1,0\n4.25,9\n-0.5,16\n",
-        'Census extract\n\n"Educ";"LogWage"\r\n12;5,952494\r\n;\r\n0;6,1\r\n9;4,25\r\n16;-0,5\r\n',
+        '\ufeff"Educ", LogWage\r\n12,"5.952494"\r\n,\r\n0,6.1\r\n\r\n9,4.25\r\n16,-0.5',
     ],
 )
 def test_the_census_example_reads_a_file(text, tmp_path):
@@ -100,9 +100,18 @@ def test_the_census_example_reads_a_file(text, tmp_path):
     assert re.search(r"20,005 +1 +8.3333%", output)
 
 
-def test_the_census_example_names_what_a_file_lacks(tmp_path):
-    (tmp_path / "wages.csv").write_text("wage,school\n1,2\n")
-    assert "columns logwage and educ" in example("census_wages.py", tmp_path / "wages.csv").stderr
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"logwage;educ\n5,9;12\n", "with commas between them, but is 'logwage;educ'"),
+        (b"logwage,educ\n\n5,9,12\n", "line 3 is '5,9,12'"),
+        (b"logwage,educ\n5.9,NaN\n", "line 2 has 'NaN' for educ"),
+        ("logwage,educ\n5.9,12\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_the_census_example_names_what_is_wrong_with_a_file(content, cause, tmp_path):
+    (tmp_path / "wages.csv").write_bytes(content)
+    assert cause in example("census_wages.py", tmp_path / "wages.csv").stderr
 
 
 def test_the_insurance_example_agrees_with_its_simulation():
