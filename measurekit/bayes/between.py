@@ -12,6 +12,7 @@ from measurekit.bayes.row_sums import summed
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError
 from measurekit.expr import Value, as_value, is_traced, show
+from measurekit.expr.symbols import SymbolsFound
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Shape
 from measurekit.pieces.run import Run
@@ -26,28 +27,34 @@ class Between:
     def __init__(
         self, lo: Any, hi: Any, closed: Literal["both", "left", "right", "neither"] = "right"
     ) -> None:
+        self.closed, self._flags = closed, Interval(0, 1, closed).windows()[0][2:]
+        self._has_symbols = False
         try:
             self.lo, self.hi = np.broadcast_arrays(
                 *[np.squeeze(as_value(*end)) for end in ((lo, "lo"), (hi, "hi"))]
             )
+        except SymbolsFound:
+            self.lo, self.hi = np.broadcast_arrays(np.array(lo, object), np.array(hi, object))
+            self._has_symbols = True
+            return
         except (TypeError, ValueError) as error:
             raise InvalidDataError(f"Between needs numbers, as many for lo as for hi. {error}") from None
         if np.any(wrong := ~(self.lo <= self.hi)):
             row = np.argwhere(np.atleast_1d(wrong))[0][0]
             ends = show(self.lo[wrong][0]), show(self.hi[wrong][0])
             raise InvalidDataError(f"Between needs lo <= hi, but row {row} is from {ends[0]} to {ends[1]}.")
-        self.closed = closed
         given = [np.asarray(end).dtype for end in (lo, hi)]
         self._dtype = min(
             (each for each in given if each.kind == "f"), key=lambda each: each.itemsize, default=float
         )
-        self._flags = Interval(0, 1, closed).windows()[0][2:]
 
     def __repr__(self) -> str:
         return f"Between({show(self.lo)}, {show(self.hi)}, closed={self.closed!r})"
 
     def exact_values(self) -> np.ndarray:
         """An array in the data's layout, whose entries count only where `lo == hi`."""
+        if self._has_symbols:
+            raise SymbolsFound
         return np.where(self.lo == self.hi, self.lo, 0.0).astype(self._dtype)
 
     def windows(self) -> Windows:

@@ -26,7 +26,7 @@ from measurekit.errors import (
 from measurekit.expr import as_value
 from measurekit.joint.disintegration import least
 from measurekit.joint.joint import Joint, marginal_pieces
-from measurekit.measures.arguments import quiet
+from measurekit.measures.arguments import in_symbols, quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
 from measurekit.pieces.requirements import require
@@ -205,6 +205,8 @@ def log_bayes_factor(p: Posterior, q: Posterior) -> float:
     """The log of the evidence for `p` over that for `q`: ±inf where one explains more rows by atoms."""
     if not (isinstance(p, Posterior) and isinstance(q, Posterior)):
         raise TypeError("log_bayes_factor compares two posteriors from the same data.")
+    if p._is_symbolic or q._is_symbolic:
+        return in_symbols("log_bayes_factor", p, q)
     if not np.array_equal(p._problem.fingerprint(), q._problem.fingerprint()):
         raise InvalidDataError(
             "The two posteriors come from different data, so their evidences cannot be compared."

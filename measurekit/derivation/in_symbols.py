@@ -23,10 +23,12 @@ from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP, PROPORTIONAL
 from measurekit.expr import show
 from measurekit.symbolic import densities
 from measurekit.symbolic.conversion import form_of
+from measurekit.symbolic.definite import assuming_finite
 from measurekit.symbolic.facts import Facts, is_strict
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.integration import assuming_finite, integrated, total, without_one
+from measurekit.symbolic.integration import integrated, total, without_one
 from measurekit.symbolic.laws import Law, as_answer
+from measurekit.symbolic.naming import law_of
 from measurekit.symbolic.parts import POINT, Part, merged, smooth
 from measurekit.symbolic.solving import bound, roots, solved
 from measurekit.symbolic.tidying import named, tidy
@@ -97,7 +99,7 @@ def _kernel(part: Part, v: Any, facts: Facts) -> Line | None:
     own = tuple(each for each in part.conditions if each.has(v))
     known = replace(part, conditions=tuple(each for each in part.conditions if each not in own)).known(facts)
     kernel = part.opened().density.as_independent(v, as_Add=False)[1]
-    law = densities.law_of(Form((Part(kernel, (v,), own, {POINT: v}),), known))
+    law = law_of(Form((Part(kernel, (v,), own, {POINT: v}),), known))
     return None if law is None else [v, FOLLOWS, *_family(law, known)]
 
 
@@ -110,7 +112,8 @@ def _eliminations(part: Part, facts: Facts, keep: list[Any]) -> list[Step]:
         if not found or not (gone := [v for v in free if v not in found[0].variables]):
             break
         v, unevaluated = gone[0], sp.Tuple(*[each.density for each in found]).atoms(sp.Integral, sp.Sum)
-        is_open = any(v in each.variables for each in unevaluated - part.density.atoms(sp.Integral, sp.Sum))
+        new = unevaluated - part.density.atoms(sp.Integral, sp.Sum)
+        is_open = any(each.variables[0].name == v.name for each in new)
         kernel = None if is_open else _kernel(part, v, facts)
         verb = "Sum over " if v.is_integer else "Integrate out "
         reason = ": no closed form is found." if is_open else ": its kernel is recognised." if kernel else "."

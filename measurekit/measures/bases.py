@@ -16,6 +16,7 @@ from measurekit.charts.evaluation import is_curved_surface
 from measurekit.charts.vectors import Block, Product
 from measurekit.errors import UndefinedError
 from measurekit.expr import as_value, is_traced, shape_of, show
+from measurekit.expr.symbols import SymbolsFound
 from measurekit.measures.arguments import quiet, read_set
 from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
@@ -40,7 +41,8 @@ class Lebesgue(Measure):
             whole = Lebesgue()
             super().__init__(whole._restricted(S), f"Lebesgue({whole._event_text(S)})")
             return
-        region = read_set(S)
+        if (region := read_set(S)).has_symbols:
+            raise SymbolsFound
         text = (
             "Lebesgue()" if region is Reals or repr(region) == "Reals" else f"Lebesgue({_set_text(region)})"
         )
@@ -56,7 +58,8 @@ class Counting(Measure):
 
     @quiet
     def __init__(self, S: Set | Iterable[Any]) -> None:
-        region = S if isinstance(S, Set) else Points(S)
+        if (region := S if isinstance(S, Set) else Points(S)).has_symbols:
+            raise SymbolsFound
         if (
             isinstance(region, Points)
             or isinstance(region, Surface)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,8 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from measurekit.bayes.between import Between
-from measurekit.bayes.data import read_array
 from measurekit.bayes.models import Signature, signature_for
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.bayes.posterior import JointPosterior, Posterior
@@ -22,10 +21,9 @@ from measurekit.errors import (
     UndefinedError,
     UnsupportedError,
 )
-from measurekit.expr.symbols import is_sympy
 from measurekit.measures.origins import noted
 from measurekit.symbolic.calling import called_with, read
-from measurekit.symbolic.conditioning import extended, least, under
+from measurekit.symbolic.conditioning import by_value_if_needed, extended, least, under
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import observed, stretches
 from measurekit.symbolic.facts import Facts, above
@@ -34,10 +32,10 @@ from measurekit.symbolic.integration import integrated
 from measurekit.symbolic.laws import frozen, thawed
 from measurekit.symbolic.measure import Symbolic, _restored, wrapped
 from measurekit.symbolic.parts import POINT, Part, capped, is_possible, merged, smooth
+from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
 from measurekit.symbolic.translation import exp_of
 
-MOST_ROWS = 200
 _ROW = ("row",)  # no parameter can have this name
 
 
@@ -82,6 +80,14 @@ class SymbolicPosterior(Symbolic):
             self._prior, *self._explanations, self._models, Batch(self._signature(model, covariates), data)
         )
 
+    def summary(self) -> Any:
+        raise UnsupportedError(
+            "A summary is a table of numbers. Ask for mean(), std() and closed_form, or substitute numbers."
+        )
+
+    def to_arviz(self, *args: Any, **kwargs: Any) -> Any:
+        raise UnsupportedError("Draws need numbers. Substitute them for the symbols first.")
+
     def predictive(self, model: Any = None, covariates: Any = None) -> Any:
         return _averaged(self._form, repr(self), self._signature(model, covariates), f"{self!r}.predictive()")
 
@@ -90,14 +96,14 @@ def _loaded(state: bytes) -> Any:
     return _restored(*pickle.loads(state))
 
 
-def _rows_of_covariates(signature: Signature) -> int | None:
+def rows_of_covariates(signature: Signature) -> int | None:
     counts = {len(column) for column in signature.fixed.values() if np.ndim(column)}
     if len(counts) > 1:
         raise InvalidDataError(f"The covariates have different lengths: {sorted(counts)}.")
     return counts.pop() if counts else None
 
 
-def _model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
+def model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
     def model(**parameters: Any) -> Any:
         columns = {
             name: column[row] if np.ndim(column) else column for name, column in signature.fixed.items()
@@ -113,7 +119,7 @@ def _model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
     return on
 
 
-def _with_names(form: Form, signature: Signature) -> Form:
+def with_names(form: Form, signature: Signature) -> Form:
     """A plain prior, whose variable takes the name of the model's argument."""
     if form.names != (POINT,):
         return form
@@ -138,11 +144,11 @@ def predictive(prior: Any, model: Any, covariates: Any = None) -> Any:
 
 
 def _averaged(prior: Form, source: str, signature: Signature, text: str) -> Any:
-    form, count = _with_names(prior, signature), _rows_of_covariates(signature)
+    form, count = with_names(prior, signature), rows_of_covariates(signature)
     keys = [f"y_{row + 1}'" if count else "y'" for row in range(count or 1)]
     models: list[Any] = []
     for row, key in enumerate(keys):
-        form = extended(form, key, _checked(_model_on(signature, row), models))
+        form = extended(form, key, checked(model_on(signature, row), models))
     form = replace(form, is_probability=True)
 
     def outputs(part: Part) -> Any:
@@ -153,7 +159,7 @@ def _averaged(prior: Form, source: str, signature: Signature, text: str) -> Any:
     return noted(averaged, "predictive", [source], form.with_outputs(outputs, [POINT]), models)
 
 
-def _checked(model: Callable[[Part], Any], seen: list[Any]) -> Callable[[Part], Any]:
+def checked(model: Callable[[Part], Any], seen: list[Any]) -> Callable[[Part], Any]:
     """The measures that it gives are added to `seen`."""
 
     def on(part: Part) -> Any:
@@ -179,38 +185,15 @@ def posterior(
     if atol:
         raise UnsupportedError("Symbolic data are exact. Omit atol.")
     signature = signature_for(prior, model, covariates)
-    form = _with_names(form_of(prior), signature)
+    form = with_names(form_of(prior), signature)
     form = replace(form, parts=tuple(replace(each, dimension=0) for each in form.parts))
     return _solved(prior, form, 0, (), Batch(signature, data))
 
 
-def _rows(data: Any, shape: tuple[int, ...]) -> list[Any]:
-    if isinstance(data, Between):
-        raise UnsupportedError("Between needs a prior and a model of numbers. Censor the model instead.")
-    array = np.array(read_array(data.tolist() if is_sympy(data) and data.is_Matrix else data, []), object)
-    if (
-        sum(length > 1 for length in array.shape[: array.ndim - len(shape)]) > 1
-        or array.shape[array.ndim - len(shape) :] != shape
-        and array.size
-    ):
-        raise InvalidDataError(
-            f"One observation has the shape {shape}, but the data have the shape {array.shape}."
-        )
-    rows = list(array.reshape(-1, *shape))
-    if len(rows) > MOST_ROWS:
-        raise UnsupportedError(
-            f"A symbolic posterior takes up to {MOST_ROWS} rows. Pass a count or a NormalSummary."
-        )
-    values = [None if each is None else read(each) for each in rows]
-    if missing := [
-        i
-        for i, x in enumerate(values)
-        if x is None or isinstance(x, sp.Basic) and x.has(sp.nan, sp.oo, -sp.oo)
-    ]:
-        raise InvalidDataError(
-            f"Row {missing[0]} of the data is missing or infinite. Drop or impute it first."
-        )
-    return values
+def _matching(part: Part, value: Any, facts: Facts) -> list[Part]:
+    if isinstance(value, Censored):
+        return smooth(part.times(where=[value.holds(part.outputs[_ROW])]), facts)
+    return observed(part, {_ROW: value}, facts)
 
 
 def _explained(part: Part, law: Form, value: Any, facts: Facts) -> Iterator[Part]:
@@ -218,14 +201,14 @@ def _explained(part: Part, law: Form, value: Any, facts: Facts) -> Iterator[Part
     for piece in law.parts:
         piece = piece.refreshed()
         both = part * piece.with_outputs({_ROW: piece.outputs[POINT]})
-        for way in (each for own in smooth(both, facts) for each in observed(own, {_ROW: value}, facts)):
+        for way in (each for own in smooth(both, facts) for each in _matching(own, value, facts)):
             bare = way.with_outputs({name: x for name, x in way.outputs.items() if name != _ROW})
             yield from (
                 each for each in integrated(bare, facts, keep=part.variables) if is_possible(each, facts)
             )
 
 
-def _summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
+def summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
     found = stretches(replace(law, facts=part.known(law.facts)))
     log = log_of(found[0].density, part.known(law.facts)) if len(found) == len(law.parts) == 1 else None
     if (
@@ -243,14 +226,14 @@ def _summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
 def _with_batch(form: Form, batch: Batch, models: list[Any]) -> tuple[Form, Any, Any]:
     """With all explanations of the rows, the dimensions that a summary adds to each, and the rows."""
     signature, data = batch
-    count, facts, parts = _rows_of_covariates(signature), form.facts, list(form.parts)
+    count, facts, parts = rows_of_covariates(signature), form.facts, list(form.parts)
     laws: dict[Any, Form] = {}
 
     def law_on(part: Part, row: int) -> Form:
         nonlocal facts
         if (key := ((*part.outputs.values(),), row if count else 0)) not in laws:
             laws[key] = law = form_of(
-                _checked(_model_on(signature, row), models if count or not row else [])(part)
+                checked(model_on(signature, row), models if count or not row else [])(part)
             )
             facts |= under(part, law, facts | [each for each in law.facts.conditions if not part.own(each)])
         return laws[key]
@@ -260,13 +243,12 @@ def _with_batch(form: Form, batch: Batch, models: list[Any]) -> tuple[Form, Any,
         facts |= [n >= 1, above(var, 0, not var.is_number)]
         return (
             replace(
-                form, parts=tuple(_summarised(each, law_on(each, 0), data) for each in parts), facts=facts
+                form, parts=tuple(summarised(each, law_on(each, 0), data) for each in parts), facts=facts
             ),
             n,
             data,
         )
-    shape = np.shape(thawed(law_on(parts[0], 0).parts[0].outputs[POINT])) if parts else ()
-    rows = _rows(data, shape)
+    rows = read_rows(data, law_on(parts[0], 0) if parts else form)
     if count not in (None, len(rows)):
         raise InvalidDataError(f"There are {len(rows)} rows of data, but {count} of covariates.")
     for row, value in enumerate(rows):
@@ -285,8 +267,8 @@ def _with_batch(form: Form, batch: Batch, models: list[Any]) -> tuple[Form, Any,
 
 def _solved(prior: Any, form: Form, extra: Any, earlier: tuple[Any, ...], batch: Batch) -> Any:
     models: list[Any] = []
-    form, more, rows = _with_batch(form, batch, models)
-    has_rows = isinstance(batch.data, NormalSummary) or np.size(batch.data) > 0
+    form, more, rows = by_value_if_needed(lambda own: _with_batch(own, batch, models), form)
+    has_rows = isinstance(rows, NormalSummary) or len(rows) > 0
     extra += more
     ways = [each for part in form.parts for each in smooth(part, form.facts)]
     kept, assumed = least(ways, form.facts)
@@ -312,7 +294,15 @@ def _solved(prior: Any, form: Form, extra: Any, earlier: tuple[Any, ...], batch:
     return _restored((SymbolicPosterior, Posterior if form.names == (POINT,) else JointPosterior), fields)
 
 
+def _observations(post: Any) -> Counter[str]:
+    return Counter(repr(x) for _, rows in post._models for x in (rows if isinstance(rows, list) else [rows]))
+
+
 def log_bayes_factor(p: Any, q: Any) -> Any:
+    if p._is_symbolic and q._is_symbolic and _observations(p) != _observations(q):
+        raise InvalidDataError(
+            "The two posteriors come from different data, so their evidences cannot be compared."
+        )
     difference = sp.S(p.log_evidence - q.log_evidence)
     gap = sp.S(q.evidence_dimension - p.evidence_dimension)
     return sp.Piecewise((sp.oo, gap > 0), (-sp.oo, gap < 0), (difference, True))

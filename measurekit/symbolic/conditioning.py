@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from measurekit.errors import InvalidParameterError, UndefinedError, UnsupportedError
+from measurekit.errors import InvalidParameterError, UndefinedError, UnsupportedError, UntraceableError
 from measurekit.measures.measure import Measure
 from measurekit.symbolic.calling import called, point
 from measurekit.symbolic.conversion import form_of
@@ -14,6 +14,8 @@ from measurekit.symbolic.densities import observed
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.parts import POINT, Part, is_possible, merged, smooth
+
+_SHORT = 64
 
 
 def under(part: Part, law: Form, facts: Facts) -> list[Any]:
@@ -33,6 +35,20 @@ def under(part: Part, law: Form, facts: Facts) -> list[Any]:
 
 def extended(form: Form, name: Any, member: Callable[[Part], Any]) -> Form:
     """With one more name, whose law or value `member` gives on each part."""
+    return by_value_if_needed(lambda own: _extended(own, name, member), form)
+
+
+def by_value_if_needed(work: Callable[[Form], Any], form: Form) -> Any:
+    """A function that cannot be traced may yet take each value of a short finite prior."""
+    try:
+        return work(form)
+    except UntraceableError:
+        if len((listed := form.listed(_SHORT)).parts) == len(form.parts):
+            raise
+    return work(listed)
+
+
+def _extended(form: Form, name: Any, member: Callable[[Part], Any]) -> Form:
     parts, facts, is_probability, is_derived = [], form.facts, form.is_probability, True
     for part in form.parts:
         if isinstance(result := member(part), Measure):

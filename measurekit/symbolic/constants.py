@@ -14,6 +14,26 @@ from measurekit.sets.matching import EPSILON, LARGEST_WHOLE
 _LONGEST_DECIMAL = 6
 _LARGEST_DENOMINATOR = 10_000
 _LARGEST_HEIGHT = 10**7
+_LARGEST_FACTORIAL = 1000
+
+
+class LargeGamma(sp.Function):
+    """The gamma function, left as it is at a large number, where SymPy would work out every digit."""
+
+    is_positive = True
+
+    @classmethod
+    def eval(cls, x: Any) -> Any:
+        return None if x.is_Rational and x > _LARGEST_FACTORIAL else sp.gamma(x)
+
+    def _eval_evalf(self, prec: int) -> Any:
+        return sp.gamma(sp.Float(self.args[0], precision=prec + 64))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"gamma({self.args[0]})"
+
+    def _latex(self, printer: Any, exp: Any = None) -> str:
+        return str(printer._print_gamma(self, exp))
 
 
 def _ratio(value: float) -> Any:

@@ -1,33 +1,31 @@
-"""The density of a symbolic measure at a point, and the named law that it is."""
+"""The density of a symbolic measure at a point."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from measurekit.errors import NotAbsolutelyContinuousError, UnsupportedError
-from measurekit.families.multivariate.dirichlet import Dirichlet
-from measurekit.symbolic.facts import Facts, is_zero
+from measurekit.errors import UnsupportedError
+from measurekit.symbolic.edges import is_regular, limit_at
+from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.integration import guarded, integrated
-from measurekit.symbolic.kernels import is_whole, match, shape_of
-from measurekit.symbolic.laws import Law, entries, frozen, thawed
+from measurekit.symbolic.integration import guarded, integrated, total
+from measurekit.symbolic.laws import entries, frozen, thawed
 from measurekit.symbolic.parts import (
     POINT,
     Part,
     Range,
     between,
-    is_possible,
     merged,
     pinned,
     ranges,
     replaced,
-    smooth,
     variable,
 )
-from measurekit.symbolic.tidying import powers_of, tidy
+from measurekit.symbolic.tidying import tidy
 
 _PLAIN = [sp.Dummy(real=True).assumptions0, sp.Dummy(positive=True).assumptions0]
 
@@ -86,40 +84,49 @@ def stretches(form: Form, at: Any = None) -> list[Stretch]:
     joined: list[Stretch] = []
     for (lo, hi), density in found.items():
         density = tidy(density, Part(variables=(x,), conditions=between(x, lo, hi)).known(form.facts))
-        for other in [
-            each for each in joined if each.density == density and (each.hi == lo or each.lo == hi)
-        ]:
+        for other in [each for each in joined if _continues(each, Stretch(x, density, lo, hi))]:
             joined.remove(other)
             lo, hi = (other.lo, hi) if other.hi == lo else (lo, other.hi)
         joined.append(Stretch(x, density, lo, hi))
     return joined
 
 
-def _on_stretches(found: list[Stretch], x: Any, facts: Facts) -> Any:
+def _continues(a: Stretch, b: Stretch) -> bool:
+    """Whether one formula serves for both, and for the point between them."""
+    joint = a.hi if a.hi == b.lo else a.lo if a.lo == b.hi else None
+    return joint is not None and a.density == b.density and is_regular(a.density, a.x, joint)
+
+
+def are_apart(found: list[Stretch], facts: Facts) -> bool:
+    return all(1 in (facts.sign(b.lo - a.hi), facts.sign(a.lo - b.hi)) for a, b in combinations(found, 2))
+
+
+def _on_stretch(own: Stretch, x: Any, goes_on: Any, facts: Facts) -> list[tuple[Any, Any]]:
     """At an edge the density is its limit from inside, and at a jump its limit from the right."""
-    branches = []
-    for each in found:
-        goes_on = sp.Or(
-            *[(other.lo <= each.hi) & (each.hi < other.hi) for other in found if other is not each]
-        )
-        tests = [*between(x, each.lo, each.hi)]
-        if each.hi is not sp.oo:
-            tests = [
-                *between(x, each.lo, sp.oo),
-                x < each.hi if (left := facts.decide(goes_on)) is sp.true else x <= each.hi,
-            ]
-            tests += [sp.Ne(x, each.hi) | ~left] if left not in (sp.true, sp.false) else []
-        branches.append(
-            (replaced(each.density, {each.x: x}).xreplace({sp.zoo: sp.oo}), facts.decide(sp.And(*tests)))
-        )
-    are_apart = all(
-        facts.sign(b.lo - a.hi) == 1 or facts.sign(a.lo - b.hi) == 1
-        for i, a in enumerate(found)
-        for b in found[:i]
-    )
-    if are_apart:
-        return sp.Piecewise(*branches, (0, True))
-    return sp.Add(*[sp.Piecewise(each, (0, True)) for each in branches])
+    branches, tests = [], []
+    for edge, side, is_held in ((own.lo, 1, sp.true), (own.hi, -1, ~goes_on)):
+        if edge.is_infinite:
+            continue
+        is_on_edge = facts.decide(sp.Eq(x, edge) & is_held)
+        if is_on_edge is not sp.false and not is_regular(own.density, own.x, edge):
+            limits = limit_at(own.density, own.x, edge, side, facts)
+            branches += [(value, is_on_edge & test) for value, test in limits if value != 0]
+            is_held = sp.false
+        loose, strict = (x >= edge, x > edge) if side > 0 else (x <= edge, x < edge)
+        tests.append(strict if is_held is sp.false else loose & (sp.Ne(x, edge) | is_held))
+    if (inside := facts.decide(sp.And(*tests))) is not sp.false:
+        branches.append((replaced(own.density, {own.x: x}).xreplace({sp.zoo: sp.oo}), inside))
+    return branches
+
+
+def _on_stretches(found: list[Stretch], x: Any, facts: Facts) -> Any:
+    each_one = []
+    for own in found:
+        goes_on = sp.Or(*[(other.lo <= own.hi) & (own.hi < other.hi) for other in found if other is not own])
+        each_one.append(_on_stretch(own, x, facts.decide(goes_on), facts))
+    if are_apart(found, facts):
+        return sp.Piecewise(*[each for branches in each_one for each in branches], (0, True))
+    return sp.Add(*[sp.Piecewise(*branches, (0, True)) for branches in each_one])
 
 
 def local(form: Form, point: Mapping[Any, Any]) -> list[tuple[int, Any, Any]]:
@@ -177,82 +184,6 @@ def relative_density(form: Form, base: Form, point: Mapping[Any, Any]) -> Any:
     return tidy(sp.Piecewise(*branches, (0, True)), form.facts | base.facts)
 
 
-def law_of(form: Form) -> Law | None:
-    """For a probability measure on numbers or arrays."""
-    if form.law is not None:
-        return form.law
-    if len(form.parts) == 1:
-        (part,) = form.parts
-        value = part.outputs[POINT]
-        if isinstance(value, sp.NDimArray):
-            return _dirichlet(part, form.facts)
-        if (
-            len(part.variables) == 1
-            and part.density == 1
-            and isinstance(value, sp.Basic)
-            and value in part.laws
-        ):
-            return part.laws[value]
-    if not all(map(is_stretch, form.parts)) or len(found := stretches(form)) != 1:
-        return None
-    x, value, lo, hi = found[0]
-    inside = Part(variables=(x,), conditions=between(x, lo, hi)).known(form.facts)
-    shape = None if value.has(sp.Integral, sp.Sum, sp.Piecewise) else shape_of(value, x, inside)
-    law = shape and match(shape, lo, hi, form.facts)
-    return law.law if law and is_whole(law, lo, hi) and law.origin == 0 and law.step == 1 else None
-
-
-def _dirichlet(part: Part, facts: Facts) -> Law | None:
-    shares = entries(part.outputs[POINT])
-    if shares[:-1] != list(part.variables) or sp.expand(sum(shares)) != 1 or part.outputs[POINT].rank() != 1:
-        return None
-    simplex = Part(variables=part.variables, conditions=tuple(each >= 0 for each in shares)).known(facts)
-    if any(simplex.decide(each) is not sp.true for each in part.conditions):
-        return None
-    alpha = [sp.S.One] * len(shares)
-    for base, power in powers_of(part.opened().density, simplex, sp.expand_mul).items():
-        if part.own(base) or part.own(power):
-            place = next((i for i, share in enumerate(shares) if is_zero(share - base)), None)
-            if place is None or part.own(power):
-                return None
-            alpha[place] += power
-    return Law(Dirichlet, (frozen(np.array(alpha, object)),))
-
-
-def are_equal(first: Form, second: Form) -> bool:
-    """True where the densities at a general point have one normal form."""
-    if set(first.names) != set(second.names) or not (first.parts and second.parts):
-        return not (first.parts or second.parts)
-    if first.law is not None and second.law is not None and first.law.family is second.law.family:
-        pairs = zip(
-            *[[x for each in law.parameters for x in entries(each)] for law in (first.law, second.law)],
-            strict=False,
-        )
-        shapes = [[np.shape(thawed(each)) for each in law.parameters] for law in (first.law, second.law)]
-        return shapes[0] == shapes[1] and all(
-            is_zero(tidy(a - b, first.facts | second.facts)) for a, b in pairs
-        )
-    facts = first.facts | second.facts
-    try:
-        point = {name: general_point(first, name) for name in first.names}
-        own, other = (local(replace(each, facts=facts), point) for each in (first, second))
-    except (TypeError, UnsupportedError):
-        return False
-    return [each[::2] for each in own] == [each[::2] for each in other] and all(
-        _agree(a[1], b[1], facts | [a[2]]) for a, b in zip(own, other, strict=True)
-    )
-
-
-def _agree(a: Any, b: Any, facts: Facts) -> bool:
-    if (
-        isinstance(a, sp.Piecewise)
-        and isinstance(b, sp.Piecewise)
-        and [x.cond for x in a.args] == [x.cond for x in b.args]
-    ):
-        return all(_agree(x.expr, y.expr, facts | [x.cond]) for x, y in zip(a.args, b.args, strict=True))
-    return bool(a == b or b != 0 and tidy(a / b, facts) == 1 or is_zero(a - b))
-
-
 def general_point(form: Form, name: Any) -> Any:
     shape = np.shape(thawed(form.parts[0].outputs[name]))
     stem = "x" if name is POINT else name
@@ -271,20 +202,18 @@ def where_positive(value: Any) -> Any:
     )
 
 
-def require_dominated(form: Form, base: Form) -> None:
-    facts = form.facts | base.facts
+def atoms_of(form: Form) -> dict[Any, Any]:
+    """The mass at each fixed place of a measure that is no `Joint`. Places that may coincide are refused."""
+    groups: dict[Any, list[Part]] = {}
     for part in form.parts:
-        point = {name: part.outputs[name] for name in form.names}
-        dimension = len({v for value in point.values() for v in part.own(value) if not v.is_integer})
-        dimension = min(dimension, sum(len(entries(each)) for each in point.values()))
-        levels = local(replace(base, facts=facts), point) if dimension == 0 or POINT in point else None
-        if levels is None:
+        if not part.own(place := part.outputs[POINT]):
+            groups.setdefault(place, []).append(part)
+    symbolic = [each for each in groups if isinstance(each, sp.Basic) and each.free_symbols]
+    for a, b in ((a, b) for a in symbolic for b in groups if a != b):
+        tie = sp.And(*map(sp.Eq, entries(a), entries(b)))
+        if form.facts.decide(tie) is not sp.false:
             raise UnsupportedError(
-                "A symbolic density of several variables is relative to its own base. Omit wrt."
+                f"The answer depends on whether {tie}, which is open. Settle it with assumptions, such as "
+                "positive=True, or ask pdf."
             )
-        held = sp.Or(*[test & where_positive(value) for own, value, test in levels if own == dimension])
-        if any(is_possible(each, facts) for each in smooth(part.times(where=[~held]), facts)):
-            raise NotAbsolutelyContinuousError(
-                "wrt cannot be shown to dominate the measure for all values of the symbols. Omit wrt, or "
-                "give the symbols assumptions such as positive=True."
-            )
+    return {place: total(parts, form.facts) for place, parts in groups.items()}

@@ -9,11 +9,19 @@ import sympy as sp
 from measurekit.errors import InvalidParameterError, UnsupportedError
 from measurekit.expr import show
 from measurekit.expr.symbols import SymbolsFound
-from measurekit.measures.bases import Lebesgue
+from measurekit.measures.bases import Counting, Lebesgue
 from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
-from measurekit.sets import Reals
-from measurekit.symbolic import bayes, conditioning, densities, information
+from measurekit.sets import Integers, Points, Reals, Set
+from measurekit.symbolic import (
+    bayes,
+    conditioning,
+    densities,
+    information,
+    likelihood,
+    random_sums,
+    relations,
+)
 from measurekit.symbolic.calling import read
 from measurekit.symbolic.conversion import form_of, form_of_arguments, no_batches
 from measurekit.symbolic.facts import is_zero
@@ -29,6 +37,7 @@ from measurekit.symbolic.measure import (
 )
 from measurekit.symbolic.parts import POINT, Part, between
 from measurekit.symbolic.queries import Queries
+from measurekit.symbolic.tidying import named, tidy
 from measurekit.symbolic.translation import to_sympy
 
 
@@ -73,6 +82,34 @@ def _lebesgue(measure: Any, S: Any = Reals) -> None:
     become(measure, symbolic(Lebesgue())._cut(S), f"Lebesgue({S!r})")
 
 
+def _counting(measure: Any, S: Any) -> None:
+    region = S if isinstance(S, Set) else Points(S)
+    if isinstance(region, Points):
+        if region.event_shape:
+            raise no_batches()
+        places = list(to_sympy(region.points))
+        # A point that is listed twice counts once.
+        firsts = [tuple(sp.Ne(x, other) for other in places[:i]) for i, x in enumerate(places)]
+        parts = [Part(conditions=test, outputs={POINT: x}) for x, test in zip(places, firsts, strict=True)]
+        become(measure, Form(()).of(parts), f"Counting({places})")
+    elif (bounds := region.within(Integers)) is not None:
+        become(measure, form_of(Counting(Integers).restrict(bounds)), f"Counting({region!r})")
+    else:
+        raise UnsupportedError("In symbols, Counting takes a list of points, or Integers & a set.")
+
+
+def _singular(m: Any, n: Any) -> bool:
+    own, other = form_of(m), form_of(n)
+    return relations.is_null(relations.decomposed(own, other)[0], own.facts | other.facts)
+
+
+def _kl(m: Any, n: Any) -> Any:
+    own, other = form_of(m), form_of(n)
+    own.require_probability()
+    other.require_probability()
+    return named(tidy(relations.kl(own, other), own.facts | other.facts))
+
+
 def _joint(measure: Any, /, **members: Any) -> None:
     texts = [
         f"{name}={each!r}" if isinstance(each, Measure) else f"{name}=..." for name, each in members.items()
@@ -100,9 +137,7 @@ def _order_statistic(m: Any, k: Any, n: Any) -> Any:
     parts = []
     for x, density, lo, hi in densities.stretches(own._form):
         part = Part(density * ways, (x,), between(x, lo, hi), {POINT: x})
-        below, above = (
-            densities.tidy(own._tail(x, test), part.known(own._form.facts)) for test in (sp.Le, sp.Gt)
-        )
+        below, above = (tidy(own._tail(x, test), part.known(own._form.facts)) for test in (sp.Le, sp.Gt))
         parts.append(part.times(below ** (k - 1) * above ** (n - k)))
     return wrapped(own._form.of(parts, facts), f"order_statistic({m!r}, {k}, {n})")
 
@@ -116,12 +151,19 @@ _ROUTES: dict[str, Callable[..., Any]] = {
     "Discrete.__init__": _discrete,
     "Mixture.__init__": _mixture,
     "Lebesgue.__init__": _lebesgue,
+    "Counting.__init__": _counting,
+    "singular": _singular,
+    "kl": _kl,
     "Joint.__init__": _joint,
     "Family._bind": _family,
     "Shortcuts._answer": lambda measure, query, x: getattr(symbolic(measure), query)(x),
     "Posterior.predictive": _posterior_predictive,
     "convolve": _convolve,
     "order_statistic": _order_statistic,
+    "compound": random_sums.compound,
+    "domination": likelihood.domination,
+    "likelihood": likelihood.SymbolicLikelihood,
+    "Likelihood.log": likelihood.log,
     "posterior": bayes.posterior,
     "predictive": bayes.predictive,
     "log_bayes_factor": bayes.log_bayes_factor,

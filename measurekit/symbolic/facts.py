@@ -77,7 +77,15 @@ class Facts:
         condition = sp.S(condition)
         if condition in self.conditions:
             return sp.true
-        if isinstance(condition, sp.And | sp.Or | sp.Not):
+        if isinstance(condition, sp.Eq | sp.Ne):
+            for own, verdict in (
+                (condition.reversed, True),
+                (~condition, False),
+                (~condition.reversed, False),
+            ):
+                if own in self.conditions:
+                    return sp.S(verdict)
+        if isinstance(condition, sp.And | sp.Or | sp.Not | sp.ITE):
             return condition.func(*map(self.decide, condition.args))
         if isinstance(condition, ORDERS):
             gap, strict = self.resolved(condition.gts - condition.lts), is_strict(condition)
@@ -142,11 +150,11 @@ def _proves(facts: Facts, value: Any, strict: bool, depth: int) -> bool:
     is_nested = value.is_Add and any(each.has(sp.Add) for each in value.args)
     if is_nested and all(_proves(facts, each, False, depth) for each in value.args):
         return not strict or any(_proves(facts, each, True, depth) for each in value.args)
-    terms = sp.expand_mul(value).as_coefficients_dict()
+    terms = (opened := sp.expand_mul(value)).as_coefficients_dict()
     for term, number in terms.items():
         if isinstance(term, sp.Max | sp.Min):
             test = any if isinstance(term, sp.Max) == bool(number > 0) else all
-            return test(_proves(facts, value.xreplace({term: each}), strict, depth) for each in term.args)
+            return test(_proves(facts, opened + number * (each - term), strict, depth) for each in term.args)
     for gap, is_open in facts._gaps:
         for term, number in sp.expand_mul(gap).as_coefficients_dict().items():
             if term != 1 and (times := terms.get(term, 0) / number) > 0:

@@ -11,10 +11,11 @@ import numpy as np
 import sympy as sp
 
 from measurekit.errors import NotNormalizedError, UndefinedError
+from measurekit.symbolic.definite import assuming_finite
 from measurekit.symbolic.facts import Facts, is_zero
-from measurekit.symbolic.integration import assuming_finite, total
+from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import Law, frozen, thawed
-from measurekit.symbolic.parts import POINT, Part, capped, is_possible, smooth
+from measurekit.symbolic.parts import POINT, Part, capped, is_possible, ranges, smooth
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,13 @@ class Form:
         parts = [each.with_outputs(outputs(each)) for each in self.parts]
         return self.of(parts, names=tuple(names), derived=frozenset())
 
+    def listed(self, most: int) -> Form:
+        """With a part for each value of each variable that takes only a few."""
+        parts = list(self.parts)
+        for v in {v for part in parts for v in part.variables if v.is_integer}:
+            parts = capped(each for part in parts for each in _by_value(part, v, most, self.facts))
+        return self.of(parts)
+
     @functools.cached_property
     def mass(self) -> Any:
         return sp.S.One if self.is_probability else total(self.parts, self.facts)
@@ -85,6 +93,17 @@ class Form:
             raise if_infinite
         scaled = self.of([each.times(1 / mass) for each in self.parts], assumed, is_probability=True)
         return scaled, mass
+
+
+def _by_value(part: Part, v: Any, most: int, facts: Facts) -> list[Part]:
+    cases = ranges(part, v, facts) if v in part.variables else []
+    if not cases or not all((count := each.hi - each.lo).is_Integer and count < most for each in cases):
+        return [part]
+    return [
+        case.part.times(where=case.unsolved).at(v, case.lo + i)
+        for case in cases
+        for i in range(case.hi - case.lo + 1)
+    ]
 
 
 def _rounds_to_one(mass: Any) -> bool:

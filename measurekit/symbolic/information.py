@@ -12,7 +12,7 @@ from measurekit.errors import NotRegularError, UndefinedError, UnsupportedError
 from measurekit.measures.origins import noted
 from measurekit.symbolic.calling import called_with, holds, read
 from measurekit.symbolic.conversion import form_of
-from measurekit.symbolic.densities import is_stretch, stretches
+from measurekit.symbolic.densities import Stretch, are_apart, is_stretch, stretches
 from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
@@ -20,6 +20,26 @@ from measurekit.symbolic.laws import entries, mapped
 from measurekit.symbolic.measure import wrapped
 from measurekit.symbolic.parts import POINT, Part, between, variable
 from measurekit.symbolic.tidying import log_of, named, tidy
+
+
+def _is_kink(spread: list[Stretch], edge: Any, facts: Facts) -> bool:
+    """Whether the density goes on past the edge without a jump."""
+    left = [each.density.subs(each.x, edge) for each in spread if each.hi == edge]
+    right = [each.density.subs(each.x, edge) for each in spread if each.lo == edge]
+    return bool(left and right) and is_zero(tidy(sum(left) - sum(right), facts))
+
+
+def _at_mean(term: Any, form: Form) -> Any:
+    """The average of a linear function of a named law's vector, or else None."""
+    part = form.parts[0]
+    if len(form.parts) > 1 or not form.law or not isinstance(place := part.outputs[POINT], sp.NDimArray):
+        return None
+    if any(part.own(term.diff(v)) for v in part.variables) or (mean := form.law.formula("mean")) is None:
+        return None
+    value = term.xreplace(
+        {x: m for x, m in zip(entries(place), entries(mean), strict=True) if x in part.variables}
+    )
+    return None if part.own(value) else tidy(value, form.facts)
 
 
 def _levels(form: Form, parameters: list[Any]) -> list[tuple[Part, Any]]:
@@ -39,20 +59,20 @@ def _levels(form: Form, parameters: list[Any]) -> list[tuple[Part, Any]]:
         else:
             raise UnsupportedError("This model's information has no symbolic form. Ask with numbers.")
     spread = stretches(form)
-    if any(sp.Tuple(each.lo, each.hi).has(*parameters) for each in spread):
-        raise NotRegularError("An edge of the support moves with a parameter, so there is no information.")
     if any(
-        facts.sign(b.lo - a.hi) != 1 != facts.sign(a.lo - b.hi)
-        for i, a in enumerate(spread)
-        for b in spread[:i]
+        edge.has(*parameters) and not _is_kink(spread, edge, facts)
+        for each in spread
+        for edge in (each.lo, each.hi)
     ):
+        raise NotRegularError("An edge or a jump moves with a parameter, so there is no information.")
+    if not are_apart(spread, facts):
         raise UnsupportedError(
             "The information of overlapping densities has no symbolic form. Ask with numbers."
         )
     for x, density, lo, hi in spread:
         part = Part(density, (x,), between(x, lo, hi))
         log = log_of(density, part.known(facts))
-        whole = form.parts[0] if len(form.parts) == 1 else None
+        whole = form.parts[0] if len(form.parts) == len(spread) == 1 else None
         found.append(
             (whole, log.xreplace({x: whole.outputs[POINT]}))
             if whole and whole.outputs[POINT].is_Symbol
@@ -66,8 +86,11 @@ def _information(form: Form, parameters: list[Any]) -> Any:
     levels = _levels(form, parameters)
     # The curvature's average is the simpler integral, but a kink would be missed by it.
     has_kinks = any(log.has(sp.Abs, sp.Piecewise, sp.Max, sp.Min) for _, log in levels)
+    has_kinks |= any(each.has(*parameters) for part, _ in levels for each in part.conditions)
 
     def entry(a: Any, b: Any) -> Any:
+        if not has_kinks and (value := _at_mean(-levels[0][1].diff(a, b), form)) is not None:
+            return value
         terms = [
             part.times(log.diff(a) * log.diff(b) if has_kinks else -log.diff(a, b)) for part, log in levels
         ]

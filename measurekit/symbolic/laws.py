@@ -67,12 +67,16 @@ class Law:
         return None if result is None else to_sympy(result, slots)
 
     def formula(self, name: str, *arguments: Any) -> Any:
-        """None where the family has none, or one that works on numbers alone."""
+        """None where the family has none, or one that works on numbers alone or holds rounded constants."""
         try:
             function = getattr(self.family, f"exact_{name}", None)
-            return function and self.traced(function, *arguments)
+            value = function and self.traced(function, *arguments)
         except (ValueError, TypeError):
             return None
+        is_exact = not any(
+            isinstance(x, sp.Basic) and x.has(sp.Float) for x in (*self.parameters, *arguments)
+        )
+        return None if is_exact and isinstance(value, sp.Basic) and value.has(sp.Float) else value
 
     def density(self, x: Any) -> Any:
         return exp_of(self.traced(self.family.log_density, x))

@@ -18,13 +18,18 @@ from measurekit.measures.arguments import read_size
 from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
 from measurekit.pieces.user_function import UserFunction
-from measurekit.symbolic import conditioning, densities
+from measurekit.symbolic import conditioning, relations
 from measurekit.symbolic.calling import called, number, point, read
+from measurekit.symbolic.carriers import base_on, carriers
 from measurekit.symbolic.conversion import form_of, form_of_law, no_batches
+from measurekit.symbolic.equality import are_equal
 from measurekit.symbolic.form import Form, combined, independent, normalized
+from measurekit.symbolic.integration import integrated
 from measurekit.symbolic.laws import Law, entries, frozen, thawed
+from measurekit.symbolic.naming import law_of
 from measurekit.symbolic.parts import POINT, Part
 from measurekit.symbolic.queries import Queries
+from measurekit.symbolic.tidying import tidy
 from measurekit.symbolic.translation import each_of, exp_of
 
 
@@ -117,7 +122,14 @@ class Symbolic(Queries, Measure):
         return self * (1 / scalar(divisor))
 
     def _tilted_by(self, f: Any, finish: Callable[[Any], Any], method: str) -> Any:
-        parts = [each.times(finish(number(called(f, each)))) for each in self._form.parts]
+        parts, facts = [], self._form.facts
+        for part in self._form.parts:
+            relations.require_real(value := number(called(f, part)), part, facts)
+            if relations.is_ever_negative(factor := finish(value), part, facts):
+                raise InvalidParameterError(
+                    "A density cannot be negative where there is mass. Restrict first."
+                )
+            parts.append(part.times(factor))
         text = self._spelt(f)
         return self._then(self._form.of(parts, is_probability=False), f".{method}({text})", method, text)
 
@@ -159,6 +171,9 @@ class Symbolic(Queries, Measure):
 
         names = outputs(self._form.parts[0]) if self._form.parts else [POINT]
         image = self._form.with_outputs(outputs, names)
+        for part in image.parts:
+            for value in part.outputs.values():
+                relations.require_real(value, part, image.facts)
         return self._then(image, call, "map")
 
     def map(self, f: Any) -> Any:
@@ -190,7 +205,11 @@ class Symbolic(Queries, Measure):
         spelt = ", ".join(f"{k}={show(x)}" for k, x in (("lower", lower), ("upper", upper)) if x is not None)
         return own._entrywise(clipped, f".censor({spelt})", *ends)
 
-    def iid(self, n: int) -> Any:
+    def iid(self, n: Any) -> Any:
+        if isinstance(n, sp.Expr) and not n.is_number:
+            raise UnsupportedError(
+                "A vector's length must be a number. For n rows, pass a count or a NormalSummary."
+            )
         return self._then(combined([self._form] * read_size([n])[0], list), f".iid({n})")
 
     def product(self) -> Any:
@@ -217,8 +236,11 @@ class Symbolic(Queries, Measure):
         for part in form.parts:
             kept = [v for value in part.outputs.values() for v in part.own(value)]
             if any(v not in kept for v in part.variables):
-                reduced = densities.integrated(part, form.facts, kept)
-                is_closed = not any(each.density.has(sp.Integral, sp.Sum) for each in reduced)
+                reduced = integrated(part, form.facts, kept)
+                is_closed = all(
+                    each.density.atoms(sp.Integral, sp.Sum) <= part.density.atoms(sp.Integral, sp.Sum)
+                    for each in reduced
+                )
                 parts += reduced if is_closed else [part]
             else:
                 parts.append(part)
@@ -240,6 +262,18 @@ class Symbolic(Queries, Measure):
         return self._of_kind(False, ".continuous")
 
     @property
+    def base(self) -> Any:
+        return base_on(*carriers(self._form))
+
+    def decompose(self, other: Any) -> Any:
+        base = form_of(other)
+        sides = [
+            self._form.of(each, base.facts, is_probability=False)
+            for each in relations.decomposed(self._form, base)
+        ]
+        return tuple(self._then(side, f".decompose({other!r})[{i}]") for i, side in enumerate(sides))
+
+    @property
     def params(self) -> Mapping[str, Any]:
         if self._form.law is None:
             raise AttributeError("Only a family has params. See closed_form.")
@@ -259,20 +293,20 @@ class Symbolic(Queries, Measure):
                 return None
             product = independent({name: each._form for name, each in members.items()})
             text = ", ".join(f"{name}={each!r}" for name, each in members.items())
-            return wrapped(product, f"Joint({text})") if densities.are_equal(product, form) else None
-        if len(atoms := self._listed()) == 1 and not any(map(densities.is_stretch, form.parts)):
+            return wrapped(product, f"Joint({text})") if are_equal(product, form) else None
+        place, *others = {each.outputs[POINT] for each in form.parts}
+        if not (others or form.parts[0].own(place)):
             return wrapped(
-                Form((Part(outputs={POINT: next(iter(atoms))}),), form.facts, is_probability=True),
-                f"Dirac({next(iter(atoms))})",
+                Form((Part(outputs={POINT: place}),), form.facts, is_probability=True), f"Dirac({place})"
             )
-        law = densities.law_of(form)
+        law = law_of(form)
         return law and of_law(law, form_of_law(law, form.facts))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Measure):
             return NotImplemented
         try:
-            return self is other or densities.are_equal(self._form, form_of(other))
+            return self is other or are_equal(self._form, form_of(other))
         except UnsupportedError:
             return False
 
@@ -315,7 +349,7 @@ def family_text(family: Any, arguments: Mapping[str, Any]) -> str:
 
 def of_law(law: Law, form: Form) -> Any:
     arguments = {
-        k: each_of(lambda x: densities.tidy(x, form.facts), x)
+        k: each_of(lambda x: tidy(x, form.facts), x)
         for k, x in law.arguments.items()
         if k not in law.family.replacements
     }

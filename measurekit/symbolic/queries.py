@@ -11,14 +11,16 @@ import sympy as sp
 from measurekit.errors import NotNormalizedError, UndefinedError, UnsupportedError
 from measurekit.measures.core import LocalDensity
 from measurekit.sets.point_lists import label_array
-from measurekit.symbolic import densities
+from measurekit.symbolic import densities, quantiles, relations
 from measurekit.symbolic.calling import called, holds, number, read
+from measurekit.symbolic.carriers import support
+from measurekit.symbolic.cases import by_cases
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import as_answer, entries, thawed
+from measurekit.symbolic.naming import law_of
 from measurekit.symbolic.parts import POINT, Part, variable
-from measurekit.symbolic.solving import roots
 from measurekit.symbolic.tidying import log_of, named, tidy
 from measurekit.symbolic.translation import each_of
 
@@ -34,9 +36,12 @@ class Queries:
     def _over(self, query: Callable[[Any], Any], points: Any) -> Any:
         """A list of points gives an array of answers."""
         points = read(points) if not self._is_on_labels else points
-        if self.event_shape or not isinstance(points, sp.NDimArray):
-            return named(query(points))
-        return each_of(lambda each: named(query(each)), thawed(points))
+
+        def answer(x: Any) -> Any:
+            return named(by_cases(query(x), x, self._form.facts))
+
+        is_one = self.event_shape or not isinstance(points, sp.NDimArray)
+        return answer(points) if is_one else each_of(answer, thawed(points))
 
     @property
     def _is_on_labels(self) -> bool:
@@ -53,6 +58,7 @@ class Queries:
     def _at_point(self, query: Callable[[Form, Any], Any], x: Any, names: dict[str, Any]) -> Any:
         form = self._form
         if not self._has_names:
+            x = names.pop("x", x)
             return self._over(lambda each: query(form, {POINT: each}), x)
         given = read({**(x or {}), **names})
         if not set(form.names) - form.derived <= set(given) <= set(form.names):
@@ -61,14 +67,14 @@ class Queries:
             )
         return named(query(form, {name: given[name] for name in form.names if name in given}))
 
-    def pdf(self, x: Any = None, wrt: Any = None, **names: Any) -> Any:
+    def pdf(self, x: Any = None, /, wrt: Any = None, **names: Any) -> Any:
         if wrt is None:
             return self._at_point(densities.density, x, names)
         base = form_of(wrt)
-        densities.require_dominated(self._form, base)
+        relations.require_dominated(self._form, base)
         return self._at_point(lambda form, point: densities.relative_density(form, base, point), x, names)
 
-    def logpdf(self, x: Any = None, wrt: Any = None, **names: Any) -> Any:
+    def logpdf(self, x: Any = None, /, wrt: Any = None, **names: Any) -> Any:
         return each_of(lambda each: log_of(each, self._form.facts), self.pdf(x, wrt, **names))
 
     def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:
@@ -95,11 +101,15 @@ class Queries:
         self._form.require_probability()
         return self.mass(S)
 
-    def _tail(self, x: Any, compare: Any) -> Any:
-        form = self._form
+    @property
+    def _ordered_form(self) -> Form:
         if self._has_names or self.event_shape or self._is_on_labels:
             raise UnsupportedError("Only a measure on numbers has a cdf and quantiles. Take a marginal.")
-        form.require_probability()
+        self._form.require_probability()
+        return self._form
+
+    def _tail(self, x: Any, compare: Any) -> Any:
+        form = self._ordered_form
         return total([each.times(where=[compare(each.outputs[POINT], x)]) for each in form.parts], form.facts)
 
     def cdf(self, x: Any) -> Any:
@@ -120,30 +130,27 @@ class Queries:
 
     def _named_formula(self, name: str, *arguments: Any) -> Any:
         self._form.require_probability()
-        law = None if self._has_names else densities.law_of(self._form)
+        law = None if self._has_names else law_of(self._form)
         return None if law is None else law.formula(name, *arguments)
 
-    def _at_level(self, p: Any) -> Any:
-        facts = self._form.facts | [p > 0, p < 1] if not p.is_number else self._form.facts
-        if p.is_number and not 0 <= p <= 1:
-            raise UndefinedError(f"p must lie between 0 and 1, but is {p}.")
-        if (value := self._named_formula("quantile", p)) is not None:
-            return tidy(value, facts)
-        found = densities.stretches(self._form) if all(map(densities.is_stretch, self._form.parts)) else []
-        if len(found) == 1:
-            x, level = variable("x", found[0].lo), sp.Dummy(real=True)
-            inside = facts | [x > found[0].lo, x < found[0].hi, level > 0, level < 1]
-            cdf = tidy(self._tail(x, sp.Le), inside)
-            ways = None if cdf.has(sp.Piecewise, sp.Integral) else roots(cdf, level, x, inside)
-            if ways and len(ways) == 1:
-                return tidy(ways[0][0].xreplace({level: p}), facts)
-        raise UnsupportedError("This quantile has no closed form. Ask for the cdf, or with numbers.")
-
     def quantile(self, p: Any) -> Any:
-        return self._over(self._at_level, p)
+        return self._over(lambda each: quantiles.quantile(self._ordered_form, each), p)
 
     def isf(self, p: Any) -> Any:
-        return self._over(lambda each: self._at_level(1 - each), p)
+        return self._over(lambda each: quantiles.quantile(self._ordered_form, 1 - each), p)
+
+    def tail_mean(self, level: Any) -> Any:
+        def above(p: Any) -> Any:
+            if p in (0, 1):
+                return self.quantile(p) if p else self.mean()
+            form, start = self._ordered_form, quantiles.quantile(self._ordered_form, p)
+            facts, x = form.facts | [p > 0, p < 1], variable("x")
+            gaps = [(each, each.outputs[POINT] - x) for each in form.parts]
+            excess = total([each.times(gap, where=[gap > 0]) for each, gap in gaps], facts)
+            cases = start.args if isinstance(start, sp.Piecewise) else [(start, True)]
+            return tidy(sp.Piecewise(*[(q + excess.subs(x, q) / (1 - p), test) for q, test in cases]), facts)
+
+        return self._over(above, level)
 
     def median(self) -> Any:
         return self.quantile(sp.S.Half)
@@ -155,6 +162,8 @@ class Queries:
     def _integral(self, function: Callable[[Part], Any], what: str) -> Any:
         form = self._form
         values = [thawed(number(function(each))) for each in form.parts]
+        for part, value in zip(form.parts, values, strict=True):
+            relations.require_real(value, part, form.facts)
 
         def entry(*column: Any) -> Any:
             value = total(
@@ -184,10 +193,14 @@ class Queries:
             return {each: getattr(self[each], name)(*arguments) for each in self._form.names}  # type: ignore[index]
         value = self._formula(name, *arguments)
         value = self._delivered_form(general() if value is None else value)
-        return _defined(value, f"The {name}")
+        return _defined(value, "The variance" if name == "var" else "The mean")
 
     def mean(self) -> Any:
-        return self._summary("mean", lambda: self._average(lambda x: x, "The mean"))
+        def general() -> Any:
+            value = self._named_formula("mean")
+            return self._average(lambda x: x, "The mean") if value is None else value
+
+        return self._summary("mean", general)
 
     def var(self) -> Any:
         def general() -> Any:
@@ -209,7 +222,7 @@ class Queries:
     def cov(self) -> Any:
         if not (self._has_names or self.event_shape):
             return self.var()
-        if (value := self._formula("cov")) is not None:
+        if (value := self._named_formula("cov")) is not None:
             return self._delivered_form(value)
         self._form.require_probability()
 
@@ -227,54 +240,26 @@ class Queries:
 
     def entropy(self) -> Any:
         value = self._named_formula("entropy")
-        if value is None and not (self._has_names or self.event_shape):
-            form = self._form
-            masses = self._listed()
-            if any(
-                each.variables
-                for each in form.parts
-                if not densities.is_stretch(each) and each.own(each.outputs[POINT])
-            ):
-                k = variable("k", integer=True)
-                mass = self.pdf(k)
-                return named(
-                    sp.Sum(sp.Piecewise((-mass * sp.log(mass), mass > 0), (0, True)), (k, -sp.oo, sp.oo))
-                )
-            found = densities.stretches(form)
-            if len(found) < 2:
-                logs = [
-                    each.times(
-                        -log_of(found[0].density, form.facts | [found[0].x > found[0].lo]).xreplace(
-                            {found[0].x: each.outputs[POINT]}
-                        )
-                    )
-                    for each in form.parts
-                    if densities.is_stretch(each)
-                ]
-                value = total(logs, form.facts) - sp.Add(*[mass * sp.log(mass) for mass in masses.values()])
-        if value is None:
-            raise UnsupportedError("This entropy has no symbolic form. Ask with numbers.")
-        return self._delivered_form(value)
+        return self._delivered_form(relations.entropy(self._form) if value is None else value)
 
     def mode(self) -> Any:
-        if (value := self._named_formula("mode")) is None:
-            raise UnsupportedError("Only a named law has a symbolic mode. Ask with numbers.")
-        return self._delivered_form(value)
+        value = self._named_formula("mode")
+        return self._delivered_form(quantiles.mode(self._ordered_form) if value is None else value)
 
-    def _listed(self) -> dict[Any, Any]:
-        """The mass at each fixed place."""
-        groups: dict[Any, list[Part]] = {}
-        for part in self._form.parts:
-            if not self._has_names and not part.own(place := part.outputs[POINT]):
-                groups.setdefault(place, []).append(part)
-        return {place: total(parts, self._form.facts) for place, parts in groups.items()}
+    @property
+    def support(self) -> Any:
+        return support(self._form)
+
+    def __lshift__(self, other: Any) -> bool:
+        base = form_of(other)
+        return relations.is_null(relations.decomposed(self._form, base)[1], self._form.facts | base.facts)
 
     def _atoms_alone(self) -> Mapping[Any, Any]:
         if self._has_names or any(each.own(each.outputs[POINT]) for each in self._form.parts):
             raise UndefinedError(
                 "This measure is not made of a list of atoms. Write m.atoms.points, or ask pdf."
             )
-        atoms = self._listed()
+        atoms = densities.atoms_of(self._form)
         are_numbers = all(isinstance(each, sp.Expr) and each.is_number for each in atoms)
         return dict(sorted(atoms.items(), key=lambda each: each[0])) if are_numbers else atoms
 

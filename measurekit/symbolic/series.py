@@ -25,7 +25,10 @@ def series_sum(term: Any, k: Any, lo: Any, hi: Any, facts: Facts) -> tuple[Any, 
     slope, start = line.diff(j), line.xreplace({j: 0})
     if slope == 0:
         return (first * sp.exp(start), ()) if hi is sp.oo else None
-    value = first * (1 - slope) ** sp.cancel(-start / slope)
+    # Over one denominator, the base cancels against the first term.
+    top, bottom = sp.together(1 - slope).as_numer_denom()
+    sign, power = facts.sign(bottom), sp.cancel(-start / slope)
+    value = first * ((sign * top) ** power * (sign * bottom) ** -power if sign else (1 - slope) ** power)
     if hi is sp.oo:
         return value, (facts.decide(sp.Abs(slope) < 1),)
     return (value, ()) if is_zero(sp.expand(start + slope * (hi - lo))) else None

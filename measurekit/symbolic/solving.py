@@ -1,7 +1,7 @@
 """Solve conditions for one variable, by undoing one monotone step at a time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -11,6 +11,7 @@ Cases = list[list[Any]]
 """Disjoint alternatives, each a list of conditions that hold together."""
 
 _MOST_REWRITES = 3
+_MOST_TURNS = 5
 # A rising function's inverse, and the ends of its range.
 _RISING: dict[Any, tuple[Callable[[Any], Any], Any, Any]] = {
     sp.exp: (sp.log, sp.S.Zero, sp.oo),
@@ -21,9 +22,44 @@ _RISING: dict[Any, tuple[Callable[[Any], Any], Any, Any]] = {
     sp.atanh: (sp.tanh, -sp.oo, sp.oo),
     sp.atan: (sp.tan, -sp.pi / 2, sp.pi / 2),
     sp.asin: (sp.sin, -sp.pi / 2, sp.pi / 2),
+    sp.acosh: (sp.cosh, sp.S.Zero, sp.oo),
     sp.erf: (sp.erfinv, sp.S.NegativeOne, sp.S.One),
     sp.erfinv: (sp.erf, -sp.oo, sp.oo),
 }
+
+
+class _Branch(NamedTuple):
+    """Where a function rises or falls through the values from `lo` to `hi`."""
+
+    inverse: Callable[[Any], Any]
+    lo: Any
+    hi: Any
+    direction: int = 1
+    where: Any = sp.true
+
+
+def _branches(g: Any, facts: Facts) -> list[_Branch] | None:
+    """None for a function that is not known, or that has too many."""
+    if g.func in _RISING:
+        return [_Branch(*_RISING[g.func])]
+    if g.func is sp.cosh:
+        rising = _Branch(sp.acosh, sp.S.One, sp.oo, 1, g.args[0] >= 0)
+        return [rising, _Branch(lambda t: -sp.acosh(t), sp.S.One, sp.oo, -1, g.args[0] < 0)]
+    if g.func not in (sp.sin, sp.cos, sp.tan):
+        return None
+    # The branch k is half a turn about k pi, with the cosine as a sine that is a quarter turn ahead.
+    ahead = sp.pi / 2 if g.func is sp.cos else 0
+    gaps = {k: g.args[0] + ahead - (k - sp.S.Half) * sp.pi for k in range(-_MOST_TURNS, _MOST_TURNS + 1)}
+    passed, unreached = ([k for k, gap in gaps.items() if facts.sign(gap) == sign] for sign in (1, -1))
+    if not (passed and unreached):
+        return None
+
+    def branch(k: int) -> _Branch:
+        sign, inverse, top = (1, sp.atan, sp.oo) if g.func is sp.tan else (1 - k % 2 * 2, sp.asin, sp.S.One)
+        where = (gaps[k] >= 0) & (gaps[k + 1] < 0)
+        return _Branch(lambda t: k * sp.pi - ahead + sign * inverse(t), -top, top, sign, where)
+
+    return [branch(k) for k in range(max(passed), min(unreached))]
 
 
 def disjoint(condition: Any) -> Cases:
@@ -77,7 +113,9 @@ class _Solver:
         cases = []
         for test, then in branches:
             if (left := facts.decide(test)) is not sp.false:
-                ways = [[]] if left is sp.true else solved(left, self.v, facts)
+                ways: Cases = [[]]
+                for each in sp.And.make_args(left) if left is not sp.true else ():
+                    ways = [way + more for way in ways for more in solved(each, self.v, facts)]
                 cases += [way + case for case in then(facts | [left]) for way in ways]
         return cases
 
@@ -100,16 +138,9 @@ class _Solver:
             return self._split(
                 facts, (slope > 0, then(g, t / slope)), (slope < 0, then(g, t / slope, -side)), flat
             )
-        low, high = (_always, _never)[::side]
-        if g.func in _RISING:
-            inverse, lo, hi = _RISING[g.func]
-
-            def inside(known: Facts) -> Cases:
-                return self._split(
-                    known, (above(hi, t, True), then(g.args[0], inverse(t))), (above(t, hi, False), high)
-                )
-
-            return self._split(facts, (above(lo, t, False), low), (above(t, lo, True), inside))
+        if (branches := _branches(g, facts)) is not None:
+            ways = [(each.where, self._on_branch(g.args[0], each, t, side, rewrites)) for each in branches]
+            return self._split(facts, *ways)
         if g.is_Pow and not g.base.has(v):
             return then(sp.exp(g.exp * sp.log(g.base), evaluate=False), t)(facts)
         if g.is_Pow and not g.exp.has(v):
@@ -118,6 +149,19 @@ class _Solver:
         if other is None:
             return [[self._compared(g, t, side)]]
         return self.beyond(other, sp.S.Zero, side, facts, rewrites - 1)
+
+    def _on_branch(self, u: Any, own: _Branch, t: Any, side: int, rewrites: int) -> Callable[[Facts], Cases]:
+        low, high = (_always, _never)[::side]
+
+        def inverted(known: Facts) -> Cases:
+            return self.beyond(u, own.inverse(t), side * own.direction, known, rewrites)
+
+        def inside(known: Facts) -> Cases:
+            return self._split(known, (above(own.hi, t, True), inverted), (above(t, own.hi, False), high))
+
+        return lambda known: self._split(
+            known, (above(own.lo, t, False), low), (above(t, own.lo, True), inside)
+        )
 
     def _power(self, base: Any, k: Any, t: Any, side: int, facts: Facts, rewrites: int) -> Cases:
         def half(sign: int, target: Any, way: int) -> Callable[[Facts], Cases]:
@@ -170,12 +214,13 @@ def roots(g: Any, t: Any, v: Any, facts: Facts) -> list[tuple[Any, list[Any]]] |
 
     They are the ends of the set where g <= t that move with t. None if that set could not be found.
     """
-    found = []
-    for case in _Solver(v, False).beyond(g, t, -1, facts, _MOST_REWRITES):
-        if any(each.has(v) and not bound(each, v) for each in case):
-            return None
-        for end in case:
-            if end.has(v) and end.has(t):
-                root = bound(end, v)[1]  # type: ignore[index]
-                found.append((root, [each for each in case if each is not end]))
-    return found
+    cases = _Solver(v, False).beyond(g, t, -1, facts, _MOST_REWRITES)
+    ends = [(end, case) for case in cases for end in case if end.has(v)]
+    if not all(bound(end, v) for end, _ in ends):
+        return None
+    # Where two cases meet, the set goes on. Only one of the two holds the seam.
+    seams = {end.lts if end.gts == v else end.gts for end, _ in ends if is_strict(end)}
+    moving = [(end.lts if end.gts == v else end.gts, end, case) for end, case in ends if end.has(t)]
+    return [
+        (root, [each for each in case if each is not end]) for root, end, case in moving if root not in seams
+    ]

@@ -8,10 +8,12 @@ from typing import Any
 
 import sympy as sp
 
+from measurekit.symbolic.constants import LargeGamma
 from measurekit.symbolic.facts import ORDERS, Facts, above, is_strict
 
 _MOST_CALLS = 1_000_000
 _LARGEST_FACTORED = 150
+_LARGEST_CANCELLED = 12
 _LONGEST_RISE = 16
 _is_nested = ContextVar("is_nested", default=False)
 
@@ -43,14 +45,32 @@ def within_budget(work: Callable[[], Any]) -> Any:
 def tidy(value: Any, facts: Facts) -> Any:
     value = facts.resolved(value)
     if isinstance(value, sp.Piecewise):
-        *branches, (last, otherwise) = [(tidy(each, facts | [test]), test) for each, test in value.args]
+        *branches, (last, otherwise) = [
+            (tidy(_pinned(each, test), facts | [test]), test) for each, test in value.args
+        ]
         is_chained = isinstance(last, sp.Piecewise) and otherwise is sp.true
         return sp.Piecewise(*branches, *last.args if is_chained else [(last, otherwise)])
+    cases = [each for each in value.args if each.has(sp.Piecewise)] if value.is_Mul else []
+    if len(cases) == 1 and isinstance(cases[0], sp.Piecewise):
+        rest = sp.Mul(*[each for each in value.args if each is not cases[0]])
+        return tidy(
+            sp.Piecewise(*[(_scaled(each, rest, facts), test) for each, test in cases[0].args]), facts
+        )
     if value.is_Atom or value.has(sp.Piecewise, sp.Integral, sp.Sum):
         return value.func(*[tidy(each, facts) for each in value.args]) if value.is_Add else value
     there = facts.stand_ins(value)
     inner = Facts() | [each.xreplace(there) for each in facts.conditions]
     return _tidied(value.xreplace(there), inner).xreplace({new: old for old, new in there.items()})
+
+
+def _scaled(value: Any, factor: Any, facts: Facts) -> Any:
+    return value * (facts.sign(factor) or factor if value.is_infinite else factor)
+
+
+def _pinned(value: Any, test: Any) -> Any:
+    """A branch for one value of a symbol, with that value put in."""
+    is_pin = isinstance(test, sp.Eq) and test.lhs.is_Symbol and test.rhs.is_number
+    return value.subs(*test.args) if is_pin and not value.has(sp.Integral, sp.Sum) else value
 
 
 def _tidied(value: Any, facts: Facts) -> Any:
@@ -116,10 +136,10 @@ def powers_of(value: Any, facts: Facts, simplify: Callable[[Any], Any] = _shorte
             if signs.count(None) <= 1:
                 # The base of a fractional power is positive, which fixes the one sign left.
                 last = sp.prod(each for each in signs if each)
-                pending += [
-                    ((s or last) * each, outer, is_new) for s, each in zip(signs, factor.args, strict=True)
-                ]
-                continue
+                opened = [(s or last) * each for s, each in zip(signs, factor.args, strict=True)]
+                if factor not in opened:
+                    pending += [(each, outer, is_new) for each in opened]
+                    continue
         elif exponent != 1 and (outer.is_Integer or base is sp.E or facts.sign(base) == 1):
             pending.append((base, outer * exponent, is_new))
             continue
@@ -142,7 +162,21 @@ def _is_backwards(total: Any, facts: Facts) -> bool:
 
 
 def _product(value: Any, facts: Facts) -> Any:
+    """Where sums meet in it, their factors may cancel."""
     powers = powers_of(_with_gammas_cancelled(value), facts, lambda base: _sum(base, facts))
+    plain = _multiplied(powers, facts)
+    if sum(base.is_Add and _is_small_ratio(base) for base in powers) < 2:
+        return plain
+    factored = powers_of(plain, facts, lambda base: sp.factor(base) if _is_small_ratio(base) else base)
+    return min(plain, _multiplied(factored, facts), key=sp.count_ops) if factored != powers else plain
+
+
+def _is_small_ratio(value: Any) -> bool:
+    are_low = all(each.exp.is_Integer and abs(each.exp) < 5 for each in value.atoms(sp.Pow))
+    return are_low and not value.has(sp.exp) and sp.count_ops(value) < _LARGEST_CANCELLED
+
+
+def _multiplied(powers: dict[Any, Any], facts: Facts) -> Any:
     factors = []
     for base, exponent in powers.items():
         if isinstance(base, sp.Function) and not isinstance(base, sp.Piecewise):
@@ -151,6 +185,8 @@ def _product(value: Any, facts: Facts) -> Any:
             base = -base
             factors.append(sp.S.NegativeOne**exponent)
         opened = _shortest(sp.expand_mul(exponent))
+        if any(each.base.is_Add and each.base.has(sp.Pow) for each in opened.atoms(sp.Pow) if each.exp == -1):
+            opened = sp.factor_terms(sp.together(opened))
         factors.append(base ** min(exponent, opened, key=sp.count_ops))
     return sp.Mul(*factors)
 
@@ -158,16 +194,16 @@ def _product(value: Any, facts: Facts) -> Any:
 def _with_gammas_cancelled(value: Any) -> Any:
     """Gamma functions whose arguments differ by a whole number are spelt in the least of them."""
     groups: dict[Any, list[tuple[Any, Any]]] = {}
-    for each in value.atoms(sp.gamma):
+    for each in value.atoms(sp.gamma, LargeGamma):
         offset, rest = sp.expand_mul(each.args[0]).as_coeff_Add()
         groups.setdefault((rest, offset % 1), []).append((offset, each))
     spelt = {}
     for (rest, _), group in groups.items():
-        least = min(offset for offset, _ in group)
-        for offset, each in group:
-            if offset - least <= _LONGEST_RISE:
-                rising = [rest + least + i for i in range(int(offset - least))]
-                spelt[each] = sp.gamma(rest + least) * sp.Mul(*rising)
+        least = -sp.oo
+        for offset, each in sorted(group, key=lambda each: each[0]):
+            least = least if offset - least <= _LONGEST_RISE else offset
+            rising = [rest + least + i for i in range(int(offset - least))]
+            spelt[each] = LargeGamma(rest + least) * sp.Mul(*rising)
     return value.xreplace(spelt)
 
 
@@ -219,7 +255,16 @@ def log_of(value: Any, facts: Facts) -> Any:
         return sp.Piecewise(*[(log_of(each, facts | [test]), test) for each, test in value.args])
     if value == 0:
         return -sp.oo
+    if value.has(sp.Piecewise) and value.is_Add:
+        return sp.Piecewise((sp.log(value), value > 0), (-sp.oo, True))
     powers = powers_of(value, facts)
-    opened = {base: power for base, power in powers.items() if not power.is_Integer or facts.sign(base) == 1}
+    opened = {
+        base: power for base, power in powers.items() if not power.is_Integer or _is_positive(base, facts)
+    }
     rest = sp.Mul(*[base**power for base, power in powers.items() if base not in opened])
     return sp.Add(sp.log(rest), *[power * sp.log(base) for base, power in opened.items()])
+
+
+def _is_positive(factor: Any, facts: Facts) -> bool:
+    """A factorial in a density is positive wherever that formula holds."""
+    return isinstance(factor, sp.gamma | sp.factorial) or facts.sign(factor) == 1

@@ -11,7 +11,7 @@ import sympy as sp
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Expr, Value, Variable, expand_stable, lift, structure, walk
 from measurekit.expr.symbols import Symbol, SymbolsFound, is_sympy
-from measurekit.symbolic.constants import exact
+from measurekit.symbolic.constants import LargeGamma, exact
 
 Names = Mapping[Any, Any]
 """The SymPy expression for each scalar variable."""
@@ -79,7 +79,7 @@ def indicator(condition: Any) -> Any:
 
 
 _FORMS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(sp, name) for name in "sin cos tan sinh cosh tanh erf gamma floor".split()},  # noqa: SIM905
+    **{name: getattr(sp, name) for name in "sin cos tan sinh cosh tanh erf floor".split()},  # noqa: SIM905
     **{f"arc{name}": getattr(sp, f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "exp": lambda x: exp_of(x),
     "log": _log,
@@ -113,7 +113,8 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "log_ndtr": _logged(_ndtr),
     "ndtri": lambda p: sp.sqrt(2) * sp.erfinv(2 * p - 1),
     "ndtri_exp": lambda log: sp.sqrt(2) * sp.erfinv(2 * exp_of(log) - 1),
-    "gammaln": _logged(sp.gamma),
+    "gamma": LargeGamma,
+    "gammaln": _logged(LargeGamma),
     "digamma": lambda x: sp.polygamma(0, x),
     "trigamma": lambda x: sp.polygamma(1, x),
     "log_gamma_cdf": _logged(_gamma_cdf),
