@@ -101,6 +101,7 @@ def _unevaluated(integrand: Any, v: Any, case: Range) -> Any:
 
 def _closed(own: Any, law: Law | None, v: Any, case: Range, facts: Facts, search: bool) -> Any:
     lo, hi = case.lo, case.hi
+    own = tidy(own, facts) if law and own.has(sp.gamma) else own
     if law and (value := under_law(own, law, v, lo, hi, facts)) is not None:
         return value
     own = own * law.density(v) if law else own

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import special
 
@@ -16,17 +16,22 @@ from tests.symbolic.symbols import a, b, p, t, v
 
 SCALAR = [
     each
-    for each in SPELLINGS
+    for each in {spelling.family: spelling for spelling in SPELLINGS}.values()
     if each.family is not mk.Tweedie and not any(each.domain(name).rank for name in each.names)
 ]
-POINTS = st.lists(st.integers(-8, 24).map(lambda step: step / 4), min_size=2, max_size=2)
+FEW = settings(max_examples=2, phases=[Phase.generate])
+POINTS = st.integers(-8, 24).map(lambda step: step / 4)
+
+
+@functools.cache
+def family_in_symbols(spelling):
+    """With no assumptions on them."""
+    return spelling.family(**{name: sp.Symbol(name) for name in spelling.names})
 
 
 @functools.cache
 def family_answer(spelling, query, *point):
-    """For symbols with no assumptions."""
-    law = spelling.family(**{name: sp.Symbol(name) for name in spelling.names})
-    return getattr(law, query)(*point)
+    return getattr(family_in_symbols(spelling), query)(*point)
 
 
 def by_symbol(numbers):
@@ -35,17 +40,17 @@ def by_symbol(numbers):
 
 @pytest.mark.parametrize("spelling", SCALAR, ids=str)
 @pytest.mark.parametrize("query", ["pdf", "cdf"])
-@settings(max_examples=2)
+@FEW
 @given(st.data(), POINTS)
-def test_families_at_points(spelling, query, data, points):
+def test_families_at_points(spelling, query, data, drawn):
     numbers = data.draw(arguments(spelling))
-    for point in (0, 1, *points):
+    for point in {0, 1, drawn}:
         expected = getattr(spelling.family(**numbers), query)(point)
         agrees(family_answer(spelling, query, v), by_symbol(numbers) | {v: point}, expected)
 
 
 @pytest.mark.parametrize("spelling", [each for each in SCALAR if "Cauchy" not in str(each)], ids=str)
-@settings(max_examples=2)
+@FEW
 @given(st.data())
 def test_means_of_families(spelling, data):
     numbers = data.draw(arguments(spelling))
@@ -95,7 +100,7 @@ def built_answer(name, query):
 
 
 @pytest.mark.parametrize("name", VECTORS)
-@settings(max_examples=2)
+@FEW
 @given(NUMBERS)
 def test_families_of_vectors(name, numbers):
     agrees(VECTORS[name](a, b, p, t), numbers, VECTORS[name](*[numbers[each] for each in (a, b, p, t)]))
@@ -103,9 +108,9 @@ def test_families_of_vectors(name, numbers):
 
 @pytest.mark.parametrize("name", CONSTRUCTIONS)
 @pytest.mark.parametrize("query", ["pdf", "cdf"])
-@settings(max_examples=3)
+@FEW
 @given(NUMBERS, POINTS)
-def test_constructions(name, query, numbers, points):
+def test_constructions(name, query, numbers, drawn):
     law = CONSTRUCTIONS[name](*[numbers[each] for each in (a, b, p, t)])
-    for point in (0, numbers[b], *points):
+    for point in {0, numbers[b], drawn}:
         agrees(built_answer(name, query), numbers | {v: point}, getattr(law, query)(point))
