@@ -105,7 +105,8 @@ def log(likelihood: Any, /, **params: Any) -> Any:
     signature, data = likelihood._signature, likelihood._data
     if params.keys() != set(signature.names):
         raise TypeError(
-            f"The likelihood takes the parameters {', '.join(signature.names)}, not {', '.join(params) or 'none'}."
+            f"The likelihood takes the parameters {', '.join(signature.names)}, "
+            f"not {', '.join(params) or 'none'}."
         )
     at, count = Part(outputs=read(params)), rows_of_covariates(signature)
     laws = [_law_on(signature, at, row) for row in range(count or 1)]

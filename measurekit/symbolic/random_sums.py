@@ -32,7 +32,8 @@ def _sum_of(law: Law | None, n: Any) -> Law:
     if family in (Poisson, ChiSquared):
         return Law.spelt(family, {name: n * value for name, value in own.items()})
     raise UnsupportedError(
-        "In symbols, the severity must be gamma, normal, Poisson, binomial or negative binomial. Ask with numbers."
+        "In symbols, the severity must be gamma, normal, Poisson, binomial or negative binomial. "
+        "Ask with numbers."
     )
 
 
