@@ -132,7 +132,7 @@ class SymbolicLikelihood(Likelihood):
             )
         self._verdict = verdict
 
-    def log(self, **params: Any) -> Any:  # type: ignore[override]
+    def log(self, **params: Any) -> Any:
         return log(self, **params)
 
     def _surfaces(self, shapes: Any = None) -> Any:
