@@ -31,7 +31,8 @@ from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import integrated
 from measurekit.symbolic.laws import frozen, thawed
 from measurekit.symbolic.measure import Symbolic, _restored, wrapped
-from measurekit.symbolic.parts import POINT, Part, capped, is_possible, merged, smooth
+from measurekit.symbolic.parts import POINT, Part, capped, merged, smooth
+from measurekit.symbolic.ranges import is_possible
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
 from measurekit.symbolic.translation import exp_of

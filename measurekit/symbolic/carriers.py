@@ -10,7 +10,8 @@ from measurekit.measures.bases import Counting, Lebesgue, base_on_line
 from measurekit.sets import Integers, Interval, Points, Reals, Set
 from measurekit.symbolic.densities import is_stretch, stretches
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.parts import POINT, ranges
+from measurekit.symbolic.parts import POINT
+from measurekit.symbolic.ranges import ranges
 from measurekit.symbolic.relations import has_mass
 
 

@@ -27,7 +27,7 @@ def by_cases(value: Any, x: Any, facts: Facts) -> Any:
         return value
     try:
         return sp.Piecewise(*_joined(_cases(_without_extremes(value, x), x, facts, _MOST_CASES), x, facts))
-    except _TooManyError:
+    except (_TooManyError, TypeError):  # SymPy refuses a comparison at a point where it has a pole.
         return value
 
 

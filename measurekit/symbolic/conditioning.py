@@ -13,7 +13,8 @@ from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import observed
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.parts import POINT, Part, is_possible, merged, smooth
+from measurekit.symbolic.parts import POINT, Part, merged, smooth
+from measurekit.symbolic.ranges import is_possible
 
 _SHORT = 64
 

@@ -14,7 +14,7 @@ from measurekit.sets.matching import EPSILON, LARGEST_WHOLE
 _LONGEST_DECIMAL = 6
 _LARGEST_DENOMINATOR = 10_000
 _LARGEST_HEIGHT = 10**7
-_LARGEST_FACTORIAL = 1000
+_LARGEST_FACTORIAL = 256
 
 
 class LargeGamma(sp.Function):

@@ -14,17 +14,8 @@ from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import guarded, integrated, total
 from measurekit.symbolic.laws import entries, frozen, thawed
-from measurekit.symbolic.parts import (
-    POINT,
-    Part,
-    Range,
-    between,
-    merged,
-    pinned,
-    ranges,
-    replaced,
-    variable,
-)
+from measurekit.symbolic.parts import POINT, Part, between, merged, pinned, replaced, variable
+from measurekit.symbolic.ranges import Range, ranges
 from measurekit.symbolic.tidying import tidy
 
 _PLAIN = [sp.Dummy(real=True).assumptions0, sp.Dummy(positive=True).assumptions0]

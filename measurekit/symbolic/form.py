@@ -15,7 +15,8 @@ from measurekit.symbolic.definite import assuming_finite
 from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import Law, frozen, thawed
-from measurekit.symbolic.parts import POINT, Part, capped, is_possible, ranges, smooth
+from measurekit.symbolic.parts import POINT, Part, capped, smooth
+from measurekit.symbolic.ranges import is_possible, ranges
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import sympy as sp
 from measurekit.symbolic.definite import of_term, unevaluated, with_conditions
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.laws import Law
-from measurekit.symbolic.parts import Part, Range, between, capped, merged, ranges, smooth
+from measurekit.symbolic.parts import Part, between, capped, merged, smooth
+from measurekit.symbolic.ranges import Range, ranges
 from measurekit.symbolic.series import series_sum
 from measurekit.symbolic.tidying import tidy, within_budget
 from measurekit.symbolic.translation import indicator

@@ -20,7 +20,7 @@ from measurekit.symbolic.densities import is_stretch, local, stretches
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
-from measurekit.symbolic.parts import POINT, Part, variable
+from measurekit.symbolic.parts import POINT, Part, smooth, variable
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
 
@@ -56,7 +56,8 @@ def _verdict(signature: Signature, prior: Form) -> Dominated | Undominated:
         for piece in (each for each in law.parts if not is_stretch(each)):
             if isinstance(place := piece.outputs[POINT], sp.NDimArray):
                 raise UnsupportedError("In symbols, this needs a model of single numbers. Ask posterior.")
-            if part.is_spread(place):
+            ways = smooth(part.with_outputs({POINT: place}), prior.facts)
+            if any(each.is_spread(each.outputs[POINT]) for each in ways):
                 moving[named(place)] = using(place)
             depends += using(sp.Tuple(*[each for each in piece.conditions if piece.own(each)]))
         found = stretches(law.of(law.parts, part.conditions))
@@ -70,12 +71,18 @@ def _verdict(signature: Signature, prior: Form) -> Dominated | Undominated:
     return verdict
 
 
+def _is_foreign(piece: Part) -> bool:
+    """Whether its place depends on a parameter."""
+    place = piece.outputs[POINT]
+    return isinstance(place, sp.Basic) and not place.atoms(sp.Dummy) <= set(piece.variables)
+
+
 def _common_base(laws: list[Form], does_move: bool) -> Any:
     whole = sum(laws[1:], laws[0])
-    if not does_move:
-        return base_on(*carriers(whole))
     places = [each.outputs[POINT] for each in whole.parts if not is_stretch(each)]
-    points = [each for each in places if not each.has(sp.Dummy)]
+    points = [each for each in places if not (isinstance(each, sp.Basic) and each.has(sp.Dummy))]
+    if not does_move and not any(_is_foreign(each) for each in whole.parts if not is_stretch(each)):
+        return base_on(*carriers(whole))
     if not all(each.is_integer for each in places if each not in points):
         raise UnsupportedError("This model's base measure has no symbolic form. Ask with numbers.")
     return base_on([Reals] * any(map(is_stretch, whole.parts)), [Reals] * (points != places), points)

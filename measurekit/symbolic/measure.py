@@ -57,6 +57,10 @@ class Symbolic(Queries, Measure):
         raise SymbolsFound
 
     @property
+    def _layout(self) -> Any:
+        raise SymbolsFound
+
+    @property
     def event_shape(self) -> Any:  # type: ignore[override]
         parts = () if self._has_names else self._form.parts
         return np.shape(thawed(parts[0].outputs[POINT])) if parts else ()

@@ -11,7 +11,8 @@ from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.naming import law_of
-from measurekit.symbolic.parts import POINT, Part, between, ranges, variable
+from measurekit.symbolic.parts import POINT, Part, between, variable
+from measurekit.symbolic.ranges import ranges
 from measurekit.symbolic.solving import roots
 from measurekit.symbolic.tidying import tidy
 from measurekit.symbolic.windows import degree_of

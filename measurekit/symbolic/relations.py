@@ -12,7 +12,8 @@ from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import entries
-from measurekit.symbolic.parts import Part, is_possible, ranges, smooth
+from measurekit.symbolic.parts import Part, smooth
+from measurekit.symbolic.ranges import is_possible, ranges
 from measurekit.symbolic.tidying import log_of, named
 
 _OPEN = sp.Dummy("open")

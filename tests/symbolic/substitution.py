@@ -23,14 +23,14 @@ def _scalar(answer, numbers):
     value = value.replace(
         lambda each: isinstance(each, sp.Integral | sp.Sum) and not each.free_symbols, _unevaluated
     )
-    return float(sp.N(value, 20, chop=1e-60))
+    return float(sp.N(value, 20))
 
 
 def substituted(answer, numbers):
     """As floats. A complex value, or a symbol that is left, raises TypeError."""
     if isinstance(answer, sp.MatrixBase):
         answer = answer.tolist()
-    return np.vectorize(lambda each: _scalar(each, numbers), otypes=[float])(np.array(answer, object))
+    return np.array([_scalar(each, numbers) for each in np.array(answer, object).flat])
 
 
 def agrees(answer, numbers, expected):

@@ -131,6 +131,26 @@ def test_divergences():
     assert [mk.kl(mk.Uniform(0, a), mk.Uniform(0, 2)).subs(a, top) for top in (1, 3)] == [sp.log(2), sp.oo]
 
 
+def test_a_divergence_of_joints():
+    first, second = (mk.Joint(x=mk.Exponential(rate=rate), y=mk.Normal(0, 1)) for rate in (a, b))
+    same(mk.kl(first, second), sp.log(a / b) + b / a - 1)
+
+
+def test_an_atom_with_countably_many_places_is_dominated():
+    assert mk.domination(lambda m: p * mk.Dirac(np.floor(m)) + (1 - p) * mk.Dirac(0)).base == mk.Counting(
+        mk.Integers
+    )
+
+
+def test_a_cdf_across_a_pole():
+    agrees(mk.Uniform(-1, a).map(lambda u: 1 / u).cdf(v), {a: 3, v: 0}, 1 / 4)
+
+
+def test_a_density_with_large_factorials():
+    post = mk.posterior(mk.Uniform(0, 1), lambda p: mk.Binomial(sp.Integer(3000), p), [598])
+    agrees(post.pdf(v), {v: 0.2}, stats.beta(599, 2403).pdf(0.2))
+
+
 def test_random_sums():
     total = mk.compound(mk.Poisson(a), mk.Gamma(b, rate=c))
     same(total.pdf(0), sp.exp(-a))
