@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.arithmetic.atoms import each_atom, paired
 from measurekit.arithmetic.central import Central, Named, Smeared, lone
 from measurekit.arithmetic.closed import closed_product
@@ -228,7 +228,7 @@ class ProductLaw(Central):
                 logs.append(own_share + share)
         return Mixed(parts, logs)
 
-    @functools.cached_property
+    @cached_property
     def middle(self) -> Middle | None:
         """Of the log of the size, which each factor's rounding moves by that of the number 1."""
         first, second = self.first.log_term(), self.second.log_term()
@@ -238,7 +238,7 @@ class ProductLaw(Central):
         is_negative = self.lo < 0
         return middle.tail(np.log(-x if is_negative else x), upper != is_negative)
 
-    @functools.cached_property
+    @cached_property
     def _moments(self) -> tuple[Value, Value]:
         (own_mean, own), (other_mean, other) = self.first.moments(), self.second.moments()
         mean = own_mean * other_mean

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.arithmetic import counts
 from measurekit.arithmetic.lattices import Listed, common_step, indexed, listing, spacings, unit
 from measurekit.arithmetic.operands import density_of
@@ -234,7 +235,7 @@ class SumOfBoth(Tabulated):
             parts.append(Repeated(sums[number - 1], atoms.points, atoms.weight.log - shares[-1]))
         return powers.mixed(parts, np.array(shares))
 
-    @functools.cached_property
+    @cached_property
     def _moments(self) -> tuple[float, float]:
         *numbers, logs = self._numbers(BULK)
         kinds = [each for each in zip(numbers, (self.stretches, self.points), strict=True) if each[0].any()]

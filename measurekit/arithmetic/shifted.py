@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.arithmetic.lattices import centres_of, listing, summed_over, unit
 from measurekit.arithmetic.operands import density_of
 from measurekit.arithmetic.tabulated import Tabulated, have_gaps
@@ -32,7 +33,7 @@ class Shifted(TwoTerms, Tabulated):
         self.shifts: Atoms | Run = unit(shifts)
         self.first, self.second = [self.shifts], [each.weighted(ONE / total(stretches)) for each in stretches]
 
-    @functools.cached_property
+    @cached_property
     def _bulk(self) -> Atoms:
         return listing(self.shifts, BULK)
 
@@ -55,7 +56,7 @@ class Shifted(TwoTerms, Tabulated):
         is_sure = (logs + log_unit > depth.trusted) | (x < self.lo) | (x > self.hi)
         return logs, is_sure | ~is_finite
 
-    @functools.cached_property
+    @cached_property
     def _log_spread(self) -> float:
         return float(np.log(np.ptp(quantile(self.second, np.array([0.25, 0.75])))))
 

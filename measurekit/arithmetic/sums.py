@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.kernel import same
 from measurekit.arithmetic.atoms import MOST_PAIRS, each_atom, paired
 from measurekit.arithmetic.central import Central, Smeared, Summands
@@ -47,12 +47,12 @@ class SumOfDensities(TwoTerms, Central):
     def density(self, depth: Depth) -> Density:
         return convolved(density_of(self.first, depth), density_of(self.second, depth))
 
-    @functools.cached_property
+    @cached_property
     def summands(self) -> Summands | None:
         first, second = Summands.of(self.first), Summands.of(self.second)
         return first and second and first.plus(second)
 
-    @functools.cached_property
+    @cached_property
     def middle(self) -> Middle | Smeared | None:
         return self.summands and self.summands.middle()
 

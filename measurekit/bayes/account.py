@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.kernel import surely
 from measurekit.bayes.assignment import (
     UNCLAIMED,
@@ -42,15 +42,15 @@ class Account:
     movers: int = 1
     """The number of moving atoms in the model, and so of the ties that it can explain."""
 
-    @functools.cached_property
+    @cached_property
     def slack(self) -> Any:
         return self.rows.slack(self.atol)
 
-    @functools.cached_property
+    @cached_property
     def claims(self) -> list[Claim]:
         return claims_of(split_moving(self.pieces)[0], self.rows, self.slack, self.chart)
 
-    @functools.cached_property
+    @cached_property
     def dimensions(self) -> np.ndarray:
         """Of each row, if no moving atom takes it."""
         return lowest_dimensions(self.claims, len(self.rows.values))

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.solve import affine_in, invert
 from measurekit.bayes.account import Account
 from measurekit.bayes.moving import MOST_PLACINGS, is_stepwise, too_many_placings
@@ -38,19 +39,19 @@ class RowAtom:
     explain: Callable[[Account], list[Explanation]]
     has_rivals: bool
 
-    @functools.cached_property
+    @cached_property
     def _places(self) -> Value:
         return np.broadcast_to(self.atom.points[..., 0], self.account.rows.values.shape)
 
-    @functools.cached_property
+    @cached_property
     def _each_place(self) -> list[Value]:
         return elements(self._places, limit=self._places.size)
 
-    @functools.cached_property
+    @cached_property
     def _slopes(self) -> list[Value]:
         return [derivative(self._places, each) for each in self.account.chart.own(self._places)]
 
-    @functools.cached_property
+    @cached_property
     def _tried(self) -> list[int]:
         return []
 

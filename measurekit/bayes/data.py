@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import collections
-import functools
 from collections.abc import Iterator, Mapping, ValuesView
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.bayes.between import Between, Windows
 from measurekit.errors import InvalidDataError
-from measurekit.expr import show
+from measurekit.expr import as_value, show
 from measurekit.expr.tracing import refuse_symbols
 from measurekit.pieces.piece import Shape
 from measurekit.sets.matching import EPSILON, ULPS
@@ -66,12 +66,12 @@ class Data:
         )
         return shown + (f" and {places.size - _ROWS_SHOWN:,} more" if places.size > _ROWS_SHOWN else "")
 
-    @functools.cached_property
+    @cached_property
     def one_by_one(self) -> Rows:
         counts = np.broadcast_to(1.0, len(self.values)) if self.repeats is None else self.repeats
         return Rows(self, self.values, counts, self.precision)
 
-    @functools.cached_property
+    @cached_property
     def distinct(self) -> Rows:
         """Equal observations as one, in order if they are numbers."""
         if self.values.dtype == object:
@@ -107,7 +107,7 @@ class Rows:
             return 0.0
         return self._rounding + atol if atol else self._rounding
 
-    @functools.cached_property
+    @cached_property
     def _rounding(self) -> np.ndarray:
         slack = np.abs(self.values).T
         slack *= ULPS * self.precision
@@ -205,7 +205,7 @@ def _numbers(data: Data, kind: str) -> np.ndarray:
         data, ~is_real(data.values), "not numbers", "Convert the column first, as with pandas.to_numeric."
     )
     numbers = np.array(data.values.tolist())
-    return numbers if numbers.dtype.kind in "biuf" else numbers.astype(float)
+    return numbers if numbers.dtype.kind in "biuf" else np.array(as_value(numbers, "data"))
 
 
 def _refuse(data: Data, bad: np.ndarray, what: str, advice: str) -> None:

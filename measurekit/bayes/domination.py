@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.bayes import models
 from measurekit.bayes.envelope import envelope
 from measurekit.bayes.models import Model, Signature, Traced
@@ -39,7 +40,7 @@ class Dominated:
     support_depends_on: tuple[str, ...]
     _cases: list[tuple[Chart, Measure]] = field(repr=False)
 
-    @functools.cached_property
+    @cached_property
     @quiet
     def base(self) -> Measure:
         """The measure that the likelihood is relative to."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.charts.cases import smooth_cases, tight_bounds
 from measurekit.charts.chart import Chart
@@ -98,7 +99,7 @@ class _ByEvents:
     _by_density: Law
     _average: Average
 
-    @functools.cached_property
+    @cached_property
     def _pieces(self) -> list[Piece]:
         return self._by_density(self.chart, self.value)
 
@@ -129,7 +130,7 @@ class _ByEvents:
         ]
         return min(float((total_mass(parts) / whole).log), 0.0)
 
-    @functools.cached_property
+    @cached_property
     def _cases(self) -> tuple[Weight, list[Chart]]:
         """The mass of the variables that matter, and charts that add up to it, each free of kinks."""
         own = functools.reduce(Chart.__mul__, parts_with(self.chart, self.chart.own(self.value)))

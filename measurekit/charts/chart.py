@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.simulation.draws import Effort
 from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
 from measurekit.pieces.piece import Piece, Record
@@ -156,12 +157,12 @@ class Chart(Record):
                 )
         return chart
 
-    @functools.cached_property
+    @cached_property
     def output_memory(self) -> dict[Any, Any]:
         """What has been worked out about the outputs."""
         return {}
 
-    @functools.cached_property
+    @cached_property
     def memory(self) -> dict[Any, Any]:
         """What has been worked out about the density. Charts that differ only in outputs share it."""
         return {}

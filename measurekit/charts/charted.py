@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.charts import solution
 from measurekit.charts.calling import called
@@ -84,7 +84,7 @@ class Charted(Piece):
         shut = [each for each in all_shut(self.chart) if solution.has_mass(each)] if self.is_gated else []
         return [replace(self, chart=each) for each in shut] or self.by_pattern()
 
-    @functools.cached_property
+    @cached_property
     def _outer(self) -> list[Any]:
         """The traced parameters that the chart uses but does not integrate over."""
         chart = self.chart
@@ -199,7 +199,7 @@ class Charted(Piece):
     def _shaped(self, entries: list[Any]) -> np.ndarray:
         return np.reshape(entries, -1 if self.is_named else self.event_shape)
 
-    @functools.cached_property
+    @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The means and covariances in one pass, where the chart has many gates."""
         return self._patterns.moments(self._entries()) if self._patterns else None

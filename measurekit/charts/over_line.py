@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from scipy import special
 
+from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import has_switches
@@ -187,7 +188,7 @@ class OverLine(Stretch):
     def _source(self) -> LineDensity | Mixture | None:
         return self.source if self.law is self.first and not any(self.cut) else None
 
-    @functools.cached_property
+    @cached_property
     def engine(self) -> LineDensity:
         return self._source if isinstance(self._source, LineDensity) else super().engine
 

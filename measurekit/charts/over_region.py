@@ -5,13 +5,13 @@ Tabulating its density takes hundreds of quadratures, out to where floats end. O
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from measurekit._threads import cached_property
 from measurekit.charts.chart import Chart
 from measurekit.charts.over_line import law_given_the_rest
 from measurekit.charts.solution import MOST_BY_QUADRATURE, dimension_of, origin_of, region_of, solved
@@ -64,7 +64,7 @@ class Source:
             return self.average((lo < self.variable) & (self.variable < hi))
         return self.average(np.exp(self.given.between(Window(lo, hi)).log - self.given.total.log))
 
-    @functools.cached_property
+    @cached_property
     def moments(self) -> tuple[float, float] | None:
         """The mean and the variance, unless two infinite tails may lie behind a conditional mean."""
         law = self.given

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart
 from measurekit.charts.vectors import Product, Structured, each_entry
@@ -32,7 +32,7 @@ class Remainder(Structured):
     left: tuple[Piece, ...]
     shape: Shape
 
-    @functools.cached_property
+    @cached_property
     def _whole(self) -> Product:
         return Product(self.weight, self.kept + self.left, self.shape)
 
@@ -54,7 +54,7 @@ class Remainder(Structured):
         left = [each.weighted(ONE.where(places >= first)) for each in self.left]
         return Product(ONE, (*kept, *left), self.shape)
 
-    @functools.cached_property
+    @cached_property
     def _products(self) -> list[Product]:
         return [self._product(first) for first in range(len(each_entry(self.shape)))]
 

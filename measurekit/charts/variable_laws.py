@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
@@ -151,7 +152,7 @@ class _FromChart:
     def exact_mean(self) -> float:
         return self._mean
 
-    @functools.cached_property
+    @cached_property
     def _mean(self) -> float:
         try:
             return self._average(self.variable)
@@ -181,7 +182,7 @@ class _Deferred(_FromChart):
     variable: Variable
     mixture: Mixture
 
-    @functools.cached_property
+    @cached_property
     def _piece(self) -> Stretch:
         if self.mixture.is_blunt or needs_simulation(self.chart, self.variable):
             return _by_quadrature(self.chart, self.mixture.joint, self.variable, self.mixture.line.log_total)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.charted import POINT, Charted
@@ -79,7 +79,7 @@ class Structured(Piece):
         """Without the piece's weight."""
         raise NotImplementedError
 
-    @functools.cached_property
+    @cached_property
     def charted(self) -> list[Piece]:
         if self.batch_shape:
             raise UnsupportedError("This needs one law of a vector at a time. Index the batch, as in m[0].")
@@ -161,7 +161,7 @@ class Block(Structured):
         """Whether it is few enough atoms to list."""
         return not self.dimension and self.is_plain and self.surface.log_volume <= math.log(_MOST_LISTED)
 
-    @functools.cached_property
+    @cached_property
     def simpler(self) -> list[Piece]:
         if not self.is_short:
             return self.charted

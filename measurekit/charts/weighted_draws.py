@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
 from measurekit.charts import solution
 from measurekit.charts.chart import Chart, in_range
@@ -95,11 +96,11 @@ class Origin:
         at = {new: draws.at[old] for new, old in self.renamed.items()}
         return Draws.of(at, draws.log_weights + draws.values(self.log), draws.count, draws.dependence)
 
-    @functools.cached_property
+    @cached_property
     def inherited(self) -> Draws:
         return self.reweighted(draws_of(self.parent))
 
-    @functools.cached_property
+    @cached_property
     def is_useful(self) -> bool:
         """Whether the parent's draws can tell the mass. A rarer event is simulated on its own."""
         if not np.isfinite(solution.mass(self.parent).log):

@@ -1,11 +1,11 @@
 """An expression of one variable as a function of arrays, with its removable gaps filled."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measurekit._threads import cached_property
 from measurekit.analysis.asymptotics import limit
 from measurekit.engines.overflow import widened
 from measurekit.expr import Expr, Program, Value, Variable, walk

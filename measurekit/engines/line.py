@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from measurekit._threads import cached_property
 from measurekit.analysis.growth import growth
 from measurekit.analysis.landmarks import landmarks
 from measurekit.analysis.tails import converges
@@ -271,7 +271,8 @@ class LineDensity:
 
     def _integrate_by_halves(self, f: Value) -> tuple[float, float] | None:
         """None where rounding still gets in: it then loses mass, or makes a finite integral infinite."""
-        if self.discrete or math.isinf(self.lo) and math.isinf(self.hi):
+        has_middle = math.nextafter(self.lo, math.inf) < self.hi
+        if self.discrete or math.isinf(self.lo) and math.isinf(self.hi) or not has_middle:
             return None
         parts, log_mass = [], -math.inf
         for log, value, t in halves(self.formula.value, f, self.variable, self.lo, self.hi):

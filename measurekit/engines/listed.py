@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.cells import Point
 from measurekit.errors import UndefinedError
 from measurekit.expr import Program, Value, Variable
@@ -51,7 +52,7 @@ class Listing:
         where = ", ".join(f"{each.name} = {x:g}" for each, x in self.mode()[0].items())
         return f"along a flat direction at {where}"
 
-    @functools.cached_property
+    @cached_property
     def _log_shares(self) -> np.ndarray:
         if not np.isfinite(self.log_total):
             raise UndefinedError(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.cells import Columns
 from measurekit.engines.patches import Patches, log_volume, whitener
 from measurekit.numerics.cubature.grid_draws import draw_from_grid
@@ -79,7 +80,7 @@ class PeakRule:
         if not (cells.is_exact and cells.is_smooth):
             self.error[self.log_total == -np.inf] = np.inf
 
-    @functools.cached_property
+    @cached_property
     def _densities(self) -> Floats:
         """The log-density at each peak."""
         return self.patches.cells.log_at([*[each[self.row] for each in self.patches.given], *self.values.T])

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point

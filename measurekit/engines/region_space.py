@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Point
 from measurekit.engines.peak_rule import Nodes

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Cells, Columns, Point
 from measurekit.engines.islands import Islands
@@ -47,7 +48,7 @@ class Integrand:
         self.islands = Islands(log_density, constraints, self.whole, self.cells.given)
         self._relaxed = self.islands.envelope, variables, self.islands.others, outer, hints
 
-    @functools.cached_property
+    @cached_property
     def _envelope(self) -> "Integrand":
         return Integrand(*self._relaxed)
 

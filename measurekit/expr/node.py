@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from measurekit._threads import ForkSafe
 from measurekit.errors import UntraceableError
 
 Value: TypeAlias = Any
@@ -117,6 +118,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 _serials = itertools.count()
 _SERIAL = operator.attrgetter("serial")
 _interned: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
+_INTERNING = ForkSafe()
 
 
 class Expr:
@@ -280,7 +282,8 @@ def node(op: Primitive, args: tuple[Expr, ...], shape: Shape, attr: Any = None) 
     key = op, shape, label, *[arg.serial for arg in args]
     found = _interned.get(key)
     if found is None:
-        found = _interned[key] = Expr(op, args, shape, attr)
+        with _INTERNING.lock:
+            found = _interned.setdefault(key, Expr(op, args, shape, attr))
     return found
 
 

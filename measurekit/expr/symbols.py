@@ -8,10 +8,12 @@ import sys
 import weakref
 from typing import Any
 
+from measurekit._threads import ForkSafe
 from measurekit.errors import MeasureError
 from measurekit.expr.node import FOREIGN_LEAVES, Expr, Variable
 
 _leaves: weakref.WeakValueDictionary[Any, "Symbol"] = weakref.WeakValueDictionary()
+_INTERNING = ForkSafe()
 
 
 class SymbolsFound(MeasureError):  # noqa: N818
@@ -43,7 +45,8 @@ def is_sympy(value: Any) -> bool:
 def leaf(expression: Any) -> Symbol:
     found = _leaves.get(expression)
     if found is None:
-        found = _leaves[expression] = Symbol(expression)
+        with _INTERNING.lock:
+            found = _leaves.setdefault(expression, Symbol(expression))
     return found
 
 

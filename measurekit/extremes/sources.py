@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.kernel import surely
 from measurekit.expr import Value, is_traced
 from measurekit.extremes.segments import Split, log_beyond, log_sum
@@ -28,7 +28,7 @@ class Sourced:
 
     OWN = 4
 
-    @functools.cached_property
+    @cached_property
     def _varying(self) -> list[tuple[Value, int]]:
         leaves = [leaf for group in self.groups for piece in group for leaf in piece.leaves]
         return [(leaf, rank) for leaf, rank in leaves if _varies(leaf, rank)]

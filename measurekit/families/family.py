@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts.vectors import Block
 from measurekit.errors import NotNormalizedError, UnsupportedError
 from measurekit.expr import Value, is_traced, shape_of, show
@@ -16,7 +16,7 @@ from measurekit.expr.symbols import SymbolsFound
 from measurekit.families.declarations import read_domains, read_reference, settle_formulas
 from measurekit.families.domains import Domain
 from measurekit.families.memberwise import MemberwiseBlock
-from measurekit.measures.arguments import broadcast, in_symbols, quiet
+from measurekit.measures.arguments import broadcast, in_symbols, picked_shape, quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.shortcuts import Shortcuts
 from measurekit.pieces.atoms import Atoms
@@ -191,11 +191,11 @@ class Family(Measure):
         is_function = callable(cls.reference) and not isinstance(cls.reference, Measure)
         return read_reference(cls, cls.reference(*parameters) if is_function else cls.reference)
 
-    @functools.cached_property
+    @cached_property
     def event_shape(self) -> Shape:  # type: ignore[override]
         return self._reference(self.parameters).event_shape
 
-    @functools.cached_property
+    @cached_property
     @quiet
     def pieces(self) -> tuple[Piece, ...]:  # type: ignore[override]
         parameters, pieces, weight = self.parameters, [], ONE
@@ -235,7 +235,7 @@ class Family(Measure):
         log_density = UserFunction(lambda x: cls.log_density(x, *parameters))
         return [part for piece in reference for part in piece.tilted(log_density)]
 
-    @functools.cached_property
+    @cached_property
     def _law(self) -> Pieces:
         try:
             return super()._law
@@ -258,6 +258,7 @@ class Family(Measure):
     def __getitem__(self, key: Any) -> Measure:
         if not self.batch_shape:
             return super().__getitem__(key)
+        picked_shape(self.batch_shape, key)
         places = np.unravel_index(
             np.arange(np.prod(self.batch_shape)).reshape(self.batch_shape)[key], self.batch_shape
         )

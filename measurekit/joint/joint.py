@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import EXACT_IMAGES, parts_with
 from measurekit.charts.projection import law_of
 from measurekit.charts.ungating import solvable
-from measurekit.errors import UndefinedError
+from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import (
     Expr,
     Variable,
@@ -29,7 +29,7 @@ from measurekit.expr import (
 from measurekit.joint.building import joint_charts
 from measurekit.joint.disintegration import least, observe
 from measurekit.joint.normals import are_independent_normals, normal_image
-from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_size
+from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_rng, read_size
 from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
 from measurekit.measures.core import Event, LocalDensity, MeasureCore
 from measurekit.measures.labelling import labelled
@@ -110,7 +110,7 @@ class Joint(Measure):
         return _text(function.function, self._shapes)
 
     def _check_names(self, names: Any, complete: bool = False) -> None:
-        unknown = [name for name in names if name not in self._shapes]
+        unknown = [name for name in names if not isinstance(name, str) or name not in self._shapes]
         if unknown or complete and len(names) < len(self._shapes):
             wrong = f"has no name {unknown[0]!r}" if unknown else "needs a value for every name"
             advice = "" if unknown else " For some of them, take the marginal first."
@@ -119,6 +119,8 @@ class Joint(Measure):
             )
 
     def _read_point(self, x: Any, names: dict[str, Any]) -> tuple[Any, Shape, Any]:
+        if not isinstance(x, Mapping):
+            self._require_order()
         given = x
         self._check_names(given, complete=True)
         point, shapes, missing = {}, [], False
@@ -135,6 +137,11 @@ class Joint(Measure):
             if not labels and not is_traced(value):
                 missing = missing | np.isnan(value).any(axis=tuple(range(-len(shape), 0)))
         return point, broadcast(*shapes, what="the values"), missing
+
+    def _require_order(self) -> NoReturn:
+        raise UnsupportedError(
+            f"A Joint has no cdf or quantiles. Take a marginal, as in j[{self.names[0]!r}], or use prob."
+        )
 
     def _about(self, point: Any, names: dict[str, Any]) -> tuple[Joint, dict[str, Any]]:
         """The whole point, and the Joint without those of its derived quantities that it leaves out."""
@@ -163,7 +170,7 @@ class Joint(Measure):
             raise TypeError("A Joint's events are predicates of its names, such as lambda x, y: x < y.")
         return [part for piece in self.pieces for part in piece.tilted(UserFunction(event, log_of_indicator))]
 
-    @functools.cached_property
+    @cached_property
     def _marginals(self) -> dict[str, Measure]:
         return {}
 
@@ -171,6 +178,8 @@ class Joint(Measure):
     def __getitem__(self, key: str | tuple[str, ...] | list[str]) -> Any:
         """The marginal of one name, or the `Joint` of several."""
         names = list(key) if isinstance(key, tuple | list) else [key]
+        if not names:
+            raise TypeError(f"A marginal needs at least one of the names {', '.join(self.names)}.")
         self._check_names(names)
         text = f"{self._operand}[{', '.join(map(repr, names))}]"
         if not isinstance(key, str):
@@ -279,7 +288,7 @@ class Joint(Measure):
     @quiet
     def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> dict[str, Any]:
         """Independent draws: a dict with an array for each name."""
-        draws = sampling.draw(self._law, np.random.default_rng(rng), read_size(size))
+        draws = sampling.draw(self._law, read_rng(rng), read_size(size))
         return {name: answer(draws[name]) for name in self.names}
 
     @property

@@ -1,12 +1,12 @@
 """Cut a smooth step into stretches on which it rises or falls, and invert it on each."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.branches import Monotone, monotone_pieces
 from measurekit.analysis.floats import inner_points
@@ -227,7 +227,7 @@ class _Search:
     lo: float
     hi: float
 
-    @functools.cached_property
+    @cached_property
     def _inverse(self) -> Inverse:
         return Inverse(self.rising, self.lo, self.hi)
 

@@ -1,9 +1,9 @@
 """A law that is worked out from another piece, whose batched and traced fields are its parameters."""
 
-import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
+from measurekit._threads import cached_property
 from measurekit.expr import Value, is_traced
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import batch_part
@@ -18,15 +18,15 @@ def _varies(leaf: Value, rank: int) -> bool:
 class Derived:
     source: Line
 
-    @functools.cached_property
+    @cached_property
     def _unweighted(self) -> Line:
         return replace(self.source, weight=ONE)
 
-    @functools.cached_property
+    @cached_property
     def parameters(self) -> tuple[Value, ...]:
         return tuple(leaf for leaf, rank in self._unweighted.leaves if _varies(leaf, rank))
 
-    @functools.cached_property
+    @cached_property
     def ranks(self) -> tuple[int, ...]:
         return tuple(rank for leaf, rank in self._unweighted.leaves if _varies(leaf, rank))
 

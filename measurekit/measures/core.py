@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts import order
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError, UntraceableError
 from measurekit.expr import Value, Variable, as_value, is_traced, shape_of
 from measurekit.expr.symbols import SymbolsFound
-from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_set, set_where
+from measurekit.measures.arguments import answer, broadcast, computed, defined, quiet, read_set, set_where
 from measurekit.measures.labelling import label, labelled
 from measurekit.pieces import blur, cumulative, density
 from measurekit.pieces.atoms import Atoms, consolidated, members_of
@@ -46,11 +46,11 @@ class MeasureCore:
     batch_shape: Shape
     event_shape: Shape
 
-    @functools.cached_property
+    @cached_property
     def _total(self) -> Weight:
         return cumulative.total(self.pieces)
 
-    @functools.cached_property
+    @cached_property
     def _labels(self) -> list[Any]:
         return [
             x
@@ -95,7 +95,7 @@ class MeasureCore:
 
     def _at(self, query: Callable[[Any], Value], x: Any, names: dict[str, Any] | None = None) -> Any:
         x, shape, missing = self._read_point(x, names or {})
-        value = query(x)
+        value = computed(query(x), missing)
         return answer(np.where(missing, np.nan, value) if np.any(missing) else value, shape)
 
     @quiet

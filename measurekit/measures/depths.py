@@ -4,11 +4,11 @@ A search for a quantile passes through tails far beyond it, and a probability of
 """
 
 import contextlib
-import functools
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.expr import is_traced
 from measurekit.measures.arguments import quiet, read_level
 from measurekit.measures.core import Event
@@ -26,7 +26,7 @@ def _least(level: Any) -> float:
 
 
 class Depths(Shortcuts):
-    @functools.cached_property
+    @cached_property
     @quiet
     def _log_magnification(self) -> float | None:
         """How much truncation has magnified such laws. None where there are none, or one may be hidden."""

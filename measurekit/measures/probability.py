@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts import order
 from measurekit.charts.standard_errors import standard_error
-from measurekit.errors import NotNormalizedError, UnsupportedError, UntraceableError
-from measurekit.expr import Value, as_value, is_traced
-from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_level, read_size
+from measurekit.errors import NotNormalizedError, UndefinedError, UnsupportedError, UntraceableError
+from measurekit.expr import Value, as_value, is_traced, shape_of
+from measurekit.measures.arguments import (
+    answer,
+    broadcast,
+    computed,
+    defined,
+    quiet,
+    read_level,
+    read_rng,
+    read_size,
+)
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.entropy import entropy, is_overlaid
 from measurekit.measures.labelling import labelled
@@ -44,7 +53,7 @@ def require_unit_mass(total: Weight, message: str) -> None:
 class Probabilities(MeasureCore):
     """Each query raises `NotNormalizedError` unless the mass is 1."""
 
-    @functools.cached_property
+    @cached_property
     def _law(self) -> Pieces:
         """The pieces, once the mass is known to be 1."""
         require_unit_mass(
@@ -101,7 +110,7 @@ class Probabilities(MeasureCore):
         self._require_order()
         return self.pieces
 
-    @functools.cached_property
+    @cached_property
     def _levels(self) -> Levels:
         return Levels(self._ordered)
 
@@ -117,7 +126,7 @@ class Probabilities(MeasureCore):
     def _quantile(self, level: Any, name: str, upper: bool) -> Any:
         level = read_level(level, name)
         broadcast(np.shape(level), self.batch_shape, what=f"{name} and the batch")
-        x = self._levels.quantile(level, upper)
+        x = computed(self._levels.quantile(level, upper), level != level)
         blur.require_sharp_quantile(self.pieces, x, level)
         return answer(x, self.batch_shape)
 
@@ -218,6 +227,9 @@ class Probabilities(MeasureCore):
     def moment(self, k: Any) -> Any:
         """The raw moment E[X**k]."""
         power = as_value(k, "k")
+        broadcast(shape_of(power), self.batch_shape, what="k and the batch")
+        if self._labels:
+            raise UndefinedError("Labels have no moments. Use expect of a function that gives numbers.")
         if isinstance(power, float) and power in (0, 1):
             return self.mean() if power else answer(1.0, self.batch_shape + self.event_shape)
         value = sum(_raw_moment(piece, power) for piece in self._law) / self._total.value
@@ -242,7 +254,7 @@ class Probabilities(MeasureCore):
     @quiet
     def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
         """Independent draws, of shape `size + batch_shape + event_shape`. Whole-number laws give integers."""
-        draws = sampling.draw(self._law, np.random.default_rng(rng), read_size(size) + self.batch_shape)
+        draws = sampling.draw(self._law, read_rng(rng), read_size(size) + self.batch_shape)
         return self._delivered(np.asarray(draws, dtype=object if self._labels else None))
 
     def _delivered(self, draws: np.ndarray) -> Any:
@@ -250,7 +262,7 @@ class Probabilities(MeasureCore):
             fits = not draws.size or max(-draws.min(), draws.max()) <= LARGEST_WHOLE
             draws = draws.astype(np.int64, copy=False) if fits else draws
         elif draws.dtype != object:
-            draws = draws.astype(float, copy=False)
+            draws = computed(draws.astype(float, copy=False))
         return draws if draws.ndim else draws.item()
 
 

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.charts.vectors import Block
 from measurekit.expr import as_value
-from measurekit.measures.arguments import quiet, read_size
+from measurekit.measures.arguments import quiet, read_rng, read_size
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
 from measurekit.numerics.lookup.lattice_tables import looked_up, looked_up_whole
@@ -42,16 +43,16 @@ class Shortcuts(Probabilities):
     def _direct(self) -> Direct | None:
         return self._direct_of_pieces
 
-    @functools.cached_property
+    @cached_property
     def _direct_of_pieces(self) -> Direct | None:
         return direct_of(self.pieces)
 
-    @functools.cached_property
+    @cached_property
     def _is_single_on_numbers(self) -> bool:
         on_numbers = all(isinstance(each, Line | Atoms) and each.is_plain for each in self.pieces)
         return on_numbers and bool(self.pieces) and not (self.event_shape or self.batch_shape or self._labels)
 
-    @functools.cached_property
+    @cached_property
     def _bulk(self) -> Bulk | None:
         return bulk_of(self._ordered)
 
@@ -153,7 +154,7 @@ class Shortcuts(Probabilities):
         count = math.prod(shape)
         if count < 16 * _LARGE or not (self._is_single_on_numbers or self._is_family_of_vectors):
             return super().sample(size, rng)
-        law, generator = self._law, np.random.default_rng(rng)
+        law, generator = self._law, read_rng(rng)
         if (
             not self.event_shape
             and all(each.dimension == 0 for each in law)
@@ -169,6 +170,6 @@ class Shortcuts(Probabilities):
     def _is_family_of_vectors(self) -> bool:
         return len(self.pieces) == 1 and isinstance(self.pieces[0], Block) and self.pieces[0].is_plain
 
-    @functools.cached_property
+    @cached_property
     def _is_on_whole_numbers(self) -> bool:
         return self._delivered(np.zeros(1)).dtype.kind == "i"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, as_value, is_traced, shape_of, show
 from measurekit.measures.arguments import broadcast, quiet
@@ -32,7 +32,7 @@ class Sum(Measure):
         shape = broadcast(*{term.batch_shape for term in terms}, what="the measures in a sum")
         self.__dict__.update(_terms=terms, batch_shape=shape, event_shape=terms[0].event_shape)
 
-    @functools.cached_property
+    @cached_property
     def _flat(self) -> list[Measure]:
         pending, found = list(reversed(self._terms)), []
         while pending:
@@ -43,7 +43,7 @@ class Sum(Measure):
                 found.append(term)
         return found
 
-    @functools.cached_property
+    @cached_property
     @quiet
     def pieces(self) -> tuple[Piece, ...]:  # type: ignore[override]
         return Measure([piece for term in self._flat for piece in term.pieces], "", self.batch_shape).pieces
@@ -77,7 +77,8 @@ class Mixture(Measure):
 
     @quiet
     def __init__(self, components: Iterable[Measure], weights: Any) -> None:
-        parts, weights = tuple(components), as_value(weights, "weights")
+        parts = tuple(components) if np.iterable(components) else ()
+        weights = as_value(weights, "weights")
         if not parts or not all(isinstance(part, Measure) and not part._has_names for part in parts):
             raise TypeError(
                 "components must be a list of measures. Mix Joints by adding them: 0.3 * j + 0.7 * k."

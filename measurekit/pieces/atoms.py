@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced, shape_of
 from measurekit.numerics.lookup.lattice_tables import draw_indices
@@ -102,14 +102,14 @@ class Atoms(Piece):
     def is_plain(self) -> bool:
         return self.is_merged or super().is_plain
 
-    @functools.cached_property
+    @cached_property
     def batch_shape(self) -> Shape:
         if self.is_merged:
             return ()
         parts = [batch_part(part, 1) for part in (self.weight.factor, self.weight.exponent)]
         return common_shape(parts + [batch_part(part, self.rank + 1) for part in (self.points, self.errors)])
 
-    @functools.cached_property
+    @cached_property
     def is_traced(self) -> bool:
         return is_traced(self.weight.factor, self.weight.exponent, self.points, self.errors)
 
@@ -134,7 +134,7 @@ class Atoms(Piece):
         stays = self.is_merged and is_single and not weight.is_zero
         return self.changed(weight=self.weight * _for_each_atom(weight), is_merged=stays)
 
-    @functools.cached_property
+    @cached_property
     def total(self) -> Weight:
         if self.is_merged and self.count > _LONGEST_PLAIN_SUM:
             return self._running[0].each(lambda part: part[-1])
@@ -201,7 +201,7 @@ class Atoms(Piece):
                 return self._running[1].each(lambda part: part[np.where(window.lo_closed, *ends)])
         return self.weight.where(Window(*map(self._by_atom, window)).holds(points, self.errors)).reduce()
 
-    @functools.cached_property
+    @cached_property
     def _running(self) -> tuple[Weight, Weight]:
         """The masses before, and from, each place."""
         masses, logs = self.weight.value, self.weight.log
@@ -247,7 +247,7 @@ class Atoms(Piece):
         terms = np.where(np.isinf(values), values, values * masses)
         return np.sum(np.where(self.weight.log > -np.inf, terms, 0.0), axis=-1)
 
-    @functools.cached_property
+    @cached_property
     def shares(self) -> Value:
         return (self.weight / self.total.each(lambda part: np.expand_dims(part, -1))).value
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, is_traced, substitute, walk
 from measurekit.expr.node import PRIMITIVES
@@ -120,7 +120,7 @@ class Curve:
         for stage in self.stages:
             yield from stage if isinstance(stage, Lattice) else (*stage.parameters, *stage.limits)
 
-    @functools.cached_property
+    @cached_property
     def has_formulas(self) -> bool:
         """Whether every bend has a closed inverse."""
         inverses = [stage.backward.body for stage in self.stages if isinstance(stage, Bend)]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
     Expr,
@@ -70,7 +70,7 @@ class Formula:
         parameters = tuple(part if part.variables else part.attr for part in used)
         return Formula(variable, tuple(used.values()), body), parameters
 
-    @functools.cached_property
+    @cached_property
     def _program(self) -> Program:
         return Program([self.body], [self.variable, *self.slots])
 

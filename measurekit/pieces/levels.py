@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.expr import Primitive, Value, Variable, derivative, is_traced, variables_of
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import cumulative, density, quantiles
@@ -78,7 +78,7 @@ class Levels:
     def _shares_variables(self, level: Value) -> bool:
         return any(variables_of(leaf) & level.variables for each in self.pieces for leaf, _ in each.leaves)
 
-    @functools.cached_property
+    @cached_property
     def is_strict(self) -> bool:
         """Whether it is a single law whose cdf has no jump, and no flat stretch inside its support."""
         parts = [each for each in self.pieces if isinstance(each, Stretch) and each.is_plain]
@@ -87,12 +87,12 @@ class Levels:
         lo, hi = np.array(sorted((each.lo, each.hi) for each in parts)).T
         return bool(np.all(lo[1:] <= np.maximum.accumulate(hi)[:-1]))
 
-    @functools.cached_property
+    @cached_property
     def _ends(self) -> tuple[float, float]:
         lo, hi = quantiles.span(self.pieces)
         return float(lo), float(hi)
 
-    @functools.cached_property
+    @cached_property
     def _has_formula(self) -> bool:
         x = Variable("x")
         return derivative(cumulative.tail(self.pieces, x, False), x) is not None
@@ -100,7 +100,7 @@ class Levels:
     def primitive(self, is_quantile: bool, upper: bool, is_log: bool = False) -> Level:
         return self._primitives[is_quantile, upper, is_log]
 
-    @functools.cached_property
+    @cached_property
     def _primitives(self) -> dict[tuple[bool, ...], Level]:
         return {kind: self._built(*kind) for kind in itertools.product((False, True), repeat=3)}
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import log_integral
@@ -118,7 +119,7 @@ class Line(Piece):
             return logs
         return np.where(gap, by_member(by_quadrature.density, [self], u), logs)
 
-    @functools.cached_property
+    @cached_property
     def engine(self) -> LineDensity:
         u = self.variable()
         return LineDensity(self.law.log_density(u, *self.parameters), u, u.lo, u.hi, self.discrete)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.line import LineDensity
 from measurekit.expr import Value, Variable
 from measurekit.pieces import density
@@ -37,7 +38,7 @@ class Segment:
     discrete: bool
     sides: tuple[list[Any], ...]
 
-    @functools.cached_property
+    @cached_property
     def variable(self) -> Variable:
         return Variable("x", lo=self.lo, hi=self.hi, integer=self.discrete)
 

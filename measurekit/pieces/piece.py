@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import MeasureError, UnsupportedError
 from measurekit.expr import Value, implicit, is_traced, shape_of, substitute
 from measurekit.pieces.weight import Weight
@@ -55,7 +55,7 @@ class Piece(Record):
         """The piece with `function` applied to each of its numeric fields, always in one order."""
         raise NotImplementedError
 
-    @functools.cached_property
+    @cached_property
     def total(self) -> Weight:
         return self.weight * self.unweighted_total()
 
@@ -126,7 +126,7 @@ class Piece(Record):
             self.__dict__.update(_PLAIN)
         return self
 
-    @functools.cached_property
+    @cached_property
     def leaves(self) -> list[tuple[Value, int]]:
         found: list[tuple[Value, int]] = []
 
@@ -137,12 +137,12 @@ class Piece(Record):
         self.each(note)
         return found
 
-    @functools.cached_property
+    @cached_property
     def batch_shape(self) -> Shape:
         shapes = [batch_part(leaf, rank) for leaf, rank in self.leaves if not isinstance(leaf, float)]
         return common_shape(shapes)
 
-    @functools.cached_property
+    @cached_property
     def is_traced(self) -> bool:
         return is_traced(*[leaf for leaf, _ in self.leaves if type(leaf) is not float])
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.expr import Value, implicit
 from measurekit.numerics.lookup.lattice_tables import draw_indices
 from measurekit.numerics.special.logspace import log_sum_exp
@@ -52,13 +53,13 @@ class WideMixture:
     members: Stretch
     logs: np.ndarray
 
-    @functools.cached_property
+    @cached_property
     def _groups(self) -> list[Stretch]:
         starts = range(0, len(self.logs), _MEMBERS_AT_ONCE)
         whole = self.members.weighted(Weight(1.0, self.logs) / self.members.total)
         return [whole.member(self.logs.shape, slice(at, at + _MEMBERS_AT_ONCE)) for at in starts]
 
-    @functools.cached_property
+    @cached_property
     def _left(self) -> np.ndarray:
         """The log share of each group with all the later ones."""
         return np.logaddexp.accumulate(self.logs[::-1])[::-1][::_MEMBERS_AT_ONCE]

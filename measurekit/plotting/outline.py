@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from typing import Any
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
+from measurekit._threads import cached_property
 from measurekit.charts import order
 from measurekit.charts.over_region import OverRegion
 from measurekit.errors import UnsupportedError
@@ -47,11 +47,11 @@ class Outline:
             )
         self.is_improper = bool(measure._total.log == np.inf)
 
-    @functools.cached_property
+    @cached_property
     def _pilots(self) -> dict[Any, np.ndarray]:
         return {each: draws for each in self.stretches if (draws := pilot_draws(each)) is not None}
 
-    @functools.cached_property
+    @cached_property
     def _quantiles(self) -> dict[Line, np.ndarray]:
         return {
             each: np.quantile(self._pilots[each], LEVELS)
@@ -61,7 +61,7 @@ class Outline:
             if each.total.log < np.inf
         }
 
-    @functools.cached_property
+    @cached_property
     def spans(self) -> list[Span]:
         """Where its parts of finite mass lie."""
         logs = [each.total.log for each in (*self._quantiles, *self.listed)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter, map_coordinates
 
+from measurekit._threads import cached_property
 from measurekit.charts import solution
 from measurekit.charts.charted import Charted
 from measurekit.charts.elimination import reduced
@@ -72,7 +72,7 @@ class Cloud:
         found = self._evaluated(value)
         return np.array([categories.index(x) for x in found], dtype=float) if categories else found
 
-    @functools.cached_property
+    @cached_property
     def _partners(self) -> np.ndarray:
         return self.rng.integers(len(self.weights), size=(_DIRECTIONS, len(self.weights)))
 

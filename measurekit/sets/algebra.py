@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import InvalidParameterError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.expr.symbols import SymbolsFound, has_symbols
@@ -143,7 +144,7 @@ class Interval(Set):
     def __init__(
         self, lo: Any, hi: Any, closed: Literal["both", "left", "right", "neither"] = "both"
     ) -> None:
-        if closed not in _CLOSED:
+        if not isinstance(closed, str) or closed not in _CLOSED:
             raise InvalidParameterError(
                 f"closed must be one of {', '.join(map(repr, _CLOSED))}, not {closed!r}."
             )
@@ -156,7 +157,7 @@ class Interval(Set):
                 f"{self!r} needs lo <= hi, and neither may be NaN. Swap or mend the ends."
             )
 
-    @functools.cached_property
+    @cached_property
     def cells(self) -> Cells | None:
         return Cells.of_window(self._window) if type(self.lo) is type(self.hi) is float else None
 
@@ -190,7 +191,7 @@ class Points(Set):
         self.errors = np.broadcast_to(errors, self.points.shape)
         self.event_shape = self.points.shape[1:]
 
-    @functools.cached_property
+    @cached_property
     def cells(self) -> Cells | None:
         if is_traced(self.points) or is_labels(self.points) or self.event_shape:
             return None

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
 from measurekit.engines.simulation.progress import Progress
 from measurekit.engines.simulation.target import Points

@@ -3,11 +3,11 @@
 import functools
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.engines.cells import Point
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.chains import Chains

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import surely
 from measurekit.analysis.solve import affine_in
@@ -66,17 +67,17 @@ class Target:
     def log_density(self, points: Floats) -> Floats:
         return _cleaned(*self._weighing(*points.T))
 
-    @functools.cached_property
+    @cached_property
     def _weighing(self) -> Program:
         log = fused(self._log)
         return self._exact if log is self._log else Program([log, self._barrier], self.coordinates)
 
-    @functools.cached_property
+    @cached_property
     def smooth_log(self) -> Value:
         """With whole numbers free to lie between their values."""
         return substitute(self._body, self._smooth) + self.log_jacobian if self.is_counted else self._log
 
-    @functools.cached_property
+    @cached_property
     def _relaxed(self) -> Program:
         return Program([self.smooth_log, self._barrier], self.coordinates) if self.is_counted else self._exact
 
@@ -97,14 +98,14 @@ class Target:
     def allows(self, point: Floats) -> bool:
         return not is_traced(self._barrier) or bool(self._allowed.first(*point))
 
-    @functools.cached_property
+    @cached_property
     def _allowed(self) -> Program:
         return Program([self._barrier], self.coordinates)
 
     def unbarred_height(self, points: Floats) -> Floats:
         return _cleaned(self._relaxed(*points.T)[0], True)
 
-    @functools.cached_property
+    @cached_property
     def slope(self) -> Gradient:
         return Gradient(self.smooth_log, self.coordinates)
 

@@ -1,10 +1,10 @@
 """What the normal and t laws of a vector share: a centre, and a matrix of spreads that may be singular."""
 
-import functools
 from typing import Any, ClassVar
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.matrices import as_multiple, form
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, is_traced, show
@@ -35,7 +35,7 @@ class Elliptical(SurfaceFamily):
             )
             raise ShapeError(message, centre, k) if is_traced(centre) else InvalidParameterError(message)
 
-    @functools.cached_property
+    @cached_property
     def event_shape(self) -> Shape:  # type: ignore[override]
         return tuple(self.parameters[-1].shape[-1:])
 

@@ -1,10 +1,10 @@
 """The base of the named laws of vectors and matrices, and the domains of their matrix parameters."""
 
-import functools
 from typing import Any, ClassVar
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.matrices import as_multiple
 from measurekit.charts.vectors import Block
 from measurekit.expr import Value, as_value, is_traced
@@ -28,7 +28,7 @@ class SurfaceFamily(Family):
         surface = cls.surface(*parameters)
         return Lebesgue(surface) if surface.dimension else Counting(surface)
 
-    @functools.cached_property
+    @cached_property
     def event_shape(self) -> Shape:  # type: ignore[override]
         """That of one value of the last parameter."""
         return tuple(self.parameters[-1].shape[-self.ranks[-1] :])
