@@ -77,7 +77,7 @@ def on_demand(
     def load(name: str) -> Any:
         if name == "__all__":
             return sorted([*loaded, *homes()])
-        if name[0] == "_" or name not in homes():
+        if name[:1] == "_" or name not in homes():
             raise AttributeError(f"module {__package__!r} has no attribute {name!r}")
         namespace[name] = getattr(_module(homes()[name]), name)
         return namespace[name]

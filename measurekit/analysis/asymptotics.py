@@ -20,6 +20,8 @@ Germ: TypeAlias = Series | float | None
 """A series; a number, perhaps infinite, for what is constant in the end; or None for what is unknown."""
 
 _LARGEST_OPENED = 64
+_DEEPEST = 100
+"""Functions nested further, as in a long recursion, are left to be judged from their values."""
 
 
 def limit(value: Value, variable: Variable, point: float, side: int) -> float | None:
@@ -51,9 +53,11 @@ def germs(root: Expr, variable: Variable, point: float, side: int) -> dict[Expr,
 
 
 def _evaluate(nodes: list[Expr], found: dict[Expr, Germ]) -> dict[Expr, Germ]:
+    nesting: dict[Expr, int] = {}
     for each in nodes:
         germ: Germ = found.get(each)
-        if each.shape:
+        nesting[each] = max([nesting.get(arg, 0) for arg in each.args], default=0) + _is_dear(each)
+        if each.shape or nesting[each] > _DEEPEST:
             germ = None
         elif each.op is CONSTANT:
             germ = _number(each.attr)
@@ -65,6 +69,13 @@ def _evaluate(nodes: list[Expr], found: dict[Expr, Germ]) -> dict[Expr, Germ]:
                 germ = _number(table.attr[int(index)])
         found[each] = germ
     return found
+
+
+def _is_dear(at: Expr) -> bool:
+    """Whether it takes a Taylor series or a product of series."""
+    if at.op in (p.ADD, p.SUBTRACT, p.NEGATIVE, p.LOGADDEXP) or at.op in _PARTIAL or not at.args:
+        return False
+    return at.op is not p.MULTIPLY or all(arg.variables for arg in at.args)
 
 
 def _number(value: Any) -> float | None:

@@ -17,6 +17,8 @@ from measurekit.expr import Expr, Value, Variable, is_traced, lower, structure, 
 from measurekit.expr import primitives as p
 
 _MOST_TERMS = 2000
+# No law has such a term, and opening a long recursion takes one walk over it for each degree.
+_HIGHEST_DEGREE = 8
 _judge: ContextVar[Callable[[Value], bool | None]] = ContextVar("judge", default=decide)
 
 
@@ -138,6 +140,8 @@ def kernel_of(
             constants.append(coefficient)
         elif len(own) == 1 and (left := _absorb(kernel, *own[0], coefficient, variable)) is not None:
             constants.append(left)
+        elif sum(abs(power) for _, power in own) > _HIGHEST_DEGREE:
+            return None
         elif (
             opened := m.multiplied_out(monomial, number, lambda node: variable in node.variables)
         ) is not None:

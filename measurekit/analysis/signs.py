@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from measurekit.analysis import floats
-from measurekit.analysis.ranges import Enclosure
+from measurekit.analysis.ranges import Box, Enclosure
 from measurekit.analysis.roots import VanishesError, roots
 from measurekit.analysis.search import ROUNDING
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Expr, Program, Value, Variable, expand_stable, lower, spans, structure, walk
 from measurekit.expr import primitives as p
 
+_FEW_EDGES = 8
 JUMPS = (p.SIGN, p.FLOOR, p.RINT, p.LESS, p.LESS_EQUAL, p.EQUAL)
 
 
@@ -36,12 +37,19 @@ def refuse_jumps(value: Value, variable: Variable) -> None:
 def breaks(value: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:
     """The poles in [lo, hi], and the edges of where `value` is defined."""
     found = [np.empty(0)]
-    for each in walk(expand_stable(value)):
-        for edge in edges_of(each):
-            if isinstance(edge, Expr) and not np.all(Enclosure(edge)({variable: (lo, hi)}).sign):
-                entries = edge.ravel() if edge.shape else [edge]
-                found += [isolated_roots(entry, variable, lo, hi) for entry in entries]
+    edges = [edge for each in walk(expand_stable(value)) for edge in edges_of(each) if isinstance(edge, Expr)]
+    for edge in _may_vanish(list(dict.fromkeys(edges)), {variable: (lo, hi)}):
+        entries = edge.ravel() if edge.shape else [edge]
+        found += [isolated_roots(entry, variable, lo, hi) for entry in entries]
     return np.unique(np.concatenate(found))
+
+
+def _may_vanish(values: list[Value], box: Box) -> list[Expr]:
+    """Many are judged in one pass first, since the steps of a recursion share all that came before."""
+    if len(values) > _FEW_EDGES and not any(each.shape for each in values):
+        signs = Enclosure(np.stack(values))(box).sign
+        values = [each for each, sign in zip(values, signs, strict=True) if not sign]
+    return [each for each in values if not np.all(Enclosure(each)(box).sign)]
 
 
 def isolated_roots(value: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:

@@ -168,7 +168,9 @@ class Likelihood:
         """
         if unknown := [name for name in start if name not in self._shapes]:
             raise TypeError(f"The likelihood takes {', '.join(self._shapes)}, and not {unknown[0]}.")
-        values = {name: x if isinstance(x, str) else as_value(x, name) for name, x in start.items()}
+        cases = next(iter(self._cases.values()), [])
+        labelled = {name for name in start for case in cases if is_label(case.chart.outputs[name])}
+        values = {name: x if name in labelled else as_value(x, name) for name, x in start.items()}
         return fit(self._surfaces({name: shape_of(x) for name, x in values.items()}), values)
 
     def _surfaces(self, shapes: Mapping[str, Shape] | None = None) -> list[Surface]:

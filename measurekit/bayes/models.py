@@ -47,6 +47,8 @@ class Signature:
         needed, optional = argument_names(model)
         if isinstance(model, type) and issubclass(model, Family) and not needed + optional:
             needed = list(model.domains)
+        if not (covariates is None or hasattr(covariates, "keys") or hasattr(covariates, "columns")):
+            raise TypeError(f"covariates must be a dict of columns or a data frame, not {covariates!r:.80}.")
         columns = [] if covariates is None else list(getattr(covariates, "columns", covariates))
         self.model = model
         self.fixed = {name: _column(covariates[name]) for name in (*needed, *optional) if name in columns}
@@ -85,7 +87,10 @@ class Signature:
 
 def _column(values: Any) -> np.ndarray:
     """Numbers in 64 bits, so that the model's arithmetic cannot overflow; booleans and text as they are."""
-    array = np.array(values)
+    try:
+        array = np.array(values)
+    except ValueError:
+        raise InvalidDataError("The rows of a covariate must all have one length.") from None
     if array.dtype.kind in "biu":
         return array if array.dtype.kind == "b" else array.astype(np.int64)
     if all(isinstance(each, str) for each in array.flat):

@@ -56,11 +56,15 @@ def free_parameters(
 
     A parameter that the model uses as a vector gets the least length that fits.
     """
+    if not (over is None or isinstance(over, Mapping)):
+        raise TypeError(f"over must be a dict of domains, such as {{'rate': Positive}}; not {over!r:.80}.")
     over, shapes = dict(over or {}), dict(shapes or {})
     if unknown := [name for name in over if name not in signature.names]:
         raise TypeError(
             f"over names {unknown[0]}, but the model's parameters are {', '.join(signature.names)}."
         )
+    if empty := [name for name, shape in shapes.items() if 0 in shape]:
+        raise InvalidParameterError(f"{empty[0]} is empty. Give a number, or a vector of numbers.")
     whole: set[str] = set()
     is_bounded = False
     for _ in range(_MOST_GUESSES):

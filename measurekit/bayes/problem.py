@@ -72,7 +72,8 @@ class Problem:
         """For new rows."""
         if model is None and self.latest.model is None:
             raise TypeError("This posterior lost its model, which could not be pickled. Pass model= again.")
-        return models.signature_for(self.prior, model or self.latest.model, covariates).renamed(self.names)  # type: ignore[arg-type]
+        model = self.latest.model if model is None else model
+        return models.signature_for(self.prior, model, covariates).renamed(self.names)  # type: ignore[arg-type]
 
     def require_alike_rows(self) -> None:
         is_by_row = any(case.models[-1][0].measure.batch_shape for case in self.cases)

@@ -20,7 +20,7 @@ from measurekit.sets.point_lists import is_labels
 
 
 def scalar_charts(pieces: Pieces, name: str, key: Any) -> list[Chart]:
-    charts = []
+    charts, continued = [], _continued_ends(pieces)
     for piece in pieces:
         if isinstance(piece, Atoms):
             charts += _of_atoms(piece, name, key)
@@ -31,16 +31,22 @@ def scalar_charts(pieces: Pieces, name: str, key: Any) -> list[Chart]:
             charts.append(chart.with_outputs({key: piece.point(chart.variables[0])}))
         elif isinstance(piece, Stretch):
             chart = _of_line(piece, name, key)
-            passes_on = (
-                not is_traced(piece.hi)
-                and not is_traced(rightward := holds_right(pieces, piece.hi))
-                and rightward
-            )
+            passes_on = not is_traced(piece.hi) and float(piece.hi) in continued
             charts.append(replace(chart, edges=(chart.variables[0] != piece.hi,)) if passes_on else chart)
         elif isinstance(piece, Run):
             chart = _of_line(replace(piece, frame=WHOLE_NUMBERS), name, key)
             charts.append(chart.with_outputs({key: piece.point(chart.variables[0])}))
     return charts
+
+
+def _continued_ends(pieces: Pieces) -> set[float]:
+    """The upper ends to the right of which another density is known to go on."""
+    stretches = [each for each in pieces if isinstance(each, Stretch)]
+    if len(stretches) < 2:
+        return set()
+    ends = np.unique([float(each.hi) for each in stretches if not is_traced(each.hi)])
+    rightward = holds_right(stretches, ends)
+    return set() if is_traced(rightward) else set(ends[rightward].tolist())
 
 
 def _weighted(chart: Chart, piece_weight: Any) -> Chart:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.errors import MeasureError, UntraceableError
+from measurekit.errors import MeasureError, UnsupportedError, UntraceableError
 from measurekit.expr.node import Expr, Value, lift
 from measurekit.expr.symbols import SymbolsFound, has_symbols, is_sympy
 
@@ -22,6 +22,18 @@ def argument_names(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
     return needed, [each.name for each in named if each.default is not each.empty]
 
 
+def _takes(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return True
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
 def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a user's function, and explain the failures that tracers cause."""
     try:
@@ -30,6 +42,9 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
     except MeasureError:
         raise
     except (KeyError, IndexError, TypeError, ValueError) as error:
+        if isinstance(error, TypeError) and not _takes(function, args, kwargs):
+            given = ", ".join(kwargs) or "one argument, the point"
+            raise TypeError(f"The function must take {given}, as in lambda x: x**2. {error}") from None
         cause = error.__cause__ or error.__context__
         if isinstance(cause, UntraceableError):
             raise cause from None
@@ -75,6 +90,10 @@ def with_symbols(value: Any, name: str) -> Value:
         return lift(value)
 
 
+def _not_numbers(value: Any, name: str) -> TypeError:
+    return TypeError(f"{name} must be a number or an array of numbers, not {value!r:.80}.")
+
+
 def as_value(value: Any, name: str, copy: bool = True) -> Value:
     """An argument as a float, a read-only float array (our own if `copy`), or an expression."""
     if type(value) is float:
@@ -83,13 +102,18 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
         if has_symbols(value):
             raise SymbolsFound
         return value
-    if type(value) is int:
+    if type(value) is int and value.bit_length() < 1000:
         return float(value)
     if type(value) is np.ndarray and value.dtype == float and value.ndim:
         array = (value.copy("K") if copy else value).view()
         array.setflags(write=False)
         return array
-    array = np.asarray(value.filled(np.nan) if np.ma.is_masked(value) else value)
+    try:
+        array = np.asarray(value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value)
+    except UntraceableError:
+        raise
+    except ValueError:
+        raise _not_numbers(value, name) from None
     if array.dtype == object:
         refuse_symbols(array)
         if any(isinstance(entry, Expr) for entry in array.flat):
@@ -102,6 +126,8 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
             raise TypeError
         array = np.array(array, dtype=float, copy=copy or None).view()
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be a number or an array of numbers, not {value!r:.80}.") from None
+        raise _not_numbers(value, name) from None
+    except OverflowError:
+        raise UnsupportedError(f"{name} is past the largest float, 1.8e308. Change its units.") from None
     array.flags.writeable = False
     return array if array.ndim else float(array)

@@ -68,7 +68,8 @@ class Domain:
 
     def read(self, value: Any, name: str, owner: str) -> Value:
         """The argument as a number, array or expression, checked."""
-        is_number = type(value) is int or type(value) is float and not self.integer
+        is_number = type(value) is int and -1e308 < value < 1e308
+        is_number = is_number or type(value) is float and not self.integer
         if is_number and self.lo < value < self.hi and not (self.rank or self.also):
             return float(value)
         value = as_value(value, f"{owner}'s {name}")

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import operator
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from measurekit.analysis.branches import where_true
-from measurekit.errors import UndefinedError, UnsupportedError
+from measurekit.errors import MeasureError, UndefinedError, UnsupportedError
 from measurekit.expr import Expr, Value, Variable, as_value, call_traced, is_traced, lower
 from measurekit.expr import primitives as p
 from measurekit.expr.symbols import SymbolsFound
@@ -23,6 +24,8 @@ from measurekit.sets.windowed import Windowed
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+MOST_NUMBERS = 10**12
 
 _SET_OPERATIONS: dict[Any, Callable[..., Set]] = {
     p.AND: operator.and_,
@@ -80,6 +83,16 @@ def answer(value: Value, shape: Shape = ()) -> Any:
     return value.copy() if value.ndim else value.item()
 
 
+def computed(value: Value, missing: Value = False) -> Value:
+    """Refuse a NaN that did not come from the caller: a formula has left the range of floats."""
+    if not is_traced(value, missing) and np.any(np.isnan(value) & np.logical_not(missing)):
+        raise UnsupportedError(
+            "The answer cannot be computed within the range of floats, since a parameter is too extreme. "
+            "Change the units, or use the limiting law."
+        )
+    return value
+
+
 def defined(value: Value, what: str, shape: Shape = ()) -> Any:
     """`answer`, where NaN stands for a quantity that does not exist."""
     if not is_traced(value) and np.isnan(value).any():
@@ -107,13 +120,36 @@ def read_level(level: Any, name: str) -> Value:
     return level
 
 
-def read_size(size: Any) -> Shape:
+def read_size(size: Any, name: str = "size") -> Shape:
     try:
         shape = () if size is None else tuple(map(operator.index, size if np.ndim(size) else [size]))
-    except TypeError:
-        raise TypeError(f"size must be a whole number or a tuple of them, not {size!r}.") from None
-    require(min(shape, default=0) >= 0, shape, "size cannot be negative, but is {}.")
+    except (TypeError, ValueError) as error:
+        if isinstance(error, MeasureError):
+            raise
+        raise TypeError(f"{name} must be a whole number or a tuple of them, not {size!r:.80}.") from None
+    require(min(shape, default=0) >= 0, shape, f"{name} cannot be negative, but is {{}}.")
+    if math.prod(max(length, 1) for length in shape) > MOST_NUMBERS:
+        raise UnsupportedError(f"{name} is limited to {MOST_NUMBERS:.0e} entries. Work in smaller parts.")
     return shape
+
+
+def read_rng(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"rng must be a whole number, 0 or more, or a NumPy Generator; not {rng!r:.80}."
+        ) from None
+
+
+def picked_shape(shape: Shape, key: Any) -> Shape:
+    """The shape that an index leaves."""
+    try:
+        return np.broadcast_to(0, shape)[key].shape
+    except MeasureError:
+        raise
+    except (IndexError, TypeError, ValueError, OverflowError) as error:
+        raise IndexError(f"The index {key!r:.80} does not fit the shape {shape}: {error}") from None
 
 
 def read_set(region: Any) -> Set:

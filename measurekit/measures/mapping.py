@@ -130,7 +130,7 @@ def _by_value(measure: Measure, function: UserFunction, text: str, constant: str
         assert isinstance(atoms, Atoms)
         if is_traced(atoms.points) or np.ndim(atoms.points) > 1:
             raise UntraceableError("This function cannot be traced, so it needs atoms at fixed places.")
-        results = [function.function(by_value(point)) for point in atoms.points]
+        results = [call_traced(function.function, by_value(point)) for point in atoms.points]
         if any(isinstance(result, Mapping) for result in results):
             return measure._mapped_through_charts(function, text)
         points = read_points(results)

@@ -14,7 +14,7 @@ from measurekit.charts.vectors import Product
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.expr.structure import places
-from measurekit.measures.arguments import broadcast, quiet, read_size
+from measurekit.measures.arguments import broadcast, picked_shape, quiet, read_size
 from measurekit.measures.chart_maps import ChartMaps
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.origins import Origin, noted
@@ -131,7 +131,7 @@ class Measure(ChartMaps):
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> Measure:
-        with np.errstate(divide="ignore"):
+        with np.errstate(all="ignore"):
             return self * np.divide(1.0, as_value(divisor, "A measure's divisor"))
 
     def __sub__(self, other: Any) -> NoReturn:
@@ -267,7 +267,7 @@ class Measure(ChartMaps):
     @quiet
     def iid(self, n: int) -> Measure:
         """The law of a vector of `n` independent copies."""
-        (count,) = read_size([n])
+        (count,) = read_size([n], "n")
         require(count > 0, count, "n must be at least 1, but is {}.")
         pieces = [Product.repeated(self._numeric("iid"), count)] if self.pieces else []
         return Measure(pieces, f"{self._operand}.iid({count})", self.batch_shape, (count, *self.event_shape))
@@ -293,7 +293,7 @@ class Measure(ChartMaps):
         shape = self.batch_shape or self.event_shape
         if not shape or isinstance(key, str):
             raise TypeError("Only a batch, the law of a vector or a Joint can be indexed.")
-        picked, text = np.broadcast_to(0, shape)[key].shape, f"{self._operand}[{_key_text(key)}]"
+        picked, text = picked_shape(shape, key), f"{self._operand}[{_key_text(key)}]"
         if self.batch_shape:
             return Measure([each.member(shape, key) for each in self.pieces], text, picked, self.event_shape)
         entries = Measure(entries_at(self._known("A marginal"), key), text, (), picked)

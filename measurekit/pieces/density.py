@@ -31,7 +31,7 @@ def lowest(parts: list[Local]) -> Local:
 
 def holds_right(pieces: Pieces, x: Value) -> Value:
     """Whether a density continues to the right of `x`."""
-    sides = [piece.sides(x)[1] for piece in pieces if isinstance(piece, Stretch)]
+    sides = (piece.sides(x)[1] for piece in pieces if isinstance(piece, Stretch))
     return functools.reduce(np.logical_or, sides, np.False_)
 
 

@@ -69,7 +69,7 @@ class Direct(NamedTuple):
 
     def at_number(self, query: str, x: float) -> float | None:
         found = self._route(query)
-        if found is None or not found[1] < x < found[2] or self.discrete and x % 1:
+        if found is None or abs(x) > 1e308 or not found[1] < x < found[2] or self.discrete and x % 1:
             return None
         value = float(found[0](self.law, np.float64(x), self.parameters))
         return value if math.isfinite(value) else None

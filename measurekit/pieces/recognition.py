@@ -7,6 +7,7 @@ import numpy as np
 
 from measurekit.analysis.kernel import Kernel, kernel_of
 from measurekit.analysis.monomials import tidy
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Expr, Value, Variable, rewrite, shape_of
 from measurekit.expr import primitives as p
 from measurekit.pieces.weight import Weight
@@ -52,6 +53,10 @@ def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "
     for recogniser in RECOGNISERS:
         if found := recogniser(kernel):
             law, log_integral = found[0], rewrite(found[1], _with_gathered_shapes)
+            if not law.pieces[0].dimension:
+                raise UnsupportedError(
+                    "The spread of this law is past the range of floats. Change the units of the data."
+                )
             piece = law.pieces[0].within(lo, hi).weighted(Weight(1.0, np.add(log_integral, kernel.constant)))
             if not any(piece.cut):
                 return piece

@@ -38,7 +38,7 @@ def plot(
     marginals and pair contours, on a square array of axes. `labels` has a text for each measure, or for
     each member of a batch. `xlim` replaces the range that would be chosen for a measure on numbers.
     """
-    if kind not in ("density", "cdf"):
+    if not isinstance(kind, str) or kind not in ("density", "cdf"):
         raise InvalidParameterError(f'kind must be "density" or "cdf", but is {kind!r:.40}.')
     series = _read_series(measures, labels)
     first = series[0].measure

@@ -11,9 +11,19 @@ from measurekit.expr import Expr, Value, as_value
 from measurekit.expr.symbols import SymbolsFound
 
 
+def _require_hashable(labels: Iterable[Any]) -> None:
+    try:
+        hash(tuple(labels))
+    except TypeError as error:
+        raise TypeError(
+            f"A point must be a number, a vector or a hashable label, such as text or a tuple ({error})."
+        ) from None
+
+
 def label_array(labels: Iterable[Any]) -> np.ndarray:
     """A vector of objects. `np.array` would open tuples, and turn numbers beside text into text."""
     plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    _require_hashable(plain)
     return np.fromiter(plain, object, len(plain))
 
 
@@ -53,7 +63,9 @@ def as_labels(x: Any, known: Iterable[Any]) -> np.ndarray:
         return label_array([x]).reshape(())
     if isinstance(x, list | tuple):
         return label_array(x)
-    return np.asarray(x, dtype=object)
+    labels = np.asarray(x, dtype=object)
+    _require_hashable(labels.flat)
+    return labels
 
 
 def label_places(x: Any, labels: np.ndarray) -> np.ndarray:

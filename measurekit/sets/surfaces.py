@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from measurekit.expr import Value, Variable, is_traced, shape_of
 from measurekit.numerics.special.elementwise import short_list
 from measurekit.sets.algebra import Set
 from measurekit.sets.factors import below_diagonal, cholesky, diagonal, transposed
+from measurekit.sets.point_lists import is_labels
 
 # Shares typed to nine digits, or summed in another order, still count as on a surface.
 SURFACE_TOLERANCE = 1e-9
@@ -52,7 +52,7 @@ class Surface(Set):
         raise NotImplementedError
 
     def holds(self, x: Value, error: Value = 0.0) -> Value:
-        if shape_of(x)[-len(self.event_shape) :] != self.event_shape:
+        if shape_of(x)[-len(self.event_shape) :] != self.event_shape or is_labels(x):
             return np.False_
         return self.holds_shaped(x)
 
@@ -65,7 +65,9 @@ class Sized(Surface):
     """A surface that one size determines."""
 
     def __init__(self, k: int) -> None:
-        if operator.index(k) < 1:
+        if not isinstance(k, int | np.integer):
+            raise TypeError(f"{type(self).__name__}'s size k must be a whole number, not {k!r:.80}.")
+        if k < 1:
             raise InvalidParameterError(f"{type(self).__name__} needs a size of at least 1, not {k}.")
         self.k = int(k)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Value
 from measurekit.measures.measure import Measure
 from measurekit.numerics.special.elementwise import any_true, short_list
@@ -67,6 +68,8 @@ def apportioned(n: Value, weights: np.ndarray) -> np.ndarray:
 
 def draw_counts(rng: np.random.Generator, size: tuple[int, ...], n: Value, p: np.ndarray) -> np.ndarray:
     """Multinomial draws. Chances are ratios to the sum of the later ones, which keeps tiny ones."""
+    if np.any(n >= 2.0**63):
+        raise UnsupportedError("Draws of count vectors are limited to 9e18 trials. Use a normal law.")
     later = np.cumsum(p[..., ::-1], axis=-1)[..., ::-1]
     chances = np.where(later > 0, p / later, 0.0)
     counts, left = np.empty((*size, p.shape[-1]), np.int64), np.asarray(n, dtype=np.int64)
