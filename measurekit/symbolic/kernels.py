@@ -59,6 +59,12 @@ def shape_of(density: Any, v: Any, facts: Facts) -> Shape | None:
         else:
             centre = tidy(-terms[1] / (2 * terms[0]), facts)
             least = tidy(sp.expand(base.xreplace({v: centre})), facts)
+            if facts.is_positive(-terms[0]) and facts.is_positive(least) and not power.is_Integer:
+                # The base of a fractional power is positive, so the variable lies between its roots.
+                reach = sp.sqrt(tidy(-least / terms[0], facts))
+                constant *= (-terms[0]) ** power
+                roots += [(power, centre - reach), (power, centre + reach)]
+                continue
             if not (facts.sign(terms[0]) == 1 and facts.sign(least) != -1):
                 return None
             constant *= least**power

@@ -41,6 +41,8 @@ def _gamma_sf(shape: Any, x: Any) -> Any:
 
 
 def _beta_cdf(a: Any, b: Any, x: Any, rest: Any) -> Any:
+    if a == b and x == sp.S.Half:
+        return sp.S.Half
     if a.is_Integer and b.is_Integer and a + b <= 12:
         return sum(sp.binomial(a + b - 1, j) * x**j * rest ** (a + b - 1 - j) for j in range(a, a + b))
     return x**a if b == 1 else 1 - rest**b if a == 1 else sp.betainc_regularized(a, b, 0, x)

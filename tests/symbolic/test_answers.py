@@ -50,6 +50,11 @@ def test_a_turning_point_is_no_root():
     agrees(density, {a: 1, v: 2.5}, np.exp(-2) / (1 - 1 / 4) + np.exp(-1 / 2) / (4 - 1))
 
 
+def test_a_sum_of_two_squares():
+    squares = mk.Joint(u=mk.Normal(0, s), w=mk.Normal(0, s)).map(lambda u, w: u**2 + w**2)
+    same(squares.pdf(x), sp.exp(-x / (2 * s**2)) / (2 * s**2))
+
+
 def test_periodic_maps():
     agrees(mk.Uniform(0, 2 * sp.pi).map(np.sin).pdf(v), {v: 0.6}, 1 / (0.8 * np.pi))
     same(mk.Uniform(-sp.pi / 2, sp.pi / 2).map(np.tan).pdf(v), 1 / (sp.pi * (1 + v**2)))
