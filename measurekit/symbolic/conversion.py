@@ -13,6 +13,7 @@ from measurekit.errors import InvalidParameterError, UnsupportedError
 from measurekit.expr import Value, Variable, is_traced
 from measurekit.expr.symbols import SymbolsFound
 from measurekit.families.family import Family
+from measurekit.families.multivariate.on_surface import SEMIDEFINITE
 from measurekit.measures.measure import Measure
 from measurekit.measures.sums import Sum
 from measurekit.pieces.atoms import Atoms
@@ -23,7 +24,7 @@ from measurekit.pieces.requirements import collecting
 from measurekit.pieces.weight import Weight
 from measurekit.sets import WHOLE_NUMBERS
 from measurekit.sets.point_lists import is_labels
-from measurekit.symbolic.facts import Facts
+from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.form import Form, normalized
 from measurekit.symbolic.laws import Law, Slots, entries, frozen
 from measurekit.symbolic.parts import POINT, Part, between, variable
@@ -98,9 +99,18 @@ def no_batches() -> UnsupportedError:
     )
 
 
+def _is_singular(matrix: Any) -> bool:
+    is_square = np.ndim(matrix) == 2 and len(matrix) == len(matrix.T)
+    return is_square and is_zero(sp.Matrix(matrix).det(method="berkowitz"))
+
+
 def form_of_arguments(family: Any, given: dict[str, Any]) -> Form:
     """A family whose arguments are assumed to lie in their domains, unless they are known not to."""
     values = {name: to_sympy(value) for name, value in given.items()}
+    if any(family._domains[name] is SEMIDEFINITE and _is_singular(x) for name, x in values.items()):
+        raise UnsupportedError(
+            "With symbols, a covariance must be positive-definite. Map a law of fewer variables instead."
+        )
     slots, facts = Slots(), Facts()
     with collecting() as pending:
         read = {

@@ -21,8 +21,8 @@ from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.kernels import is_whole, match, shape_of
 from measurekit.symbolic.laws import Law, entries, frozen
-from measurekit.symbolic.parts import POINT, Part, between, variable
-from measurekit.symbolic.solving import bound
+from measurekit.symbolic.parts import POINT, Part, between, smooth, variable
+from measurekit.symbolic.ranges import ranges
 from measurekit.symbolic.tidying import log_of, powers_of, tidy
 from measurekit.symbolic.windows import degree_of
 
@@ -73,8 +73,14 @@ def _of_counts(form: Form) -> Law | None:
         )
     k = variable("k", 0, integer=True)
     mass, top = density(form, {POINT: k}), sp.oo
-    if isinstance(mass, sp.Piecewise) and len(mass.args) == 2 and (end := bound(mass.args[0].cond, k)):
-        mass, top = mass.args[0].expr, end[1]
+    if isinstance(mass, sp.Piecewise) and len(mass.args) == 2:
+        mass, test = mass.args[0]
+        ways = smooth(Part(variables=(k,), conditions=(test,)), form.facts)
+        if len(cases := [each for way in ways for each in ranges(way, k, form.facts)]) != 1:
+            return None
+        if cases[0].lo != 0 or cases[0].unsolved or cases[0].part.conditions:
+            return None
+        top = cases[0].hi
     if mass.has(*_OPAQUE):
         return None
     facts, mass = form.facts | between(k, 0, top), sp.factor_terms(sp.expand(mass)) if mass.is_Add else mass

@@ -105,7 +105,9 @@ def test_a_short_prior_is_passed_by_value():
 
 
 def test_counts_are_named():
+    split = mk.Joint(u=mk.Poisson(a), w=mk.Poisson(b), both=lambda u, w: u + w)
     for law, expected in (
+        (split.given(both=n)["u"], mk.Binomial(n, a / (a + b))),
         (mk.convolve(mk.Poisson(a), mk.Poisson(b)), mk.Poisson(a + b)),
         (mk.Exponential(rate=a).map(np.floor), mk.Geometric(1 - sp.exp(-a))),
         (mk.predictive(mk.Gamma(a, rate=b), lambda r: mk.Poisson(r)), mk.NegativeBinomial(a, b / (b + 1))),
@@ -167,6 +169,11 @@ def test_censored_rows():
         mk.Gamma(a, rate=b), lambda r: mk.Exponential(rate=r), mk.Between([y, c], [y, np.inf])
     )
     assert post.closed_form == mk.Gamma(a + 1, rate=b + c + y)
+
+
+def test_a_singular_covariance_is_past_a_limit():
+    with pytest.raises(mk.UnsupportedError, match="definite"):
+        mk.MultivariateNormal([mu, 0], [[a, a], [a, a]])
 
 
 def test_text_is_no_datum():
