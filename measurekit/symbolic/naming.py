@@ -108,7 +108,7 @@ def _counts_with(ratio: Any, k: Any, top: Any) -> Iterator[tuple[Any, dict[str, 
         slope, start = ratio.diff(k), ratio.subs(k, 0)
         if top is not sp.oo:
             if is_zero(sp.expand(start + slope * top)):
-                p = slope / (slope - 1)
+                p = sp.cancel(slope / (slope - 1))
                 yield (Bernoulli, {"p": p}) if top == 1 else (Binomial, {"n": top, "p": p})
         elif slope == 0:
             yield Poisson, {"rate": start}
