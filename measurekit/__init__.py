@@ -32,6 +32,8 @@ if _typing.TYPE_CHECKING:
     from measurekit.families.family import Family as Family
     from measurekit.families.multivariate import *  # noqa: F403
     from measurekit.families.tweedie import Tweedie as Tweedie
+    from measurekit.interop.from_scipy import from_scipy as from_scipy
+    from measurekit.interop.to_scipy import to_scipy as to_scipy
     from measurekit.joint.joint import Joint as Joint
     from measurekit.measures.bases import Counting as Counting
     from measurekit.measures.bases import Dirac as Dirac
@@ -75,6 +77,8 @@ else:
             "derivation.steps": ["Derivation"],
             "families.family": ["Family"],
             "families.tweedie": ["Tweedie"],
+            "interop.from_scipy": ["from_scipy"],
+            "interop.to_scipy": ["to_scipy"],
             "joint.joint": ["Joint"],
             "measures.bases": ["Counting", "Dirac", "Discrete", "Lebesgue"],
             "measures.labelling": ["MonteCarloWarning"],

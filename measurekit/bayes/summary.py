@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._extras import optional
 from measurekit.errors import UndefinedError
 from measurekit.joint.joint import Joint
 from measurekit.measures.markup import table
@@ -53,10 +54,7 @@ class Summary:
 
     def to_pandas(self) -> Any:
         """A data frame, with NaN for what does not exist."""
-        try:
-            import pandas  # type: ignore[import-untyped]
-        except ImportError:
-            raise ImportError("to_pandas needs pandas. Run: pip install pandas") from None
+        pandas = optional("pandas", "pandas")
         return pandas.DataFrame.from_dict(self.rows, orient="index", columns=list(COLUMNS), dtype=float)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._extras import optional
 from measurekit.plotting.view import View, width
 
 PLAIN = {"parse_math": False, "usetex": False}
@@ -18,11 +19,7 @@ _LONGEST_LABEL = 40
 
 
 def pyplot() -> Any:
-    try:
-        import matplotlib.pyplot
-    except ImportError:
-        raise ImportError('plot needs Matplotlib. In the clone, run: pip install ".[plot]"') from None
-    return matplotlib.pyplot
+    return optional("matplotlib.pyplot", "plot")
 
 
 def darker(colour: str) -> tuple[float, ...]:

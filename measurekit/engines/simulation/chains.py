@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from measurekit._extras import optional
 from measurekit.engines.simulation.draws import Draws, Effort
 from measurekit.engines.simulation.peaks import Peak
 from measurekit.engines.simulation.progress import Progress
@@ -62,14 +63,11 @@ class Chains:
     def _run(self, rng: np.random.Generator, length: int, chains: int = _CHAINS) -> Floats:
         """Points by chain and draw."""
         try:
-            import nutpie
-            from nutpie.compiled_pyfunc import from_pyfunc
-        except ImportError:
-            raise NotConvergedError(
-                f'{self._failure} Or let NUTS try: run `pip install ".[nutpie]"` in a clone of measurekit.'
-            ) from None
+            nutpie = optional("nutpie", "nutpie")
+        except ImportError as error:
+            raise NotConvergedError(f"{self._failure} Or let NUTS try. {error}") from None
         size = len(self._centre)
-        model = from_pyfunc(
+        model = optional("nutpie.compiled_pyfunc", "nutpie").from_pyfunc(
             size,
             lambda: self._log_and_slope,
             lambda *seeds: lambda z: {"z": np.array(z)},

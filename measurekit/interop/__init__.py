@@ -1,0 +1,1 @@
+"""Conversion to and from SciPy's distributions."""
