@@ -25,7 +25,7 @@ def _kronrod(count: int) -> tuple[np.ndarray, np.ndarray]:
     basis = legendre.legvander(fine, count + 1)
     products = (basis[:, :-1].T * fine_weights * basis[:, count]) @ basis
     stieltjes = np.append(np.linalg.lstsq(products[:, :-1], -products[:, -1])[0], 1.0)
-    nodes = np.sort(np.append(gauss, legendre.legroots(stieltjes)))
+    nodes = np.sort(np.append(gauss, legendre.legroots(stieltjes).real))
     weights = np.linalg.solve(legendre.legvander(nodes, 2 * count).T, 2 * np.eye(2 * count + 1)[0])
     excess = weights.copy()
     excess[1::2] -= gauss_weights

@@ -14,7 +14,7 @@ from measurekit.numerics.quadrature.panels import EPSILON, Flags, Floats, Indice
 # Lobatto nodes leave no gap at a panel's edge for a jump to hide in. They stop a hair short of it,
 # so that a jump on the edge itself does no harm.
 _ORDER = 17
-_NODES = np.r_[-1 + 1e-9, legendre.Legendre.basis(_ORDER - 1).deriv().roots(), 1 - 1e-9]
+_NODES = np.r_[-1 + 1e-9, legendre.Legendre.basis(_ORDER - 1).deriv().roots().real, 1 - 1e-9]
 _TO_COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, _ORDER - 1)).T
 _WEIGHTS = 2 * _TO_COEFFICIENTS[:, 0]
 _RUNGS = np.array([1.4, 2.8, 4.5, 7, 11, 17, 26, 40, 80, 160, 320, 700])
