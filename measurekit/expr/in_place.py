@@ -9,16 +9,9 @@ import numpy as np
 
 from measurekit.expr import primitives as p
 from measurekit.expr.node import Expr, Value, Variable, lift, topological
-from measurekit.expr.program import Program
+from measurekit.expr.program import Program, call_of
 
 _ARITHMETIC = (p.ADD, p.SUBTRACT, p.MULTIPLY, p.DIVIDE, p.NEGATIVE, p.ABS, p.MAXIMUM, p.MINIMUM)
-_QUICK_POWERS = {2.0: np.square, 0.5: np.sqrt, -1.0: np.reciprocal}
-
-
-def _call(node: Expr) -> tuple[Any, tuple[Expr, ...]]:
-    if node.op is p.POWER and not node.args[1].variables and float(node.args[1].attr) in _QUICK_POWERS:
-        return _QUICK_POWERS[float(node.args[1].attr)], node.args[:1]
-    return node.op.function, node.args
 
 
 def _steps_of(value: Expr, variable: Variable) -> list[Expr]:
@@ -40,14 +33,16 @@ class InPlace:
         self._numbers = Program(numbers, parameters)
         self._steps = []
         for node in nodes:
-            function, args = _call(node)
+            function, args = call_of(node)
             free += {register[arg] for arg in args if register[arg] > 0 and last_use[arg] is node}
             if not free:
                 free, self._count = [self._count], self._count + 1
             free.sort(reverse=True)
             register[node] = 1 if node is value else free.pop()
             self._steps.append((function, [register[arg] for arg in args], register[node]))
-        self.costly_steps = [n.op for n in nodes if n.op not in _ARITHMETIC and _call(n)[0] is n.op.function]
+        self.costly_steps = [
+            n.op for n in nodes if n.op not in _ARITHMETIC and call_of(n)[0] is n.op.function
+        ]
         self.takes_log = any(node.op is p.LOG and node.args[0] is variable for node in nodes)
         """Whether an input of 0 or less raises a floating-point flag."""
 

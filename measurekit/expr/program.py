@@ -7,11 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.expr import primitives as p
 from measurekit.expr import structure
 from measurekit.expr.node import CONSTANT, Expr, Value, Variable, lift, topological
 
 _BLOCK_ENTRIES = 1 << 15  # temporaries of this size stay in the cache
 _SHORTEST_BLOCK = 16  # below this NumPy's inner loop is faster along the rows, one point at a time
+# Ranges count on these being correctly rounded, which `np.power` is not in early NumPy 2.
+_QUICK_POWERS = {2.0: np.square, 0.5: np.sqrt, -1.0: np.reciprocal}
+
+
+def call_of(node: Expr) -> tuple[Any, tuple[Expr, ...]]:
+    """The function that computes a node, and its arguments."""
+    is_fixed_power = node.op is p.POWER and node.args[1].op is CONSTANT and not node.args[1].shape
+    if is_fixed_power and (quick := _QUICK_POWERS.get(float(node.args[1].attr))):
+        return quick, node.args[:1]
+    return node.op.function, node.args
 
 
 class Program:
@@ -32,12 +43,12 @@ class Program:
             if each.op is CONSTANT:
                 self._start[slot[each]] = each.attr[..., None] if each.shape else each.attr
             elif each.args:
-                function = each.op.function
+                function, args = call_of(each)
                 if not each.op.elementwise:
                     function = structure.reshaped if structure.is_reshape(each) else function
                     function = functools.partial(function, each)
                 spent = {slot[arg] for arg in each.args if last_use[arg] is each}
-                self._steps.append((slot[each], function, [slot[arg] for arg in each.args], spent))
+                self._steps.append((slot[each], function, [slot[arg] for arg in args], spent))
         self._input_slots = [slot[each] for each in self.inputs]
         self._output_slots = [slot[each] for each in self.outputs]
         block = _BLOCK_ENTRIES // max([each.size for each in nodes if each.args and each.shape] + [1])

@@ -59,7 +59,8 @@ def log_gamma_sf(a: Values, x: Values) -> Values:
 
 def _tail(a: Values, x: Values, upper: bool) -> Values:
     a, x = as_floats(a, x)
-    x, central = np.maximum(x, 0.0), gammaincc if upper else gammainc
+    # A NaN shape passes into x, since SciPy 1.15 overlooks it at 0.
+    x, central = np.maximum(x, np.minimum(a, 0.0)), gammaincc if upper else gammainc
     large = a > MODERATE
     if not any_true(large):
         return central(a, x)
