@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsFloat, TypeVar, overload
 
 import numpy as np
 
@@ -44,6 +44,10 @@ from measurekit.sets.point_lists import as_labels
 
 _MOST_NOTED = 64
 
+# With plain types in their place, mypy would give up on a lambda that matches both forms of `map`.
+_Unnamed = TypeVar("_Unnamed", bound=SupportsFloat | Sequence[Any])
+_Named = TypeVar("_Named", bound=Mapping[str, Any])
+
 
 class Layout(NamedTuple):
     """The shape of each name, and the names that are functions of others."""
@@ -65,6 +69,23 @@ class Joint(Measure):
 
     _has_names = True
     _layout: Layout
+
+    if TYPE_CHECKING:  # these are inherited, and keep the names
+
+        def __add__(self, other: Measure) -> Joint: ...
+        def __radd__(self, other: Any) -> Joint: ...
+        def __mul__(self, factor: Any) -> Joint: ...
+        def __rmul__(self, factor: Any) -> Joint: ...
+        def __truediv__(self, divisor: Any) -> Joint: ...
+        def with_density(self, f: Callable[..., Any]) -> Joint: ...
+        def with_log_density(self, f: Callable[..., Any]) -> Joint: ...
+        def restrict(self, S: Event) -> Joint: ...
+        def normalize(self) -> Joint: ...
+        def decompose(self, other: Measure) -> tuple[Joint, Joint]: ...
+        @property
+        def atoms(self) -> Joint: ...
+        @property
+        def continuous(self) -> Joint: ...
 
     @quiet
     def __init__(self, /, **members: Measure | Callable[..., Any]) -> None:
@@ -174,8 +195,12 @@ class Joint(Measure):
     def _marginals(self) -> dict[str, Measure]:
         return {}
 
+    @overload
+    def __getitem__(self, key: str) -> Measure: ...
+    @overload
+    def __getitem__(self, key: tuple[str, ...] | list[str]) -> Joint: ...
     @quiet
-    def __getitem__(self, key: str | tuple[str, ...] | list[str]) -> Any:
+    def __getitem__(self, key: str | tuple[str, ...] | list[str]) -> Measure:
         """The marginal of one name, or the `Joint` of several."""
         names = list(key) if isinstance(key, tuple | list) else [key]
         if not names:
@@ -196,8 +221,12 @@ class Joint(Measure):
             self._marginals[key] = self._as_image(marginal, values)
         return self._marginals[key]
 
+    @overload
+    def map(self, f: Callable[..., _Unnamed]) -> Measure: ...
+    @overload
+    def map(self, f: Callable[..., _Named]) -> Joint: ...
     @quiet
-    def map(self, f: Callable[..., Any]) -> Any:
+    def map(self, f: Callable[..., Any]) -> Measure:
         """The law of a function of some names. One that returns a dict gives a `Joint`."""
         image = super().map(f)
         if image._has_names or len(self._charted) > _MOST_NOTED:
@@ -214,7 +243,7 @@ class Joint(Measure):
         pieces = [Charted(each.weight, each.chart.with_outputs({POINT: value})) for each, value in pairs]
         return noted(image, "image", [repr(self)], pieces)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
         return iter(self.names)
 
     @quiet
@@ -303,8 +332,8 @@ class Joint(Measure):
             is_shared = sum(not own.isdisjoint(part.variables) for own in owners) > 1
             if is_shared and not are_independent_normals(chart):
                 return None
-        members = {name: self[name].closed_form for name in self.names}
-        return None if any(each is None for each in members.values()) else Joint(**members)
+        members = {name: law for name in self.names if (law := self[name].closed_form) is not None}
+        return Joint(**members) if len(members) == len(self.names) else None
 
     def _same_members(self, other: Joint) -> bool:
         return all(self[name] == other[name] for name in self.names)
