@@ -16,6 +16,7 @@ from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Variable, assembled, elements, is_traced
 from measurekit.expr import primitives as p
 from measurekit.maps.bends import NeedsNumbersError
+from measurekit.measures.arguments import set_or_points
 from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import Requirement
 from measurekit.sets import Integers, Points, PositiveDefinite, Set
@@ -23,10 +24,9 @@ from measurekit.sets import Integers, Points, PositiveDefinite, Set
 _MOST_GUESSES = 300
 
 
-def _cases(name: str, domain: Any, shape: Shape, is_whole: bool, is_bounded: bool) -> list[Chart]:
-    if domain is not None and (not isinstance(domain, Set) or isinstance(domain, Points)):
-        values = domain.points if isinstance(domain, Points) else Points(domain).points
-        return [Chart(outputs={name: value}) for value in values]
+def _cases(name: str, domain: Set | None, shape: Shape, is_whole: bool, is_bounded: bool) -> list[Chart]:
+    if isinstance(domain, Points):
+        return [Chart(outputs={name: value}) for value in domain.points]
     shape = domain.event_shape or shape if domain is not None else shape
     is_whole = (
         is_whole or domain is not None and domain.cells is not None and (domain - Integers) == Points([])
@@ -58,7 +58,8 @@ def free_parameters(
     """
     if not (over is None or isinstance(over, Mapping)):
         raise TypeError(f"over must be a dict of domains, such as {{'rate': Positive}}; not {over!r:.80}.")
-    over, shapes = dict(over or {}), dict(shapes or {})
+    over = {name: set_or_points(each) for name, each in (over or {}).items() if each is not None}
+    shapes = dict(shapes or {})
     if unknown := [name for name in over if name not in signature.names]:
         raise TypeError(
             f"over names {unknown[0]}, but the model's parameters are {', '.join(signature.names)}."

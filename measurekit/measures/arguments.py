@@ -19,6 +19,7 @@ from measurekit.maps.sides import preimage
 from measurekit.maps.steps import Step
 from measurekit.pieces.piece import Shape, common_shape
 from measurekit.pieces.requirements import require
+from measurekit.pieces.user_function import UserFunction
 from measurekit.sets import Cells, Points, Set, Window, set_of
 from measurekit.sets.windowed import Windowed
 
@@ -161,6 +162,20 @@ def read_set(region: Any) -> Set:
         f"Expected a set, such as Interval(0, 1) or Points([0]), or a predicate, such as lambda x: x > 0; "
         f"not {region!r:.80}."
     )
+
+
+def set_or_points(given: Any) -> Set:
+    """A set, from itself, a list of points or a predicate of one real number."""
+    if not callable(given):
+        return given if isinstance(given, Set) else Points(given)
+    predicate = UserFunction(given)
+    x = Variable(predicate.argument)
+    if (found := set_where(predicate(x), x)) is None:
+        raise UnsupportedError(
+            "The predicate could not be solved for a set of numbers. Give a set, such as Interval(0, 1), or "
+            "restrict a measure, as in Counting(Integers).restrict(lambda n: n % 2 == 0)."
+        )
+    return found
 
 
 def set_where(condition: Value, x: Variable) -> Set | None:

@@ -17,8 +17,9 @@ from measurekit.charts.vectors import Block, Product
 from measurekit.errors import UndefinedError
 from measurekit.expr import as_value, is_traced, shape_of, show
 from measurekit.expr.symbols import SymbolsFound
-from measurekit.measures.arguments import quiet, read_set
+from measurekit.measures.arguments import quiet, read_set, set_or_points
 from measurekit.measures.batches import stacked
+from measurekit.measures.core import Event
 from measurekit.measures.measure import Measure
 from measurekit.measures.sums import check_length
 from measurekit.pieces.atoms import Atoms
@@ -57,8 +58,8 @@ class Counting(Measure):
     """Mass 1 on each point of a countable set, or of a list of numbers, vectors or labels."""
 
     @quiet
-    def __init__(self, S: Set | Iterable[Any]) -> None:
-        if (region := S if isinstance(S, Set) else Points(S)).has_symbols:
+    def __init__(self, S: Event | Iterable[Any]) -> None:
+        if (region := set_or_points(S)).has_symbols:
             raise SymbolsFound
         if (
             isinstance(region, Points)
