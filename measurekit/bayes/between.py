@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from measurekit.bayes.atom_in_window import with_atom_apart
+from measurekit.bayes.chunks import is_chunked
 from measurekit.bayes.row_sums import summed
 from measurekit.bayes.table import Table
-from measurekit.errors import InvalidDataError
+from measurekit.errors import InvalidDataError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, show
 from measurekit.expr.symbols import SymbolsFound
 from measurekit.pieces.atoms import Atoms
@@ -27,6 +28,11 @@ class Between:
     def __init__(
         self, lo: Any, hi: Any, closed: Literal["both", "left", "right", "neither"] = "right"
     ) -> None:
+        if is_chunked(lo) or is_chunked(hi):
+            raise UnsupportedError(
+                "Between cannot take Dask columns. Put censoring at fixed points in the model, with "
+                ".censor(), or call .compute() on them if they fit in memory."
+            )
         self.closed, self._flags = closed, Interval(0, 1, closed).windows()[0][2:]
         self._has_symbols = False
         try:
@@ -73,7 +79,7 @@ class Windows(NamedTuple):
     places: np.ndarray
     precision: float
 
-    def _matching(self, piece: Piece) -> Piece:
+    def matching(self, piece: Piece) -> Piece:
         """With its atoms taken to be on any end that they equal within the data's precision."""
         if isinstance(piece, Atoms) and not is_traced(piece.points):
             return replace(piece, errors=piece.errors + ULPS * self.precision * np.abs(piece.points))
@@ -86,7 +92,7 @@ class Windows(NamedTuple):
         return piece
 
     def log_likelihood(self, pieces: list[Piece], batch_shape: Shape) -> Value:
-        pieces, (lo, hi) = list(map(self._matching, pieces)), self.window[:2]
+        pieces, (lo, hi) = list(map(self.matching, pieces)), self.window[:2]
         counts: np.ndarray = np.ones(len(lo))
         if not batch_shape:
             ends, counts = np.unique(np.stack([lo, hi]), axis=1, return_counts=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import zlib
 from collections.abc import Iterator, Mapping, ValuesView
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,6 +20,7 @@ from measurekit.sets.matching import EPSILON, ULPS
 from measurekit.sets.point_lists import as_labels, label_array
 
 _ROWS_SHOWN = 5
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,31 @@ class Data:
     windows: tuple[Windows, ...] = ()
     repeats: np.ndarray | None = None
     """How many times each counts, where the values stand in for rows that were summarised."""
+    first_row: int = 0
+    """Its number among all the rows, where these are one chunk of them."""
 
     @property
     def count(self) -> int:
         """Of observations, exact or not."""
         exact = len(self.values) if self.repeats is None else round(self.repeats.sum())
         return exact + sum(len(each.places) for each in self.windows)
+
+    @property
+    def checksum(self) -> int:
+        """Of the observed values in any order, to float32 so that a change of dtype does not matter."""
+        total = 0
+        for part in (self.values, *[end for each in self.windows for end in each.window[:2]]):
+            if part.dtype == object:
+                total += sum(zlib.crc32(str(label).encode()) for label in part)
+            else:
+                bits = (np.ravel(part).astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
+                bits *= _MIXER
+                total += int(np.sum((bits ^ bits >> 32) * _MIXER >> 32))
+        return total
+
+    @property
+    def _places(self) -> np.ndarray:
+        return np.arange(len(self.values)) if self.places is None else self.places
 
     def only_exact(self, between: Between) -> Data:
         places = np.flatnonzero(between.lo == between.hi)
@@ -53,16 +74,21 @@ class Data:
             precision = np.concatenate(
                 [np.broadcast_to(each.precision, len(each.values)) for each in (self, other)]
             )
-        values, windows = np.concatenate([self.values, other.values]), self.windows + other.windows
+        values = np.concatenate([self.values, other.values])
+        windows = self.windows + tuple(
+            each._replace(places=each.places + self.count) for each in other.windows
+        )
+        places = np.concatenate([self._places, other._places + self.count]) if windows else None
         is_summary = self.repeats is not None or other.repeats is not None
         repeats = np.concatenate([self.one_by_one.counts, other.one_by_one.counts]) if is_summary else None
-        return Data(values, precision, self.is_whole and other.is_whole, self.width, None, windows, repeats)
+        return Data(values, precision, self.is_whole and other.is_whole, self.width, places, windows, repeats)
 
     def listed(self, chosen: np.ndarray) -> str:
         """The first rows among the `chosen` observations."""
         places, rows = np.flatnonzero(chosen), range(len(chosen)) if self.places is None else self.places
         shown = ", ".join(
-            f"row {rows[i] // self.width} ({show(self.values[i])})" for i in places[:_ROWS_SHOWN]
+            f"row {self.first_row + rows[i] // self.width} ({show(self.values[i])})"
+            for i in places[:_ROWS_SHOWN]
         )
         return shown + (f" and {places.size - _ROWS_SHOWN:,} more" if places.size > _ROWS_SHOWN else "")
 
@@ -125,10 +151,10 @@ class Rows:
         return self.data.listed(chosen)
 
 
-def read_array(data: Any, labels: list[Any]) -> np.ndarray:
+def read_array(data: Any, labels: list[Any], first_row: int = 0) -> np.ndarray:
     """The data in their own dtype. `labels` are those that the model knows, if it is about labels."""
-    if np.ma.is_masked(data):
-        row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(data)))[0][0]
+    if isinstance(data, np.ndarray) and np.ma.is_masked(data):
+        row = first_row + np.argwhere(np.atleast_1d(np.ma.getmaskarray(data)))[0][0]
         raise InvalidDataError(
             f"Row {row} of the data is masked. Drop such rows first, as with data.compressed()."
         )
@@ -146,7 +172,9 @@ def read_array(data: Any, labels: list[Any]) -> np.ndarray:
         ) from None
 
 
-def read_data(array: np.ndarray, event_shape: Shape, as_labels: bool) -> tuple[Data, Shape]:
+def read_data(
+    array: np.ndarray, event_shape: Shape, as_labels: bool, first_row: int = 0
+) -> tuple[Data, Shape]:
     """The observations, and the shape in which they were laid out, without its axes of length 1."""
     while (
         array.ndim > len(event_shape) > 0
@@ -163,16 +191,16 @@ def read_data(array: np.ndarray, event_shape: Shape, as_labels: bool) -> tuple[D
     layout = tuple(length for length in layout if length != 1)
     flat, width = array.reshape(-1 if array.size else 0, *event_shape), int(np.prod(layout[1:]))
     if as_labels:
-        data = Data(label_array(flat), 0.0, width=width)
+        data = Data(label_array(flat), 0.0, width=width, first_row=first_row)
         _refuse(
             data, np.fromiter(map(_is_missing, data.values), bool), "missing", "Drop or impute them first."
         )
         return data, layout
     if flat.size and flat.dtype.kind not in "biuf":
         refuse_symbols(flat)
-        flat = _numbers(Data(flat.astype(object), 0.0, width=width), flat.dtype.kind)
+        flat = _numbers(Data(flat.astype(object), 0.0, width=width, first_row=first_row), flat.dtype.kind)
     precision = max(float(np.finfo(flat.dtype).eps), EPSILON) if flat.dtype.kind == "f" else EPSILON
-    data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width)
+    data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width, first_row=first_row)
     if not np.isfinite(np.sum(data.values)):
         _refuse(data, np.isnan(data.values), "missing", "Drop or impute them first.")
         _refuse(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -107,7 +108,12 @@ def domination(model: Model, prior: Measure | None = None) -> Dominated | Undomi
     return verdict(signature, traced)
 
 
-def verdict(signature: Signature, traced: list[tuple[Chart, Traced]]) -> Dominated | Undominated:
+class _Named(Protocol):
+    @property
+    def names(self) -> Sequence[str]: ...
+
+
+def verdict(signature: _Named, traced: list[tuple[Chart, Traced]]) -> Dominated | Undominated:
     cases = [
         (part, Measure(model.on(part), "", model.measure.batch_shape, model.measure.event_shape))
         for chart, model in traced
@@ -179,7 +185,7 @@ def edges_of(pieces: Pieces) -> list[Value]:
     return found
 
 
-def _differs_by_value(cases: list[tuple[Chart, Measure]], name: str, names: list[str]) -> bool:
+def _differs_by_value(cases: list[tuple[Chart, Measure]], name: str, names: Sequence[str]) -> bool:
     """Whether the support differs between two cases that are alike but for the value of `name`."""
     seen: dict[Any, Measure] = {}
     for chart, measure in cases if len(cases) > 1 else []:

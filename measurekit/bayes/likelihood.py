@@ -17,6 +17,7 @@ from measurekit.bayes.assignment import (
     support_conditions,
 )
 from measurekit.bayes.between import Between
+from measurekit.bayes.chunks import Chunks
 from measurekit.bayes.claims import claims_of
 from measurekit.bayes.data import Data, read_array
 from measurekit.bayes.domination import Dominated, Undominated, verdict
@@ -27,6 +28,7 @@ from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.bayes.parameters import domain_of, free_parameters, on_simplices
 from measurekit.bayes.posterior import read_atol
+from measurekit.bayes.reducing import Reduction, Sorted, in_chunks
 from measurekit.bayes.surfaces import Surface, are_proportional
 from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
@@ -53,11 +55,14 @@ class Likelihood:
     def __init__(
         self, signature: Signature, data: Any, over: Mapping[str, Any] | None, atol: float | None
     ) -> None:
+        signature, data = in_chunks(signature, data)
         self._signature, self._over, self._atol = signature, over, atol
         traced = free_parameters(signature, over)
         self._verdict = _dominated(signature, traced)
         labels = [label for _, each in traced for label in each.measure._labels]
-        self._data = data if isinstance(data, Between | NormalSummary) else np.array(read_array(data, labels))
+        self._data = (
+            data if isinstance(data, Between | NormalSummary | Chunks) else np.array(read_array(data, labels))
+        )
         self._shapes = {
             name: () if is_label(x) else shape_of(x)
             for name in signature.names
@@ -87,14 +92,24 @@ class Likelihood:
 
     def _reduced(self, traced: list[tuple[Chart, Traced]]) -> list[_Case]:
         flat = [models.unwrapped(each) for _, each in traced]
-        data = models.read_for(flat, self._data)
         for chart, each in traced:
             if len(variables_of(each.measure._total.value)) <= 1:
                 models.check_mass(domain_of(chart, each), each.measure)
         entries = [
             (domain_of(chart, each), model) for (chart, each), (model, _) in zip(traced, flat, strict=True)
         ]
-        logs = _exact_rows(entries, data, self._atol) if len(data.values) else [0.0] * len(traced)
+        if isinstance(self._data, Chunks):
+            cases = [(*entry, shape) for entry, (_, shape) in zip(entries, flat, strict=True)]
+            reduced = Reduction(self._signature, cases, self._atol, _on_common_base, False).of(self._data)
+            return [
+                _Case(*pair, _where(each.totals.conditions, each.totals.log))
+                for pair, each in zip(traced, reduced.outcomes, strict=True)
+            ]
+        data = models.read_for(flat, self._data)
+        logs: list[Value] = [0.0] * len(traced)
+        if len(data.values):
+            found = [each.groups or [] for each in _on_common_base(entries, data, self._atol)]
+            logs = [_where(support_conditions(groups), log_likelihood(groups)) for groups in found]
         return [
             _Case(
                 *pair,
@@ -184,8 +199,8 @@ class Likelihood:
         ]
 
 
-def _exact_rows(entries: list[tuple[Chart, Traced]], data: Data, atol: float | None) -> list[Value]:
-    """The log-likelihood on each chart. A row that is an atom on any is one on all, even at weight zero."""
+def _on_common_base(entries: list[tuple[Chart, Traced]], data: Data, atol: float | None) -> list[Sorted]:
+    """The rows on each chart. A row that is an atom on any is one on all, even at weight zero."""
     is_batch = any(model.measure.batch_shape for _, model in entries)
     rows = data.one_by_one if is_batch else data.distinct
     slack, dimensions, claims = rows.slack(atol), np.full(len(rows.values), UNCLAIMED), []
@@ -202,14 +217,11 @@ def _exact_rows(entries: list[tuple[Chart, Traced]], data: Data, atol: float | N
         claims.append(claims_of(pieces, rows, slack, chart))
     if np.any(dimensions == UNCLAIMED):
         raise impossible_rows(rows, dimensions == UNCLAIMED)
-    return [
-        np.where(
-            functools.reduce(np.logical_and, support_conditions(groups), True),
-            log_likelihood(groups),
-            -np.inf,
-        )[()]
-        for groups in (groups_of(each, rows, dimensions) for each in claims)
-    ]
+    return [Sorted(groups_of(each, rows, dimensions)) for each in claims]
+
+
+def _where(conditions: list[Value], log: Value) -> Value:
+    return np.where(functools.reduce(np.logical_and, conditions, True), log, -np.inf)[()]
 
 
 def _is_case(chart: Chart, values: dict[str, np.ndarray], shape: Shape) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.bayes.between import Between
+from measurekit.bayes.chunks import is_chunked
 from measurekit.bayes.data import Data, Rows, read_array, read_data
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.charts.chart import Chart
@@ -71,7 +73,15 @@ class Signature:
             self.names = list(names)
         return self
 
+    def with_columns(self, columns: dict[str, Any], first_row: int = 0) -> Signature:
+        """For some of the rows."""
+        other = copy.copy(self)
+        other.fixed = self.fixed | {name: _column(each, first_row) for name, each in columns.items()}
+        return other
+
     def __call__(self, **parameters: Any) -> Measure:
+        if any(map(is_chunked, self.fixed.values())):
+            raise UnsupportedError("These covariates must be in memory. Call .compute() on them.")
         measure = self.model(**dict(zip(self.arguments, parameters.values(), strict=True)), **self.fixed)
         if not isinstance(measure, Measure):
             raise TypeError(
@@ -85,8 +95,10 @@ class Signature:
         return measure
 
 
-def _column(values: Any) -> np.ndarray:
+def _column(values: Any, first_row: int = 0) -> Any:
     """Numbers in 64 bits, so that the model's arithmetic cannot overflow; booleans and text as they are."""
+    if is_chunked(values):
+        return values
     try:
         array = np.array(values)
     except ValueError:
@@ -97,7 +109,9 @@ def _column(values: Any) -> np.ndarray:
         return array
     if array.dtype.kind == "f" and np.isinf(array).any() and not np.isnan(array).any():
         return array.astype(float)
-    return read_data(read_array(values, []), array.shape[1:], False)[0].values.reshape(array.shape)
+    return read_data(read_array(values, [], first_row), array.shape[1:], False, first_row)[0].values.reshape(
+        array.shape
+    )
 
 
 def _require_finite_parameters(measure: Measure, columns: dict[str, np.ndarray]) -> None:
@@ -191,7 +205,7 @@ def unwrapped(traced: Traced) -> tuple[Traced, Shape]:
     return replace(traced, measure=measure), shape
 
 
-def read_for(models: list[tuple[Traced, Shape]], data: Any) -> Data:
+def read_for(models: list[tuple[Traced, Shape]], data: Any, first_row: int = 0) -> Data:
     """The data, checked against the shapes of the model on each chart."""
     if isinstance(data, NormalSummary):
         return data.rows_for([traced.measure for traced, _ in models], [shape for _, shape in models])
@@ -199,8 +213,8 @@ def read_for(models: list[tuple[Traced, Shape]], data: Any) -> Data:
     event_shape = models[0][0].measure.event_shape
     if isinstance(data, Between) and (labels or event_shape):
         raise InvalidDataError("Between needs a model of numbers, not of labels or vectors.")
-    array = data.exact_values() if isinstance(data, Between) else read_array(data, labels)
-    observations, layout = read_data(array, event_shape, bool(labels))
+    array = data.exact_values() if isinstance(data, Between) else read_array(data, labels, first_row)
+    observations, layout = read_data(array, event_shape, bool(labels), first_row)
     for _, shape in models:
         expected = tuple(length for length in shape if length != 1)
         if observations.values.size and expected not in (layout, layout[1:]):

@@ -12,6 +12,7 @@ from measurekit.bayes.models import Model
 from measurekit.bayes.predictive import averaged, averaged_over
 from measurekit.bayes.problem import CASE, Case, Problem
 from measurekit.bayes.summary import Summary
+from measurekit.bayes.to_arviz import inference_data
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
 from measurekit.charts.plateaus import plateau
@@ -26,7 +27,7 @@ from measurekit.errors import (
 from measurekit.expr import as_value
 from measurekit.joint.disintegration import least
 from measurekit.joint.joint import Joint, marginal_pieces
-from measurekit.measures.arguments import in_symbols, quiet
+from measurekit.measures.arguments import in_symbols, quiet, read_size
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
 from measurekit.pieces.requirements import require
@@ -96,6 +97,18 @@ class Posterior(Measure):
         """A table of each marginal's mean, standard deviation, quantiles, mass on atoms and error."""
         return Summary.of(self, self._problem.names[0])
 
+    @quiet
+    def to_arviz(self, draws: int = 1000, chains: int = 4, rng: Seed = 0, log_likelihood: bool = True) -> Any:
+        """ArviZ's `InferenceData`: `draws` draws in each chain, and each row's log-likelihood at them.
+
+        Where rows have no likelihood, as in an undominated model, that group is left out with a warning.
+        """
+        self._law  # noqa: B018
+        shape = read_size([chains, draws])
+        require(min(shape) > 0, shape, "chains and draws must be 1 or more, but are {}.")
+        generator, attrs = np.random.default_rng(rng), {"method": self.method}
+        return inference_data(self._problem, self._charts, shape, generator, log_likelihood, attrs)
+
 
 class JointPosterior(Posterior, Joint):
     """The posterior of several named parameters."""
@@ -114,8 +127,8 @@ def posterior(
     """The prior conditioned on rows of `data` that are independent given the parameters.
 
     `model` maps parameters to the probability measure of one row, and need not be dominated. `prior` is a
-    `Joint` of its arguments or, for one parameter, any measure. `data` is an array, a `Between` or a
-    `NormalSummary`, and `covariates` fills the model's other arguments by name.
+    `Joint` of its arguments or, for one parameter, any measure. `data` is an array (Dask's too), a
+    `Between` or a `NormalSummary`, and `covariates` fills the model's other arguments by name.
 
     `atol` is how far a row may lie from an atom and still be that atom. `ess` and `rng` govern simulation
     alone, and have no effect on a closed form or a quadrature.
@@ -207,7 +220,7 @@ def log_bayes_factor(p: Posterior, q: Posterior) -> float:
         raise TypeError("log_bayes_factor compares two posteriors from the same data.")
     if p._is_symbolic or q._is_symbolic:
         return in_symbols("log_bayes_factor", p, q)
-    if not np.array_equal(p._problem.fingerprint(), q._problem.fingerprint()):
+    if p._problem.fingerprint() != q._problem.fingerprint():
         raise InvalidDataError(
             "The two posteriors come from different data, so their evidences cannot be compared."
         )

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from measurekit.bayes import models
 from measurekit.bayes.account import Account
+from measurekit.bayes.chunks import Chunks, is_chunked, read_chunks
 from measurekit.bayes.data import Data
 from measurekit.bayes.explaining import explain
 from measurekit.bayes.impossible import diagnosis
 from measurekit.bayes.models import Model, Signature, Traced
+from measurekit.bayes.reducing import Outcome, Reduced, Reduction, by_lowest_dimension, in_chunks
 from measurekit.charts.chart import Chart
 from measurekit.charts.settling import settled
 from measurekit.charts.slicing import sliced
@@ -55,6 +55,8 @@ class Case(NamedTuple):
 
     chart: Chart
     models: tuple[tuple[Traced, Shape], ...] = ()
+    outcomes: dict[int, Outcome] = {}
+    """Of the batches that were reduced chunk by chunk, by their places."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +86,35 @@ class Problem:
             )
 
     def with_batch(self, signature: Signature, data: Any) -> Problem:
+        signature, data = in_chunks(signature, data)
         cases = []
-        for chart, earlier in self.cases:
+        for chart, earlier, outcomes in self.cases:
             for part, traced in models.trace(chart, signature):
                 check_requirements(part, traced.requirements)
                 models.check_mass(part, traced.measure)
-                cases.append(Case(part, (*earlier, models.unwrapped(traced))))
-        batch = models.read_for([case.models[-1] for case in cases], data)
+                cases.append(Case(part, (*earlier, models.unwrapped(traced)), outcomes))
         latest = Latest(signature.model, bool(signature.fixed))
-        return replace(self, cases=cases, batches=(*self.batches, batch), latest=latest)
+        return replace(self, latest=latest)._with_rows(cases, data, signature)
+
+    def _with_rows(self, cases: list[Case], data: Any, signature: Signature | None = None) -> Problem:
+        """With one more batch, whose model is the last in each case."""
+        if isinstance(data, Chunks):
+            entries = [(case.chart, *case.models[-1]) for case in cases]
+            reduced = Reduction(signature, entries, self.atol, by_lowest_dimension, True).of(data)
+            cases = [
+                case._replace(outcomes=case.outcomes | {len(self.batches): outcome})
+                for case, outcome in zip(cases, reduced.outcomes, strict=True)
+            ]
+            batch: Data = replace(reduced, outcomes=[])
+        else:
+            batch = models.read_for([case.models[-1] for case in cases], data)
+        return replace(self, cases=cases, batches=(*self.batches, batch))
 
     def with_more_rows(self, data: Any) -> Problem:
         self.require_alike_rows()
+        if is_chunked(data) or isinstance(self.batches[-1], Reduced):
+            cases = [case._replace(models=(*case.models, case.models[-1])) for case in self.cases]
+            return self._with_rows(cases, read_chunks(data, {}) if is_chunked(data) else data)
         latest = [case.models[-1] for case in self.cases]
         return replace(self, batches=(*self.batches[:-1], self.batches[-1] + models.read_for(latest, data)))
 
@@ -112,6 +131,12 @@ class Problem:
             parts = [Explanation(dimension, sliced(part)) for part in solvable(chart)]
             return parts[0] if len(parts) == 1 else Explanation(dimension, expand=lambda: parts)
         batch, traced = self.batches[place], case.models[place][0]
+        if outcome := case.outcomes.get(place):
+            size = dimension + outcome.dimension
+            return Explanation(
+                size,
+                expand=lambda: [self.explained(case, place + 1, part, size) for part in outcome.on(chart)],
+            )
 
         def expand() -> Iterator[Explanation]:
             logs = [
@@ -129,15 +154,9 @@ class Problem:
         for place, case in enumerate(self.cases):
             yield self.explained(case, 0, case.chart.with_outputs(case.chart.outputs | {CASE: place}), 0)
 
-    def fingerprint(self) -> np.ndarray:
-        """All the observed values in one order, to float32 so that a change of dtype does not matter."""
-        parts = [
-            part
-            for batch in self.batches
-            for part in (batch.values, *[end for each in batch.windows for end in each.window[:2]])
-        ]
-        values = np.concatenate([np.ravel(part) for part in parts])
-        return np.sort(values.astype(str if values.dtype == object else np.float32))
+    def fingerprint(self) -> int:
+        """The same for the same observed values, in any order and any batches."""
+        return sum(batch.checksum for batch in self.batches)
 
     def impossible(self) -> ImpossibleDataError:
         for place, batch in enumerate(self.batches):

@@ -29,6 +29,36 @@ class Design(NamedTuple):
         return self.matrix[self.places[rows]]
 
 
+class Squares(NamedTuple):
+    """`multiplier` times the sum of the squares of each row's product with its coefficients."""
+
+    multiplier: Value
+    rows: list[tuple[np.ndarray, list[Value]]]
+
+    @property
+    def total(self) -> Value:
+        sums = [sum(x * each for x, each in zip(*row, strict=True) if x) for row in self.rows]
+        return sum(self.multiplier * each**2 for each in sums)
+
+
+class Forms(NamedTuple):
+    """`multiplier` times the sum over rows of the form of `offset + row` in the inverse of `matrix`."""
+
+    multiplier: Value
+    offset: list[Value]
+    matrix: Value
+    weight: float
+    mean: np.ndarray
+    scatter: np.ndarray
+    """A factor of the scatter about the mean row."""
+
+    @property
+    def total(self) -> Value:
+        at_mean = self.weight * form(assembled(self.offset) + self.mean, self.matrix)
+        about = trace(np.linalg.inv(self.matrix), self.scatter.T @ self.scatter)
+        return self.multiplier * at_mean + self.multiplier * about
+
+
 def _design(vector: Expr) -> Design | None:
     """Of a traced array in flat order, such as `X @ beta` or `theta[group]`."""
     if vector.op is GATHER:
@@ -45,7 +75,7 @@ def _design(vector: Expr) -> Design | None:
     return Design(elements(vector), None, np.arange(vector.size))
 
 
-def summed_in_block(table: Table, monomial: m.Monomial, number: float) -> Value | None:
+def block_of(table: Table, monomial: m.Monomial, number: float) -> Squares | Forms | None:
     """The sum over the rows of one term, if that is a weighted square or quadratic form."""
     shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
     own = [each for each in monomial if not table.is_shared(each[0])]
@@ -57,13 +87,14 @@ def summed_in_block(table: Table, monomial: m.Monomial, number: float) -> Value 
         return None
     node, power = mixed[0]
     if power == 2:
-        terms = _squares(table, node, weights)
-    else:
-        terms = _forms(table, node, weights) if power == 1 else None
-    return None if terms is None else sum(shared * term for term in terms)
+        rows = _squares(table, node, weights)
+        return None if rows is None else Squares(shared, rows)
+    return _forms(table, node, weights, shared) if power == 1 else None
 
 
-def _squares(table: Table, residual: Expr, weights: np.ndarray) -> list[Value] | None:
+def _squares(
+    table: Table, residual: Expr, weights: np.ndarray
+) -> list[tuple[np.ndarray, list[Value]]] | None:
     designs, multipliers = [], []
     for monomial, number in m.multiplied_through(residual).items():
         shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
@@ -83,9 +114,7 @@ def _squares(table: Table, residual: Expr, weights: np.ndarray) -> list[Value] |
     else:
         matrix = _compressed(designs, columns, weights, np.arange(len(weights)))
         rows = [(row, _coefficients(designs)) for row in matrix]
-    if not all(np.isfinite(row).all() for row, _ in rows):
-        return None
-    return [sum(x * each for x, each in zip(*row, strict=True) if x) ** 2 for row in rows]
+    return rows if all(np.isfinite(row).all() for row, _ in rows) else None
 
 
 def _coefficients(designs: list[Design]) -> list[Value]:
@@ -118,8 +147,7 @@ def _by_group(
     return found + [(row, shared) for row in (triangle_of(np.array(pooled)) if pooled and shared else ())]
 
 
-def _forms(table: Table, node: Expr, weights: np.ndarray) -> list[Value] | None:
-    """The form at the mean row, and the trace of the scatter about that."""
+def _forms(table: Table, node: Expr, weights: np.ndarray, multiplier: Value) -> Forms | None:
     parts = form_parts(node)
     if parts is None or not table.is_shared(parts[1]):
         return None
@@ -133,5 +161,4 @@ def _forms(table: Table, node: Expr, weights: np.ndarray) -> list[Value] | None:
         return None
     rows = np.column_stack(table.evaluate(data))
     statistics, count = compressed(rows.__getitem__, weights, len(data)), np.sum(weights)
-    offset = assembled(shared) + statistics[0] / np.sqrt(count)
-    return [count * form(offset, parts[1]), trace(np.linalg.inv(parts[1]), statistics[1:].T @ statistics[1:])]
+    return Forms(multiplier, shared, parts[1], count, statistics[0] / np.sqrt(count), statistics[1:])

@@ -9,7 +9,7 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.analysis.matrices import form_parts
 from measurekit.analysis.steadying import large_shapes, steadied
-from measurekit.bayes.row_squares import summed_in_block
+from measurekit.bayes.row_squares import block_of
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError, UnsupportedError
 from measurekit.expr import (
@@ -35,10 +35,10 @@ def summed(table: Table, log: Value) -> Value:
     """The sum over the rows of a scalar of the columns and the parameters."""
     separated: Separated = {}
     total: Value = 0.0
-    for monomial, number in _terms(table, log).items():
+    for monomial, number in terms_of(table, log).items():
         if (parts := _separated(table, {monomial: number})) is None:
-            block = summed_in_block(table, monomial, number)
-            total = total + (_remainder(table, monomial, number) if block is None else block)
+            block = block_of(table, monomial, number)
+            total = total + (_remainder(table, monomial, number) if block is None else block.total)
         else:
             _gather(separated, parts)
     largest = 0.0
@@ -64,7 +64,7 @@ def summed(table: Table, log: Value) -> Value:
 
 def sufficient(table: Table, log: Value) -> tuple[list[tuple[Value, Value]], bool]:
     """The statistics of a row that `summed` uses, each with its total, and whether they cover every term."""
-    found = [_separated(table, dict([term])) for term in _terms(table, log).items()]
+    found = [_separated(table, dict([term])) for term in terms_of(table, log).items()]
     separated: Separated = {}
     for parts in filter(None, found):
         _gather(separated, parts)
@@ -73,7 +73,11 @@ def sufficient(table: Table, log: Value) -> tuple[list[tuple[Value, Value]], boo
     return list(zip(map(m.product, rows), totals, strict=True)), None not in found
 
 
-def _terms(table: Table, log: Value) -> m.Polynomial:
+def is_separable(table: Table, monomial: m.Monomial) -> bool:
+    return _separated(table, {monomial: 1.0}) is not None
+
+
+def terms_of(table: Table, log: Value) -> m.Polynomial:
     terms = m.polynomial(log, functools.partial(_spelling, table))
     return steadied(terms, table.is_data, lambda node: not table.is_shared(node))
 

@@ -64,6 +64,8 @@ def _group(group: Group, rows: Rows, dimension: int, is_open: bool) -> Step:
 def reduction_steps(problem: Problem, place: int, has_moving_atoms: bool) -> list[Step]:
     batch, case = problem.batches[place], problem.cases[0]
     steps = []
+    if place in case.outcomes:
+        steps.append(Step(["They were reduced chunk by chunk to statistics, which were then merged."]))
     if windows := sum(len(each.places) for each in batch.windows):
         steps.append(Step([f"{counted(windows, 'row')} known to an interval, whose probability enters."]))
     if len(batch.values) and len(problem.cases) == 1:
