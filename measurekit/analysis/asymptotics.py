@@ -43,20 +43,28 @@ def in_scalars(value: Value) -> Expr:
     return lift(elements(root, _LARGEST_OPENED)[0]) if has_arrays else root
 
 
-def germs(root: Expr, variable: Variable, point: float, side: int) -> dict[Expr, Germ]:
-    """Each scalar node under `root` as t → ∞, where the variable is ±t, or `point` + `side` / t."""
+def germs(
+    root: Expr, variable: Variable, point: float, side: int, known: dict[Expr, Germ] | None = None
+) -> dict[Expr, Germ]:
+    """Each scalar node under `root` as t → ∞, where the variable is ±t, or `point` + `side` / t.
+
+    `known` is an earlier result for the same approach.
+    """
     if math.isinf(point):
         start = Series.of(math.copysign(1.0, point), scales.T)
     else:
         start = Series.of(float(side), scales.power(scales.T, -1)) + float(point)
-    return _evaluate(topological([root], lambda each: not each.shape), {variable: start})
+    found: dict[Expr, Germ] = {variable: start, **(known or {})}
+    return _evaluate(topological([root], lambda each: not each.shape), found)
 
 
 def _evaluate(nodes: list[Expr], found: dict[Expr, Germ]) -> dict[Expr, Germ]:
     nesting: dict[Expr, int] = {}
     for each in nodes:
-        germ: Germ = found.get(each)
+        germ: Germ = None
         nesting[each] = max([nesting.get(arg, 0) for arg in each.args], default=0) + _is_dear(each)
+        if each in found:
+            continue
         if each.shape or nesting[each] > _DEEPEST:
             germ = None
         elif each.op is CONSTANT:

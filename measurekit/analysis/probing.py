@@ -1,5 +1,8 @@
 """Look for a point at which a condition fails, where ranges alone do not prove that it holds."""
 
+import functools
+import math
+
 import numpy as np
 from scipy import special
 
@@ -9,27 +12,36 @@ from measurekit.errors import UnsupportedError
 from measurekit.expr import Program, Value, Variable, variables_of
 
 PROBES = 512
+_MOST_KEPT = 32
 
 
 def ordered(variables: frozenset[Variable]) -> list[Variable]:
     return sorted(variables, key=lambda each: each.serial)
 
 
+def _scores(rows: int, count: int) -> np.ndarray:
+    return np.random.default_rng(0).uniform(-1, 1, (rows, count)) * np.geomspace(0.5, 18, count)
+
+
+_kept_scores = functools.lru_cache(maxsize=8)(_scores)
+
+
 def probes(variables: list[Variable], count: int = PROBES) -> dict[Variable, np.ndarray]:
     """Fixed points spread over the variables' open ranges, at scales from 1e-8 to 1e8 but mostly near 1."""
-    rng = np.random.default_rng(0)
-    reach = np.geomspace(0.5, 18, count)
+    total = sum(each.size for each in variables)
+    scores = _scores(total, count) if total > _MOST_KEPT else _kept_scores(_MOST_KEPT, count)
     points = {}
     for each in variables:
-        z = rng.uniform(-1, 1, (*each.shape, count)) * reach
-        if np.isfinite(each.lo) and np.isfinite(each.hi):
+        z, scores = scores[: each.size].reshape(*each.shape, count), scores[each.size :]
+        if math.isfinite(each.lo) and math.isfinite(each.hi):
             margin = 0.49 if each.integer else 0.0
             x = each.lo - margin + (each.hi - each.lo + 2 * margin) * special.expit(z)
-        elif np.isfinite(each.lo) or np.isfinite(each.hi):
-            x = each.lo + np.exp(z) if np.isfinite(each.lo) else each.hi - np.exp(z)
+        elif math.isfinite(each.lo) or math.isfinite(each.hi):
+            x = each.lo + np.exp(z) if math.isfinite(each.lo) else each.hi - np.exp(z)
         else:
             x = np.sinh(z)
-        points[each] = np.moveaxis(np.rint(x) if each.integer else x, -1, 0)
+        x = np.rint(x) if each.integer else x
+        points[each] = np.moveaxis(x, -1, 0) if each.shape else x
     return points
 
 

@@ -9,13 +9,18 @@ from measurekit.expr import Expr, Value, Variable
 from measurekit.expr import primitives as p
 
 
-def converges(log_density: Value, variable: Variable, point: float, side: int) -> bool | None:
+def converges(
+    log_density: Value, variable: Variable, point: float, side: int, known: dict[Expr, Germ] | None = None
+) -> bool | None:
     """Whether exp(log_density) has a finite integral above (`side` 1) or below (-1) `point`, close to it.
 
     At an infinite point the answer holds for the sum too. None means that the expression does not tell.
+    `known` carries germs from one call for this approach to the next.
     """
     root = in_scalars(log_density)
-    found = germs(root, variable, point, side)
+    found = germs(root, variable, point, side, known)
+    if known is not None:
+        known.update(found)
     verdict = _is_integrable(found[root], point)
     if verdict is None and _is_integrable(_ceilings(found)[root], point):
         return True

@@ -75,9 +75,10 @@ def added(first: Pieces, second: Pieces) -> list[Piece]:
 def operand(pieces: Pieces) -> tuple[Piece, ...]:
     """The pieces that have mass, once they are known to be on the line and finite."""
     for piece in pieces:
-        if not isinstance(piece, Atoms | Run | Stretch):
+        if not isinstance(piece, (Stretch, Atoms, Run)):
             raise UnsupportedError("Arithmetic needs measures on numbers. Take a marginal, or use a Joint.")
-        if not is_traced(log := piece.total.log) and np.count_nonzero(log == np.inf):
+        is_infinite = not is_traced(log := piece.total.log) and log == np.inf
+        if is_infinite is not False and np.count_nonzero(is_infinite):
             raise UnsupportedError(
                 "Arithmetic needs measures of finite mass. Restrict or reweight them first."
             )

@@ -75,7 +75,7 @@ class Account:
 
 
 def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: int = 0) -> list[Explanation]:
-    if (dimensions == UNCLAIMED).any():
+    if np.count_nonzero(dimensions == UNCLAIMED):
         return []
     dimension = account.size(dimensions)
 
@@ -84,6 +84,8 @@ def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: i
         charts = settled(account.chart.times(log_likelihood(groups), where=support_conditions(groups)))
         yield from (account.then(chart, dimension) for chart in charts)
         # An atom whose weight can vanish may leave its rows to a density after all.
+        if account.chart.is_point and charts:
+            return
         higher = lowest_dimensions(account.claims, len(dimensions), above=dimensions)
         if (higher == UNCLAIMED).all() or any(map(has_mass, charts)):
             return

@@ -17,11 +17,12 @@ UNCLAIMED = np.iinfo(np.int16).max
 LEFT_OUT = -1
 
 
-def lowest_dimensions(claims: list[Claim], count: int, above: np.ndarray | int = -1) -> np.ndarray:
+def lowest_dimensions(claims: list[Claim], count: int, above: np.ndarray | None = None) -> np.ndarray:
     """For each row, the least dimension greater than `above` at which a piece claims it."""
-    dimensions = np.full(count, UNCLAIMED, dtype=np.int16)
+    dimensions = np.empty(count, np.int16)
+    dimensions.fill(UNCLAIMED)
     for claim in sorted(claims, key=lambda claim: -claim.dimension):
-        dimensions[claim.rows & (claim.dimension > above)] = claim.dimension
+        dimensions[claim.rows if above is None else claim.rows & (claim.dimension > above)] = claim.dimension
     return dimensions
 
 
@@ -38,13 +39,19 @@ def groups_of(
     cells: list[tuple[np.ndarray, list[Claim]]] = [(dimensions != LEFT_OUT, [])]
     for claim in claims:
         held = claim.rows & (dimensions == claim.dimension)
-        split = [((mask & held, [*own, claim]), (mask & ~held, own)) for mask, own in cells]
-        cells = [cell for pair in split for cell in pair if cell[0].any()]
+        if (count := np.count_nonzero(held)) == len(held):
+            cells = [(mask, [*own, claim]) for mask, own in cells]
+        elif count:
+            split = [((mask & held, [*own, claim]), (mask & ~held, own)) for mask, own in cells]
+            cells = [cell for pair in split for cell in pair if np.count_nonzero(cell[0])]
     groups = []
     for mask, own in cells:
         first, count = int(mask.argmax()), np.count_nonzero(mask)
+        if not count:
+            continue
         # Sorted rows mostly come in one run, which needs no copy.
-        chosen = slice(first, first + count) if mask[first : first + count].all() else np.flatnonzero(mask)
+        run = slice(first, first + count)
+        chosen = run if np.count_nonzero(mask[run]) == count else np.flatnonzero(mask)
         table = Table(chosen, rows.counts, omission and _within(omission, mask))
         groups.append(Group(table, [claim.term(table) for claim in own]))
     return groups

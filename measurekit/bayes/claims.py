@@ -61,7 +61,9 @@ def singles(atoms: Atoms) -> list[Atoms]:
 
 def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list[Claim]:
     found: list[Claim] = []
-    y = _on_edges(rows, [each for each in pieces if isinstance(each, Stretch)])
+    stretches = [each for each in pieces if isinstance(each, Stretch)]
+    extent = _Extent.of(rows) if stretches else _Extent()
+    y = _on_edges(rows, [end for each in stretches for end in (each.lo, each.hi) if extent.may_meet(end)])
     for piece in pieces:
         if isinstance(piece, Atoms):
             found += _of_atoms(piece, rows, slack)
@@ -70,7 +72,7 @@ def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list
                 "A model of labels must be made of atoms alone. Code the labels as numbers."
             )
         elif isinstance(piece, Stretch):
-            found.append(_of_stretch(piece, pieces, y, rows, chart))
+            found.append(_of_stretch(piece, pieces, y, rows, extent, chart))
         elif isinstance(piece, Run):
             found.append(_of_run(piece, rows, slack))
         else:
@@ -78,8 +80,9 @@ def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list
     return found
 
 
-def _possible(log: Value) -> Any:
-    return np.True_ if is_traced(log) else log > -np.inf
+def _possible(held: np.ndarray, log: Value) -> np.ndarray:
+    """Those rows that are `held` with a weight that may be positive."""
+    return held if is_traced(log) or isinstance(log, float) and log > -np.inf else held & (log > -np.inf)
 
 
 def _of_atoms(atoms: Atoms, rows: Rows, slack: Any) -> list[Claim]:
@@ -100,10 +103,10 @@ def _of_atoms(atoms: Atoms, rows: Rows, slack: Any) -> list[Claim]:
     else:
         return [_of_atom(each, rows, slack) for each in singles(atoms)]
     if atoms.count == 1:
-        log = logs[..., 0]
+        log = logs[..., 0][()]
     else:
         log = logs[place] if len(shape_of(logs)) == 1 else logs[np.arange(len(place)), place]
-    return [Claim(0, (place >= 0) & _possible(log), lambda table: Term(table.by_row(log), []))]
+    return [Claim(0, _possible(place >= 0, log), lambda table: Term(table.by_row(log), []))]
 
 
 def _of_atom(atom: Atoms, rows: Rows, slack: Any) -> Claim:
@@ -117,7 +120,7 @@ def _of_atom(atom: Atoms, rows: Rows, slack: Any) -> Claim:
             np.ones(len(rows.values), bool),
             lambda table: Term(table.by_row(np.where(hits, log, -np.inf)), []),
         )
-    return Claim(0, hits & _possible(log), lambda table: Term(table.by_row(log), []))
+    return Claim(0, _possible(hits, log), lambda table: Term(table.by_row(log), []))
 
 
 def _limits(table: Table, lo: Value, x: Value, hi: Value) -> list[tuple[Value, Value]]:
@@ -133,35 +136,60 @@ def _is_rounded(end: Any) -> bool:
     return 0 < abs(end) < np.inf if isinstance(end, float) else bool(np.any(np.isfinite(end) & (end != 0)))
 
 
-def _on_edges(rows: Rows, stretches: list[Stretch]) -> np.ndarray:
+class _Extent(NamedTuple):
+    """The least and the greatest value, moved apart by more than their rounding."""
+
+    lo: float = -np.inf
+    hi: float = np.inf
+
+    @staticmethod
+    def of(rows: Rows) -> _Extent:
+        if rows.values.dtype == object or not (len(rows.values) and isinstance(rows.precision, float)):
+            return _Extent()
+        lo, hi, room = float(rows.values.min()), float(rows.values.max()), 4 * ULPS * rows.precision
+        return _Extent(lo - room * abs(lo), hi + room * abs(hi))
+
+    def may_meet(self, end: Value) -> bool:
+        """False for an end that is traced, or that no row can lie on."""
+        return self.lo <= end <= self.hi if isinstance(end, float) else not is_traced(end)
+
+    def lies_within(self, lo: Value, hi: Value) -> bool:
+        return isinstance(lo, float) and isinstance(hi, float) and lo < self.lo and self.hi < hi
+
+
+def _on_edges(rows: Rows, ends: list[Value]) -> np.ndarray:
     """The values, with those that are a fixed edge of the support but for rounding put on it."""
     y = rows.values
-    for end in (end for each in stretches for end in (each.lo, each.hi)):
-        if y.dtype != object and not is_traced(end) and _is_rounded(end):
+    for end in ends:
+        if y.dtype != object and _is_rounded(end):
             reach = 2 * ULPS * np.max(rows.precision) * np.abs(end)
             if np.any((end - reach <= y) & (y <= end + reach) & (y != end)):
                 y = np.where(near(end, y, rows.slack(None)), end, y)
     return y
 
 
-def _of_stretch(stretch: Stretch, pieces: list[Piece], y: np.ndarray, rows: Rows, chart: Chart) -> Claim:
+def _of_stretch(
+    stretch: Stretch, pieces: list[Piece], y: np.ndarray, rows: Rows, extent: _Extent, chart: Chart
+) -> Claim:
     if is_traced(stretch.lo, stretch.hi):
         held = (bounds(stretch.lo)[0] <= y) & (y <= bounds(stretch.hi)[1])
+    elif extent.lies_within(stretch.lo, stretch.hi):
+        held = np.ones(len(y), bool)
     else:
         held = np.logical_or(*stretch.sides(y))
-    held = held & _possible(stretch.weight.log)
-    if not is_traced(stretch.hi) and np.count_nonzero(at_top := held & (y == stretch.hi)):
+    held = _possible(held, stretch.weight.log)
+    if extent.may_meet(stretch.hi) and np.count_nonzero(at_top := held & (y == stretch.hi)):
         fixed = [each for each in pieces if isinstance(each, Stretch) and not is_traced(each.lo, each.hi)]
         held &= ~(at_top & holds_right(fixed, y))
     at_pole = np.zeros(len(y), bool)
     for end in (stretch.lo, stretch.hi):
-        if not is_traced(end) and np.count_nonzero(on_edge := held & (y == end)):
+        if extent.may_meet(end) and np.count_nonzero(on_edge := held & (y == end)):
             logs = _at_probes(stretch, end, chart)
             held &= ~(on_edge & np.all(logs == -np.inf, axis=0) & bool(len(logs)))
             at_pole |= on_edge & np.any(logs == np.inf, axis=0)
 
     def term(table: Table) -> Term:
-        if at_pole[table.chosen].any():
+        if np.count_nonzero(at_pole[table.chosen]):
             raise InvalidDataError(
                 f"The model's density is infinite, for some parameters at least, at {rows.listed(at_pole)}. "
                 "If such values are exact, give the model an atom there; if they are rounded, use Between."
@@ -192,7 +220,7 @@ def _of_run(run: Run, rows: Rows, slack: Any) -> Claim:
             "a short finite prior."
         )
     k, on = run.frame.nearest(rows.values, slack)
-    held = on & (bounds(run.start)[0] <= k) & (k <= bounds(run.stop)[1]) & _possible(run.weight.log)
+    held = _possible(on & (bounds(run.start)[0] <= k) & (k <= bounds(run.stop)[1]), run.weight.log)
     if not run.is_traced:
         held &= run.log_mass(k) > -np.inf
 

@@ -78,6 +78,11 @@ class Chart(Record):
         return functools.reduce(np.add, [factor.log for factor in self.factors], 0.0)
 
     @property
+    def is_point(self) -> bool:
+        """Whether it is its weight and outputs alone, and so leaves nothing to analyse."""
+        return not (self.variables or self.factors or self.constraints or self.edges)
+
+    @property
     def continuous(self) -> list[Variable]:
         return [each for each in self.variables if not each.integer]
 

@@ -79,7 +79,7 @@ def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:
             may_cut = len(chart.continuous) > 2 or not follows_block
             step = take_gated_block(chart, keep) or _take_spread(chart, keep, conditionals)
             # One variable at a time, the formulas would double in size with each gate.
-            if step is None and len(gates_in(chart.log_density)) >= FEWEST_GATES:
+            if step is None and len(gates_in(*[each.log for each in chart.factors])) >= FEWEST_GATES:
                 break
             step = (
                 step
@@ -115,8 +115,8 @@ def _steadied(chart: Chart) -> Chart:
 def _is_deep(chart: Chart) -> bool:
     """A long recurrence is no known kernel, and spelling it out takes quadratic time."""
     depth: dict[Expr, int] = {}
-    for node in walk(chart.log_density):
-        depth[node] = max((depth[arg] for arg in node.args), default=0) + (node.op is p.POWER)
+    for node in walk(*[each.log for each in chart.factors]):
+        depth[node] = max([0, *map(depth.__getitem__, node.args)]) + (node.op is p.POWER)
     return max(depth.values(), default=0) > _DEEPEST_POWERS
 
 
@@ -175,12 +175,14 @@ def limits(constraints: list[Value], variable: Variable) -> tuple[Value, Value] 
 def _split(chart: Chart, variables: tuple[Variable, ...]) -> tuple[Chart, list[Factor], list[Value]]:
     """The chart without the variables, and the factors and constraints that use them."""
     gone = set(variables)
-    factors = [each for each in chart.factors if not gone.isdisjoint(_uses(each))]
+    factors: list[Factor] = []
+    others: list[Factor] = []
+    for each in chart.factors:
+        (others if gone.isdisjoint(_uses(each)) else factors).append(each)
     constraints = [each for each in chart.constraints if not gone.isdisjoint(each.variables)]
-    rest = replace(
-        chart,
+    rest = chart.changed(
         variables=tuple(each for each in chart.variables if each not in gone),
-        factors=tuple(each for each in chart.factors if gone.isdisjoint(_uses(each))),
+        factors=tuple(others),
         constraints=tuple(each for each in chart.constraints if gone.isdisjoint(each.variables)),
         simplices=tuple(group for group in chart.simplices if gone.isdisjoint(group)),
     )

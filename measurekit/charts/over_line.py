@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, cast
@@ -16,7 +15,7 @@ from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.elimination import reduced
 from measurekit.charts.gaussian import Gaussian
-from measurekit.charts.solution import origin_of, solved, values_at
+from measurekit.charts.solution import evaluate, origin_of, solved
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import Region
 from measurekit.errors import NotConvergedError
@@ -51,6 +50,8 @@ class Mixture(NamedTuple):
     variable: Variable
     given: Stretch
     line: LineDensity
+    laws: dict[int, tuple[Stretch, Stretch] | None]
+    """What `_on_rules` has worked out."""
 
     @staticmethod
     def of(chart: Chart, variable: Variable) -> Mixture | None:
@@ -58,7 +59,7 @@ class Mixture(NamedTuple):
             given = None if origin_of(chart) else _whole_law(chart, variable)
             outer = variables_of(*given.parameters, given.frame.origin, given.frame.step) if given else ()
             line = line_of(chart, *outer) if len(outer) == 1 else None
-            chart.memory["mixture", variable] = given and line and Mixture(variable, given, line)
+            chart.memory["mixture", variable] = given and line and Mixture(variable, given, line, {})
         return chart.memory["mixture", variable]
 
     @property
@@ -72,17 +73,39 @@ class Mixture(NamedTuple):
         logs = self.line.formula.value, self.given.log_density(self.variable)
         return Chart((self.line.variable, self.variable), tuple(map(Factor, logs)))
 
-    def _at_nodes(self) -> Iterator[tuple[Rule, Stretch]]:
-        """Ever finer rules, each with the laws at its nodes."""
-        for rule in self.line.rules():
-            law = self.given.each(functools.partial(values_at, {self.line.variable: rule.x}))
-            if not np.all((law.variance() > 0) & np.isfinite(law.mean() + law.variance())):
+    def _on_rules(self) -> Iterator[tuple[Rule, Stretch, Stretch]]:
+        """Ever finer rules, each with the laws at its nodes and those outside them."""
+        for place, rule in enumerate(self.line.rules()):
+            if place not in self.laws:
+                self.laws[place] = self._laws_on(rule)
+            if (laws := self.laws[place]) is None:
                 return
-            yield rule, law
+            yield rule, *laws
+
+    def _laws_on(self, rule: Rule) -> tuple[Stretch, Stretch] | None:
+        leaves = [leaf for leaf, _ in self.given.leaves if is_traced(leaf)]
+        values = evaluate(leaves, {self.line.variable: rule.points})
+        parts = dict(zip(leaves, map(rule.split, values), strict=True))
+        law = self.given.each(lambda leaf, _: parts[leaf][0] if is_traced(leaf) else leaf)
+        outside = self.given.each(lambda leaf, _: parts[leaf][1] if is_traced(leaf) else leaf)
+        variance = law.variance()
+        return (law, outside) if np.all((variance > 0) & np.isfinite(law.mean() + variance)) else None
+
+    def moments(self) -> tuple[float, float] | None:
+        """The mean and the variance, if the line's nodes can vouch for both."""
+        centre = self.given.mean()
+        if not self.line.is_gentle(centre**2 + self.given.variance()):
+            return None
+        for rule, *laws in self._on_rules():
+            mean = rule.average(*[law.mean() for law in laws]) if is_traced(centre) else centre
+            variance = rule.average(*[law.variance() + (law.mean() - mean) ** 2 for law in laws])
+            if not np.isnan(variance):
+                return float(mean), float(variance)
+        return None
 
     def between(self, lo: Floats, hi: Floats) -> Floats | None:
         """The probabilities of windows, if the line's nodes can vouch for them all."""
-        for rule, law in self._at_nodes():
+        for rule, law, _ in self._on_rules():
             shares = rule.average(law.between(Window(lo[..., None, None], hi[..., None, None])).value)
             if not np.isnan(shares).any():
                 return shares if np.all(shares > _LEAST_SHARE) else None
@@ -91,7 +114,7 @@ class Mixture(NamedTuple):
     def locate(self, log_below: Floats, log_above: Floats) -> Floats:
         """The points with these shares on their sides, or NaN where the line's nodes cannot vouch for one."""
         x, tails = np.full(log_below.shape, np.nan), np.minimum(log_below, log_above)
-        for rule, law in self._at_nodes():
+        for rule, law, _ in self._on_rules():
             for upper in (False, True):
                 chosen = np.isnan(x) & ((log_above < log_below) == upper) & (tails > _FARTHEST_TAIL)
                 if chosen.any():
@@ -150,18 +173,18 @@ def _normal_given_the_rest(conditionals: list[Conditional], variable: Variable) 
 def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: bool) -> Floats:
     """`law` has a member for each node. In normal scores, a mixture's tail is nearly a straight line."""
     weights, side = rule.heights * WEIGHTS, -1.0 if upper else 1.0
-    x = np.full(len(scores), centre := np.sum(weights * law.mean()))
+    x = np.full(len(scores), centre := (weights * law.mean()).sum())
     step = side * scores * np.sqrt(np.sum(weights * (law.variance() + (law.mean() - centre) ** 2)))
     for _ in range(_MOST_STEPS):
         x = _towards(x, step, law.lo, law.hi)
         if not np.isfinite(x).all():
             break
         at = x[:, None, None]
-        tails = law.between(Window(at, np.inf) if upper else Window(-np.inf, at)).value
-        reached = special.ndtri(np.sum(weights * tails, axis=(1, 2)))
-        density = np.sum(weights * np.exp(law.log_density(at)), axis=(1, 2))
+        tails = np.exp(law.between(Window(at, np.inf) if upper else Window(-np.inf, at)).log)
+        reached = special.ndtri((weights * tails).sum(axis=(1, 2)))
+        density = (weights * np.exp(law.log_density(at))).sum(axis=(1, 2))
         step = side * (scores - reached) * np.exp(-(reached**2) / 2 - HALF_LOG_TWO_PI) / density
-        if np.all(np.abs(scores - reached) < _SETTLED):
+        if np.abs(scores - reached).max() < _SETTLED:
             return np.where(np.isnan(rule.average(tails)) | ~np.isfinite(step), np.nan, x + step)
     return np.full(len(scores), np.nan)
 

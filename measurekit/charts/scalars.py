@@ -14,7 +14,7 @@ from measurekit.pieces.density import holds_right
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.weight import ONE
+from measurekit.pieces.weight import Weight
 from measurekit.sets import WHOLE_NUMBERS
 from measurekit.sets.point_lists import is_labels
 
@@ -49,8 +49,10 @@ def _continued_ends(pieces: Pieces) -> set[float]:
     return set() if is_traced(rightward) else set(ends[rightward].tolist())
 
 
-def _weighted(chart: Chart, piece_weight: Any) -> Chart:
-    return chart.times(piece_weight.log) if is_traced(piece_weight.log) else chart.weighted(piece_weight)
+def _point(weight: Weight, outputs: dict[Any, Value]) -> Chart:
+    if is_traced(weight.factor, weight.exponent):
+        return Chart(factors=(Factor(weight.log),), outputs=outputs)
+    return Chart(outputs=outputs, weight=weight)
 
 
 def _of_line(piece: Stretch | Run, name: str, key: Any) -> Chart:
@@ -68,7 +70,7 @@ def _of_atoms(atoms: Atoms, name: str, key: Any) -> list[Chart]:
     points: Value = atoms.points
     if atoms.count == 1 or is_labels(points) or is_traced(points) or atoms.rank:
         each = [(points[i], atoms.weight.each(lambda part, i=i: part[i])) for i in range(atoms.count)]  # type: ignore[misc]
-        return [_weighted(Chart(outputs={key: point}, weight=ONE), weight) for point, weight in each]
+        return [_point(weight, {key: point}) for point, weight in each]
     k = Variable(name, (), 0.0, atoms.count - 1.0, integer=True)
     (law,) = Atoms.of(np.arange(float(atoms.count)), atoms.weight)
     return [

@@ -40,6 +40,8 @@ def capped(charts: list[Chart]) -> list[Chart]:
 
 def settled(chart: Chart) -> list[Chart]:
     """Charts that add up to `chart`; none where it is plainly empty."""
+    if chart.is_point:
+        return [] if chart.weight.is_zero else [chart]
     pending, done = [chart], []
     while pending:
         current = _simplified(pending.pop())

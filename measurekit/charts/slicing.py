@@ -20,8 +20,10 @@ _FEWEST_CELLS, _MOST_CELLS = 8, 5000
 
 def sliced(chart: Chart) -> Chart:
     """The same measure."""
+    if len(chart.continuous) < 2:
+        return chart
     compared = variables_of(*filter(_compares_rows, walk(chart.log_density)))
-    for variable in chart.continuous if len(chart.continuous) > 1 else ():
+    for variable in chart.continuous:
         chart = variable in compared and _sliced_along(chart, variable) or chart
     return chart
 

@@ -73,6 +73,8 @@ def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
 
 def solved(chart: Chart) -> tuple[Weight, list[tuple[Engine, Chart]]]:
     """What elimination leaves: a constant, and an engine for each independent part."""
+    if chart.is_point:
+        return chart.weight, []
     if "solved" not in chart.memory and has_block((reduction := reduced(chart)).conditionals):
         rest = reduction.chart.with_outputs({each: each for each in reduction.chart.variables})
         if listing := listing_of(reduction):
@@ -114,7 +116,7 @@ def mass(chart: Chart) -> Weight:
         total, regions = solved(chart)
         for region, part in regions:
             total = total if total.is_zero else total * region_mass(region, part)
-        if not regions and _may_have_cancelled(reduced(chart), total):
+        if not (regions or chart.is_point) and _may_have_cancelled(reduced(chart), total):
             total = _mass_from_one_point(chart) or total
         chart.memory["mass"] = total
     return chart.memory["mass"]
@@ -220,7 +222,8 @@ def values_at(draws: dict[Variable, np.ndarray], leaf: Value, rank: int) -> Valu
 
 
 def evaluate(values: list[Value], at: dict[Variable, np.ndarray]) -> list[np.ndarray]:
-    used = [each for each in at if each in variables_of(*values)] or list(at)[:1]
+    variables = variables_of(*values)
+    used = [each for each in at if each in variables] or list(at)[:1]
     return Program(values, used)(*[at[each] for each in used])
 
 

@@ -42,7 +42,8 @@ def ungated(chart: Chart, gates: list[Variable], refusal: str) -> list[Chart]:
 
 def solvable(chart: Chart) -> list[Chart]:
     """The chart whole where its patterns can be integrated together, and else a chart for each."""
-    if len(gates_in(chart.log_density)) + len(output_gates(chart)) < FEWEST_GATES:
+    has_binary = any(map(is_binary, chart.variables))
+    if not has_binary or len(gates_in(chart.log_density)) + len(output_gates(chart)) < FEWEST_GATES:
         return [chart]
     rest = (reduction := reduced(chart)).chart
     gates = list(dict.fromkeys([*output_gates(chart), *gates_in(rest.log_density)]))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measurekit.analysis.tails import converges
 from measurekit.engines.formula import Formula, beside
 from measurekit.errors import UnsupportedError
 from measurekit.numerics.quadrature.integral import diverges
@@ -68,7 +67,7 @@ def find_divergences(
             found.append(Divergence(point, 0, left, right))
     for index, side, is_suspect in _approaches(log_f, edges, discrete):
         point = float(edges[index])
-        is_finite = converges(formula.value, formula.variable, point, side)
+        is_finite = formula.converges(point, side)
         if is_finite is None:
             is_finite = not is_suspect or not _judge(log_f, point, float(edges[index + side]), discrete)
         if not is_finite:

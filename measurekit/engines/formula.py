@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from measurekit._threads import cached_property
-from measurekit.analysis.asymptotics import limit
+from measurekit.analysis.asymptotics import Germ, limit
+from measurekit.analysis.tails import converges
 from measurekit.engines.overflow import widened
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
@@ -34,6 +35,12 @@ class Formula:
     def __init__(self, value: Value, variable: Variable, hi: float) -> None:
         self.value, self.variable, self._hi = value, variable, hi
         self._program = Program([value], [variable])
+        self._far_germs: dict[float, dict[Expr, Germ]] = {math.inf: {}, -math.inf: {}}
+
+    def converges(self, point: float, side: int, power: int = 0) -> bool | None:
+        """Whether its exponential times |x|**power has finite mass on that side of the point."""
+        log = self.value + power * np.log(np.abs(self.variable)) if power else self.value
+        return converges(log, self.variable, point, side, self._far_germs.get(point))
 
     def __call__(self, x: ArrayLike) -> Floats:
         """The values as floating point gives them."""

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from measurekit._threads import cached_property
 from measurekit.analysis.growth import growth
 from measurekit.analysis.landmarks import landmarks
-from measurekit.analysis.tails import converges
 from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
 from measurekit.engines.formula import LogDensity
 from measurekit.engines.horizon import within_horizons
@@ -125,15 +124,19 @@ class LineDensity:
                 return
             yield rule
 
-    def _average_by_rule(self, f: Value) -> float | None:
-        """A gentle function adds no landmarks to the density's, and its growth settles the tails."""
+    def is_gentle(self, f: Value) -> bool:
+        """Whether `f` adds no landmarks to the density's, and grows so slowly that its average exists."""
         order = None if self.discrete else growth(f, self.variable, self.lo >= 0)
-        if order is None or order > 0 and not (order <= 2 and self._has_moment(2) or self._has_moment(order)):
+        return order is not None and (
+            order <= 0 or order <= 2 and self._has_moment(2) or self._has_moment(order)
+        )
+
+    def _average_by_rule(self, f: Value) -> float | None:
+        if not self.is_gentle(f):
             return None
         program = Program([f], [self.variable])
         for rule in self.rules():
-            values = program.first(np.append(rule.x, rule.outside)) * 1.0
-            found = rule.average(values[: rule.x.size].reshape(rule.x.shape), values[rule.x.size :])
+            found = rule.average(*rule.split(program.first(rule.points) * 1.0))
             if not np.isnan(found):
                 return float(found)
         return None
@@ -141,9 +144,8 @@ class LineDensity:
     def _has_moment(self, order: float) -> bool:
         """True only where the expression proves it."""
         if (whole := math.ceil(order)) not in self._moments:
-            log = self.formula.value + whole * np.log(np.abs(self.variable))
             ends = [(end, side) for end, side in ((self.lo, 1), (self.hi, -1)) if math.isinf(end)]
-            self._moments[whole] = all(converges(log, self.variable, *end) for end in ends)
+            self._moments[whole] = all(self.formula.converges(*end, whole) for end in ends)
         return self._moments[whole]
 
     def mode(self) -> tuple[float, float]:

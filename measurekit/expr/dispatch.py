@@ -29,14 +29,16 @@ _LONGEST_TABLE = 500
 
 def is_boolean(value: Expr) -> bool:
     if value.op is CONSTANT:
-        return bool(value.attr.dtype == bool)
+        return value.attr.dtype.kind == "b"
     if value.op in (structure.GATHER, structure.JOIN):
         return all(is_boolean(arg) for arg in value.args)
     return value.op.boolean or value.op is structure.REDUCE and value.attr in (np.logical_and, np.logical_or)
 
 
 def _number(value: Value) -> Expr:
-    if type(value) is float:
+    if isinstance(value, Expr) and value.variables and value.op.elementwise and not value.op.boolean:
+        return value
+    if isinstance(value, float):
         return lift(value)
     value = value if isinstance(value, Expr) else lift(value)
     if not is_boolean(value):
@@ -55,10 +57,12 @@ def _simplified(op: Primitive, args: tuple[Expr, ...]) -> Expr | None:
         for side, neutral in enumerate(_NEUTRAL[op]):
             operand = args[side]
             if operand.op is CONSTANT and not operand.shape and neutral is not None:
-                if operand.attr == neutral:
+                if float(operand.attr) == neutral:
                     return args[1 - side]
                 if op in _LOGICAL:
                     return operand
+        if op not in _LOGICAL:
+            return None
     if op is p.WHERE:
         test, yes, no = args
         if yes is no or test.op is CONSTANT and test.attr.all():

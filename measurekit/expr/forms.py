@@ -8,7 +8,7 @@ from scipy import special
 
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
-from measurekit.expr.node import Expr, Primitive, Value, lower, register
+from measurekit.expr.node import Expr, Primitive, Value, is_traced, lower, register
 from measurekit.expr.rewrite import rewrite
 
 
@@ -26,7 +26,7 @@ def implicit(name: str, function: Callable[..., Any], *args: Value) -> Value:
 
     `function` is elementwise over broadcast arrays, and picklable.
     """
-    return Primitive(name, function)(*args)
+    return Primitive(name, function)(*args) if is_traced(*args) else function(*args)
 
 
 def _first(exact: Any, textbook: Any) -> Any:

@@ -30,19 +30,19 @@ _PREFIX = {p.NEGATIVE: "-", p.NOT: "~"}
 
 def show(value: Any) -> str:
     """A number, array, label or expression as it would be typed, shortened with ... where long."""
+    if isinstance(value, (float, np.floating)):
+        return repr(float(value) + 0.0).removesuffix(".0")
     if isinstance(value, Expr):
         texts: dict[Expr, tuple[str, int]] = {}
         for each in topological([value]):
             text, binding = _spell(each, [texts[arg] for arg in each.args])
             texts[each] = (text, binding) if len(text) <= _LONGEST_TEXT else ("...", _ATOM)
         return texts[value][0]
-    if isinstance(value, np.ndarray | list):
-        if not np.ndim(value):
-            return show(np.asarray(value).item())
+    if isinstance(value, (np.ndarray, list)):
+        if isinstance(value, np.ndarray) and not value.ndim:
+            return show(value.item())
         entries = value if len(value) <= _LONGEST_LIST else [*value[:3], ..., *value[-3:]]
-        return "[" + ", ".join("..." if entry is ... else show(entry) for entry in entries) + "]"
-    if isinstance(value, float | np.floating):
-        return repr(float(value) + 0.0).removesuffix(".0")
+        return "[" + ", ".join(["..." if entry is ... else show(entry) for entry in entries]) + "]"
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 

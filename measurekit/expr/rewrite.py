@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import structure
-from measurekit.expr.node import CONSTANT, Expr, Primitive, Value, lift, lower, shape_of, topological
+from measurekit.expr.node import (
+    CONSTANT,
+    Expr,
+    Primitive,
+    Value,
+    is_traced,
+    lift,
+    lower,
+    shape_of,
+    topological,
+)
 
 
 def walk(*values: Value) -> Iterator[Expr]:
@@ -65,7 +75,9 @@ def elements(value: Value, limit: int = 4096) -> list[Value]:
     Arrays of more than `limit` entries inside it, and matrix functions, stay whole and are indexed.
     """
     if not isinstance(value, Expr):
-        return list(np.ravel(value))
+        return list(np.asarray(value).flat)
+    if not value.args and not value.shape and value.variables:
+        return [value]
 
     def opens(each: Expr) -> bool:
         known = each.op.elementwise or each.op in _BY_ELEMENT
@@ -85,7 +97,10 @@ def elements(value: Value, limit: int = 4096) -> list[Value]:
                 [structure.gather(each, np.asarray(i)) for i in range(each.size)] if each.shape else [each]
             )
         elif each.op.elementwise:
-            columns = [np.broadcast_to(done[arg], each.shape).flat for arg in each.args]
+            columns = [
+                done[arg].flat if arg.shape == each.shape else np.broadcast_to(done[arg], each.shape).flat
+                for arg in each.args
+            ]
             entries = [Expr.apply(each.op, *row) for row in zip(*columns, strict=True)]
         else:
             entries = _BY_ELEMENT[each.op](each, *[done[arg] for arg in each.args])
@@ -95,7 +110,9 @@ def elements(value: Value, limit: int = 4096) -> list[Value]:
 
 def assembled(entries: Sequence[Value], shape: tuple[int, ...] | None = None) -> Value:
     """The vector, or the array of `shape`, that has these `elements`."""
-    return np.stack(entries) if shape is None else np.reshape(np.stack(entries), shape)[()]
+    are_scalars = len(entries) > 1 and not any(map(shape_of, entries))
+    vector = structure.join(entries) if are_scalars and is_traced(*entries) else np.stack(entries)
+    return vector if shape is None else np.reshape(vector, shape)[()]
 
 
 def _reduced(at: Expr, rows: np.ndarray) -> list[Value]:

@@ -3,6 +3,8 @@
 Values reach them with a trailing axis of evaluation points (of length 1 for a constant).
 """
 
+import bisect
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -95,7 +97,11 @@ def build(op: Primitive, args: Sequence[Value], shape: Shape, attr: Any = None) 
 
 
 def is_reshape(at: Expr) -> bool:
-    return at.op is GATHER and np.array_equal(at.attr.ravel(), np.arange(at.args[0].size))
+    return at.op is GATHER and at.attr.size == at.args[0].size and _is_in_order(at.attr)
+
+
+def _is_in_order(index: np.ndarray) -> bool:
+    return not np.count_nonzero(index.ravel() != np.arange(index.size))
 
 
 def reshaped(at: Expr, value: np.ndarray) -> np.ndarray:
@@ -114,10 +120,11 @@ def gather(source: Value, index: np.ndarray) -> Value:
         return np.ravel(source.attr)[index]
     if source.op is GATHER:
         return gather(source.args[0], source.attr.ravel()[index])
-    if index.shape == source.shape and np.array_equal(index, places(source.shape)):
+    if index.shape == source.shape and _is_in_order(index):
         return source
     if source.op is JOIN and index.size:
-        first, last = np.searchsorted(source.attr, [index.min(), index.max()], side="right") - 1
+        ends = (index.min(), index.max()) if index.ndim else (index[()],) * 2
+        first, last = [bisect.bisect(source.attr, end) - 1 for end in ends]
         if first == last:
             return gather(source.args[first], index - source.attr[first])
     return node(GATHER, (source,), index.shape, index)
@@ -134,9 +141,9 @@ def rearrange(function: Callable[..., Any], parts: Sequence[Value]) -> Value:
     """Apply a function that only moves entries, by running it on the entries' places."""
     nodes = [lift(part) for part in parts]
     source = nodes[0] if len(nodes) == 1 else join(nodes)
-    starts = np.cumsum([0] + [part.size for part in nodes])
+    starts = itertools.accumulate([part.size for part in nodes], initial=0)
     moved = function([places(part.shape, start) for part, start in zip(nodes, starts, strict=False)])
-    if isinstance(moved, list | tuple):
+    if isinstance(moved, (list, tuple)):
         return [gather(source, index) for index in moved]
     return gather(source, moved)
 

@@ -13,6 +13,11 @@ from measurekit.expr.symbols import SymbolsFound, has_symbols, is_sympy
 
 def argument_names(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
     """The names of the arguments that `function` needs, and of those that have defaults."""
+    if inspect.isfunction(function) and not function.__dict__ and not function.__code__.co_kwonlyargcount:
+        # A bare function's code tells, at a fraction of the cost of a signature.
+        names = list(function.__code__.co_varnames[: function.__code__.co_argcount])
+        count = len(names) - len(function.__defaults__ or ())
+        return names[:count], names[count:]
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):

@@ -36,12 +36,14 @@ class Atoms(Piece):
     def of(points: Value, weight: Weight, errors: Value = 0.0, rank: int = 0) -> list[Piece]:
         count = shape_of(points)[-1 - rank]
         is_lone = count == 1 and isinstance(points, np.ndarray) and points.ndim == 1 + rank
-        if is_lone and weight.is_number and type(errors) is float and not errors and weight.log > -np.inf:
+        is_exact = type(errors) is float and not errors
+        if is_lone and weight.is_number and is_exact and weight.log > -np.inf:
             return [Atoms._lone(points.copy(), weight, rank)]
         weight = weight.each(lambda part: part if shape_of(part)[-1:] == (count,) else part + np.zeros(count))
-        atoms = Atoms(weight, points, np.broadcast_to(errors, shape_of(points)), rank)
+        shape = shape_of(points)
+        atoms = Atoms(weight, points, np.zeros(shape) if is_exact else np.broadcast_to(errors, shape), rank)
         atoms = atoms.merged() if atoms.is_plain else atoms
-        return [] if atoms.weight.is_zero else [atoms]
+        return [atoms] if _has_mass(atoms) else []
 
     @staticmethod
     def _lone(points: np.ndarray, weight: Weight, rank: int) -> Atoms:
@@ -70,8 +72,9 @@ class Atoms(Piece):
         points, errors, went = self._distinct(self.points[kept], self.errors[kept])
         weight = self.weight.each(lambda part: part[kept])
         if len(points) == len(went):
-            order = went.argsort()
-            weight = weight.each(lambda part: part[order])
+            if not is_labels(points):  # which keep their order
+                order = went.argsort()
+                weight = weight.each(lambda part: part[order])
         else:
             top = np.full(len(points), -np.inf)
             np.maximum.at(top, went, weight.exponent)
@@ -86,7 +89,8 @@ class Atoms(Piece):
             return points, errors, np.zeros(1, int)
         if is_labels(points):
             labels = label_array(dict.fromkeys(points))
-            return labels, np.zeros(len(labels)), label_places(points, labels)
+            went = np.arange(len(points)) if len(labels) == len(points) else label_places(points, labels)
+            return labels, np.zeros(len(labels)), went
         if not self.rank or not len(points):
             return cluster(points, errors) if not self.rank else (points, errors, np.zeros(0, int))
         flat, slack = points.reshape(len(points), -1), errors.reshape(len(points), -1)
@@ -96,7 +100,7 @@ class Atoms(Piece):
 
     @property
     def event_shape(self) -> Shape:
-        return shape_of(self.points)[len(shape_of(self.points)) - self.rank :]
+        return shape_of(self.points)[-self.rank :] if self.rank else ()
 
     @property
     def is_plain(self) -> bool:
@@ -174,7 +178,10 @@ class Atoms(Piece):
             place = label_places(x, self.points)
         else:
             place = find(x, self.points, self.errors, slack)
-        return Weight(np.append(self.weight.factor, 0.0)[place], np.append(self.weight.exponent, 0.0)[place])
+        factors, exponents = (
+            np.concatenate([part, [0.0]]) for part in (self.weight.factor, self.weight.exponent)
+        )
+        return Weight(factors[place], exponents[place])
 
     def local(self, x: Value) -> tuple[Value, Value]:
         log = self.mass_at(x).log
@@ -290,16 +297,16 @@ def members_of(pieces: Pieces, shape: Shape) -> list[tuple[Piece, ...]]:
     ]
 
 
-def _is_listed(piece: Piece) -> bool:
-    """Whether it has merged atoms, all of which have mass."""
-    return isinstance(piece, Atoms) and piece.is_merged and len(piece.points) > 0
+def _has_mass(piece: Piece) -> bool:
+    """False where it is known to be zero. Merged atoms all have mass."""
+    return isinstance(piece, Atoms) and piece.is_merged and len(piece.points) > 0 or not piece.weight.is_zero
 
 
 def consolidated(pieces: Pieces) -> tuple[Piece, ...]:
     """The pieces without those known to be zero, and with all plain atoms in one."""
-    kept = [piece for piece in pieces if _is_listed(piece) or not piece.weight.is_zero]
+    kept = tuple(filter(_has_mass, pieces))
     plain = [piece for piece in kept if isinstance(piece, Atoms) and piece.is_plain]
     if not plain or len(plain) == 1 and plain[0] is kept[0] and plain[0].is_merged:
-        return tuple(kept)
+        return kept
     atoms = plain[0].merged() if len(plain) == 1 else Atoms.gathered(plain)
     return atoms, *[piece for piece in kept if not (isinstance(piece, Atoms) and piece.is_plain)]

@@ -22,6 +22,7 @@ LeafMap = Callable[[Value, int], Value]
 """Takes one numeric argument of a piece, and how many of its trailing axes are not batch axes."""
 
 _PLAIN = {"batch_shape": (), "is_traced": False}
+_FLOATS = frozenset([float, np.float64])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,9 +31,10 @@ class Record:
 
     def changed(self, **fields: Any) -> Self:
         """`dataclasses.replace`, at a fraction of its cost."""
-        record, own = object.__new__(type(self)), self.__dict__
-        names: tuple[str, ...] = self.__match_args__
-        record.__dict__.update({name: own[name] for name in names}, **fields)
+        record, own = object.__new__(type(self)), self.__dict__ | fields
+        for _ in range(len(own) - len(self.__match_args__)):
+            own.popitem()  # cached values come after the fields
+        object.__setattr__(record, "__dict__", own)
         return record
 
 
@@ -116,13 +118,14 @@ class Piece(Record):
     def weighted(self, weight: Weight) -> Self:
         piece = self.changed(weight=self.weight * weight)
         if weight.is_number:
-            known = self.__dict__
-            piece.__dict__.update({name: known[name] for name in _PLAIN if name in known})
+            for name in _PLAIN:
+                if name in self.__dict__:
+                    piece.__dict__[name] = self.__dict__[name]
         return piece
 
     def noting_if_plain(self, *fields: Value) -> Self:
         """Where these, all its numeric fields, are floats, it saves the walk that would find that out."""
-        if all(isinstance(each, float) for each in fields):
+        if _FLOATS.issuperset(map(type, fields)):
             self.__dict__.update(_PLAIN)
         return self
 
@@ -177,7 +180,10 @@ def batch_part(leaf: Value, rank: int) -> Shape:
 
 def common_shape(shapes: Sequence[Shape]) -> Shape:
     """`np.broadcast_shapes`, which is slow to find that there is nothing to do."""
-    return np.broadcast_shapes(*set(shapes)) if any(shapes) else ()
+    if not any(shapes):
+        return ()
+    distinct = set(filter(None, shapes))
+    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else distinct.pop()
 
 
 def batch_shape_of(pieces: Pieces) -> Shape:

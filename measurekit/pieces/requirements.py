@@ -43,7 +43,7 @@ def require(
         return
     requirement = Requirement(condition, value, message, error, at_edge)
     if not is_traced(condition):
-        if not np.all(condition):
+        if np.count_nonzero(condition) < np.size(condition):
             raise requirement.failure(condition, value)
     elif (pending := _pending.get()) is not None:
         pending.append(requirement)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.expr import Value, is_traced, log_of
 
 _LARGEST_FACTOR = 1e150
+_LEAST_FACTOR = 1 / _LARGEST_FACTOR
+_FEW = 8
 
 
 class SimulationError(float):
@@ -26,8 +29,14 @@ class SimulationError(float):
 
 def largest_error(errors: Iterable[float]) -> float:
     errors = list(errors)
-    is_simulated = any(isinstance(each, SimulationError) for each in errors)
-    return SimulationError(max(errors)) if is_simulated else max(errors)
+    return SimulationError(max(errors)) if SimulationError in map(type, errors) else max(errors)
+
+
+def _are_ordinary(factors: Value) -> bool:
+    if not isinstance(factors, np.ndarray) or factors.ndim != 1 or not 0 < len(factors) <= _FEW:
+        return False
+    numbers = factors.tolist()
+    return min(numbers) >= _LEAST_FACTOR and sum(numbers) <= _LARGEST_FACTOR
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -40,35 +49,35 @@ class Weight:
     factor: Value
     exponent: Value
     error: float
+    is_number: bool = field(init=False, repr=False)
+    """Whether it is one known number, for which NumPy's reductions would cost more than the work."""
+    _is_ordinary: bool = field(init=False, repr=False)
+    """Whether the factor is known at a glance to be positive and far from the ends of the floats."""
 
     def __init__(self, factor: Value = 1.0, exponent: Value = 0.0, error: float = 0.0) -> None:
         fields = self.__dict__  # quicker than the setters of a frozen class
         fields["factor"], fields["exponent"], fields["error"] = factor, exponent, error
+        if isinstance(factor, float):
+            fields["is_number"] = isinstance(exponent, float)
+            fields["_is_ordinary"] = _LEAST_FACTOR <= factor <= _LARGEST_FACTOR
+        else:
+            fields["is_number"], fields["_is_ordinary"] = False, _are_ordinary(factor)
 
     @property
     def is_simulated(self) -> bool:
         return isinstance(self.error, SimulationError)
 
     @property
-    def is_number(self) -> bool:
-        """Whether it is one known number, for which NumPy's reductions would cost more than the work."""
-        return isinstance(self.factor, float) and isinstance(self.exponent, float)
-
-    @property
-    def _is_ordinary(self) -> bool:
-        """Whether the factor is known at a glance to be positive and far from the ends of the floats."""
-        if isinstance(self.factor, float):
-            return 1 / _LARGEST_FACTOR <= self.factor <= _LARGEST_FACTOR
-        is_lone = isinstance(self.factor, np.ndarray) and self.factor.size == 1
-        return is_lone and 1 / _LARGEST_FACTOR <= self.factor.item() <= _LARGEST_FACTOR
-
-    @property
     def log(self) -> Value:
         if type(self.factor) is float and self.factor == 1:
             return self.exponent
         if self._is_ordinary and not is_traced(self.exponent):
-            return np.log(self.factor) + self.exponent
+            return self._ordinary_log
         return np.where(self._vanishes, -np.inf, log_of(self.factor) + self.exponent)[()]
+
+    @cached_property
+    def _ordinary_log(self) -> Value:
+        return np.log(self.factor) + self.exponent
 
     @property
     def value(self) -> Value:
@@ -77,12 +86,14 @@ class Weight:
         if is_traced(self.factor, self.exponent):
             return self.factor * np.exp(self.exponent)
         product = self.factor * np.exp(self.exponent)
+        if self.is_number and self._is_ordinary and abs(self.exponent) < 300:
+            return product
         return np.where((np.abs(self.exponent) < 300) & ~self._vanishes, product, np.exp(self.log))[()]
 
     @property
     def _vanishes(self) -> Value:
         """Where it is known to be zero. A traced part is taken to be positive."""
-        by_factor = np.False_ if is_traced(self.factor) else np.equal(self.factor, 0)
+        by_factor = np.False_ if self._is_ordinary or is_traced(self.factor) else np.equal(self.factor, 0)
         return by_factor if is_traced(self.exponent) else by_factor | (self.exponent == -np.inf)
 
     @property
@@ -112,8 +123,9 @@ class Weight:
 
     def __mul__(self, other: Weight) -> Weight:
         """Zero times an infinite mass is zero."""
-        if other is ONE and self._is_ordinary and type(self.exponent) is float:
-            return self
+        is_factor = other.is_number and not other.exponent and type(other.error) is float and not other.error
+        if is_factor and self._is_ordinary and other._is_ordinary:
+            return self if other is ONE else Weight(self.factor * other.factor, self.exponent, self.error)
         a, b = self._tame(), other._tame()
         exponent = a.exponent + b.exponent
         is_lost = not is_traced(exponent) and exponent != exponent
@@ -125,9 +137,10 @@ class Weight:
 
     def __truediv__(self, other: Weight) -> Weight:
         a, b = self._tame(), other._tame()
-        return Weight(
-            np.divide(a.factor, b.factor), a.exponent - b.exponent, largest_error([a.error, b.error])
+        factor = (
+            np.float64(a.factor) / b.factor if a.is_number and b.is_number else np.divide(a.factor, b.factor)
         )
+        return Weight(factor, a.exponent - b.exponent, largest_error([a.error, b.error]))
 
     def reduce(self, axis: int = -1) -> Weight:
         """The sum along an axis."""
@@ -164,10 +177,14 @@ def total_of(weights: Iterable[Weight]) -> Weight:
         return parts[0] if parts else ZERO
     error = largest_error([each.error for each in parts])
     are_numbers = all(each.is_number for each in parts)
-    if are_numbers and not any(each.exponent for each in parts):
-        factor = np.add.reduce([each.factor for each in parts])
-        if factor < np.inf:
-            return Weight(factor, 0.0, error)
+    live = [each for each in parts if each.factor] if are_numbers else []
+    if 0 < len(live) < _FEW and all(each._is_ordinary for each in live):
+        top = max([each.exponent for each in live])
+        if abs(top) < np.inf:
+            shares = [
+                each.factor * (1 if each.exponent == top else np.exp(each.exponent - top)) for each in live
+            ]
+            return Weight(np.float64(sum(shares)), top or 0.0, error)
     fields = [each.factor for each in parts] + [each.exponent for each in parts]
     columns, stack = (fields, np.array) if are_numbers else (np.broadcast_arrays(*fields), np.stack)
     total = Weight(stack(columns[: len(parts)]), stack(columns[len(parts) :])).reduce(axis=0)

@@ -10,6 +10,7 @@ EPSILON = float(np.finfo(float).eps)
 ULPS = 2
 """How many times its dtype's relative spacing a datum may lie from an atom or an edge and be on it."""
 LARGEST_WHOLE = 2.0**53
+_LONG = 2048
 
 
 def matches(x: Value, location: Value, error: Value) -> Value:
@@ -42,6 +43,24 @@ def find(x: Any, locations: np.ndarray, errors: np.ndarray, slack: Any = 0.0) ->
         return np.full(np.shape(x), -1)
     if locations.size == 1:
         return np.where(matches(x, locations[0], errors[0] + slack), 0, -1)
+    if not _is_long_and_sorted(x, locations.size):
+        return _find_nearest(x, locations, errors, slack)
+    # Only the values next to an atom need be looked at.
+    reach = 2 * (errors.max() + np.max(slack))
+    starts, stops = x.searchsorted(locations - reach), x.searchsorted(locations + reach, "right")
+    counts = stops - np.maximum(starts, np.append(0, stops[:-1]))
+    near = np.arange(counts.sum()) + np.repeat(stops - counts.cumsum(), counts)
+    found = np.full(x.size, -1)
+    found[near] = _find_nearest(x[near], locations, errors, np.broadcast_to(slack, x.shape)[near])
+    return found
+
+
+def _is_long_and_sorted(x: Any, atoms: int) -> bool:
+    is_long = isinstance(x, np.ndarray) and x.ndim == 1 and x.size > max(_LONG, 8 * atoms)
+    return is_long and bool((x[:-1] <= x[1:]).all())
+
+
+def _find_nearest(x: Any, locations: np.ndarray, errors: np.ndarray, slack: Any) -> np.ndarray:
     nearest = np.searchsorted(0.5 * locations[:-1] + 0.5 * locations[1:], x)
     # The midpoint of two neighbouring floats is one of them.
     after = np.minimum(nearest + 1, locations.size - 1)

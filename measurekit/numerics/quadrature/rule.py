@@ -70,6 +70,15 @@ class Rule(NamedTuple):
         log_outside = np.append(seen.log_f[is_out] - log_total, logs[:, [0, -1]][is_end])
         return Rule(x, heights / mass, outside, log_outside + np.log(np.abs(outside)), tolerance)
 
+    @property
+    def points(self) -> Floats:
+        """`x` and then `outside`, as one vector."""
+        return np.concatenate([self.x.ravel(), self.outside])
+
+    def split(self, values: Floats) -> tuple[Floats, Floats]:
+        """Values at the `points`, as those at `x` and those `outside`."""
+        return values[: self.x.size].reshape(self.x.shape), values[self.x.size :]
+
     def average(self, values: Floats, outside: Floats | None = None) -> Floats:
         """Of functions given at `x`, and at `outside` unless they are bounded. NaN where it is in doubt."""
         terms = values * self.heights
