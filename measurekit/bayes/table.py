@@ -22,7 +22,7 @@ from measurekit.expr import (
     walk,
 )
 from measurekit.expr.node import topological
-from measurekit.expr.structure import GATHER, take
+from measurekit.expr.structure import GATHER, gather, take
 
 
 class Omission(NamedTuple):
@@ -30,6 +30,23 @@ class Omission(NamedTuple):
 
     index: Value
     rows: np.ndarray
+
+
+def _moves_entries_of_formula(node: Expr) -> bool:
+    """A formula with fewer entries than the rows, as one for each group has, is cheaper left whole."""
+    if node.op is not GATHER:
+        return False
+    (source,) = node.args
+    return bool(source.args) and source.op.elementwise and source.size >= node.size
+
+
+def _of_moved_entries(node: Expr) -> Value:
+    """`f(a, b)[index]` as `f(a[index], b[index])`, so that its parameters and its data come apart."""
+    (source,) = node.args
+    args = [lower(arg) for arg in source.args]
+    return source.op(
+        *[gather(np.broadcast_to(arg, source.shape), node.attr) if np.shape(arg) else arg for arg in args]
+    )
 
 
 class Table:
@@ -64,6 +81,8 @@ class Table:
                 done[node] = elements(np.ravel(lower(node))[0] if node.shape else lower(node))[0]
             elif node.args and node.op.elementwise:
                 done[node] = node.op(*[done[arg] for arg in node.args])
+            elif _moves_entries_of_formula(node):
+                done[node] = self.by_row(_of_moved_entries(node))
             else:
                 done[node] = self.column(lower(node))
         return done[value]

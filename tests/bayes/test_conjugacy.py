@@ -82,3 +82,13 @@ def test_a_point_null_keeps_its_atom():
     post = mk.posterior(0.5 * mk.Dirac(0.5) + 0.5 * mk.Uniform(0, 1), lambda p: mk.Binomial(20, p), 13)
     null = stats.binom.pmf(13, 20, 0.5)
     close(post.pdf(0.5), null / (null + 1 / 21), 1e-12)
+
+
+@pytest.mark.parametrize(("limit", "events"), [([5, 2, 5], 2), ([1, 2, np.inf], 1), ([1, 2, 3], 0)])
+@pytest.mark.parametrize("lower", [None, 0.5])
+def test_a_censoring_limit_for_each_row_keeps_conjugacy(limit, events, lower):
+    def watched(a, limit):
+        return mk.Exponential(rate=a).censor(lower=lower, upper=limit)
+
+    law = mk.posterior(GAMMA, watched, [1, 2, 3], covariates={"limit": limit}).closed_form
+    assert law == mk.Gamma(2 + events, rate=7)
