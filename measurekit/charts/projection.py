@@ -7,6 +7,7 @@ import numpy as np
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.choices import choice_law, chosen_mass
 from measurekit.charts.counts import count_law
 from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
@@ -29,10 +30,14 @@ def law_of(chart: Chart, value: Value) -> list[Piece]:
     """The pieces of the law of a label, a number or an array."""
     if is_label(value):
         return Atoms.of(label_array([value]), mass(chart))
+    if not shape_of(value) and (atoms := choice_law(chart, value)) is not None:
+        return atoms
     if (named := count_law(chart, value)) is not None:
         return with_mass(named, mass(chart))
     if not shape_of(value):
-        return over_region(chart, value, marginal(chart, value))
+        pieces = over_region(chart, value, marginal(chart, value))
+        chosen = chosen_mass(chart, value) if pieces else None
+        return pieces if chosen is None else with_mass(pieces, chosen)
     if not is_traced(value):
         return Atoms.single(value, mass(chart), np.ndim(value))
     whole = independent_law(chart, value)

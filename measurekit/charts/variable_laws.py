@@ -253,7 +253,10 @@ def grid_of(chart: Chart, variables: list[Variable]) -> tuple[dict[Variable, np.
 
 
 def tabulated(chart: Chart, variables: list[Variable], value: Value) -> list[Piece]:
-    grid, weight = grid_of(chart, variables)
+    return atoms_on_grid(*grid_of(chart, variables), value)
+
+
+def atoms_on_grid(grid: dict[Variable, np.ndarray], weight: Weight, value: Value) -> list[Piece]:
     points = evaluate([value], grid)[0] * 1.0
     looked_up = isinstance(value, Variable) or not value.op.elementwise
     return Atoms.of(

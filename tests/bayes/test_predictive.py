@@ -123,3 +123,35 @@ def test_refusals():
         predictive(mk.Normal(0, 1), lambda a: mk.Poisson(a))
     with pytest.raises(mk.NotNormalizedError):
         predictive(mk.Normal(0, 1), lambda mu: 2 * mk.Normal(mu, 1))
+
+
+@pytest.mark.parametrize("size", [6, 21])
+@pytest.mark.parametrize("counts", [(0, 0), (11_617, 317_697)])
+def test_heaps_get_the_means_of_their_shares(size, counts):
+    alpha = np.arange(1.0, size + 1)
+    prior = mk.Joint(q=mk.Dirichlet(alpha), a=mk.Gamma(3, rate=1))
+
+    def heaped(q, a):
+        return mk.Discrete(np.arange(1, size), q[:-1]) + q[-1] * mk.Exponential(rate=a)
+
+    law = mk.posterior(prior, heaped, np.repeat([2, 0.5], counts)).predictive()
+    seen = alpha + np.bincount([1, size - 1], counts)
+    shares = seen / seen.sum()
+    assert law.method == "closed form"
+    assert_allclose(law.atoms.masses, shares[:-1], rtol=1e-12)
+    shape, scale = 3 + counts[1], 1 + counts[1] / 2
+    rest = shares[-1] * shape / scale * np.exp(-(shape + 1) * np.log1p(0.7 / scale))
+    assert_allclose(law.pdf(0.7), rest, rtol=1e-12)
+
+
+def test_a_categorical_gets_the_means_of_a_dirichlet():
+    law = predictive(mk.Dirichlet([1, 2, 3, 4, 5, 6]), lambda q: mk.Categorical(q))
+    assert law.method == "closed form"
+    assert_allclose(law.pdf(np.arange(6)), np.arange(1, 7) / 21, rtol=1e-12)
+
+
+def test_chances_that_are_not_linear_are_not_taken_at_the_mean():
+    def genotype(p):
+        return mk.Discrete([0, 1, 2], np.stack([p**2, 2 * p * (1 - p), (1 - p) ** 2]))
+
+    assert_allclose(predictive(mk.Beta(2, 3), genotype).pdf([0, 1, 2]), [0.2, 0.4, 0.4], rtol=1e-8)
