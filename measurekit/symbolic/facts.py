@@ -44,7 +44,14 @@ class Facts:
     def _gaps(self) -> list[tuple[Any, bool]]:
         """Values that are positive, or not negative."""
         orders = sorted((each for each in self.conditions if isinstance(each, ORDERS)), key=hash)
-        return [(each.gts - each.lts, is_strict(each)) for each in orders if not each.has(sp.oo, -sp.oo)]
+        gaps = [(each.gts - each.lts, is_strict(each)) for each in orders if not each.has(sp.oo, -sp.oo)]
+        # A product's sign is that of its factors that are not positive anyway.
+        cores = [
+            (sp.Mul(*[each for each in gap.args if not each.is_positive]), strict)
+            for gap, strict in gaps
+            if gap.is_Mul
+        ]
+        return list(dict.fromkeys(gaps + cores))
 
     @functools.cached_property
     def _signs(self) -> dict[Any, str]:

@@ -248,7 +248,9 @@ class Symbolic(Queries, Measure):
                 parts += reduced if is_closed else [part]
             else:
                 parts.append(part)
-        return self._then(form.of(parts), f"[{key!r}]", "image", form)
+        result = self._then(form.of(parts), f"[{key!r}]", "image", form)
+        result.__dict__["_unreduced"] = form
+        return result
 
     def __iter__(self) -> Any:
         return iter(self.names) if self._has_names else Measure.__iter__(self)

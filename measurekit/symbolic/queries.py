@@ -160,7 +160,15 @@ class Queries:
         return self.quantile(tail), self.isf(tail)
 
     def _integral(self, function: Callable[[Part], Any], what: str) -> Any:
-        form = self._form
+        """Where a marginal's density defeats it, the other order of integration may not."""
+        value = self._integral_over(self._form, function, what)
+        if _is_open(value) and (joint := self.__dict__.get("_unreduced")) not in (None, self._form):
+            other = self._integral_over(joint, function, what)
+            return value if _is_open(other) else other
+        return value
+
+    @staticmethod
+    def _integral_over(form: Form, function: Callable[[Part], Any], what: str) -> Any:
         values = [thawed(number(function(each))) for each in form.parts]
         for part, value in zip(form.parts, values, strict=True):
             relations.require_real(value, part, form.facts)
@@ -281,6 +289,10 @@ class Queries:
 
     def mcse(self, f: Any) -> float:
         return 0.0
+
+
+def _is_open(value: Any) -> bool:
+    return any(each.has(sp.Integral, sp.Sum) for each in entries(value))
 
 
 def _less_square(square: Any, mean: Any) -> Any:

@@ -132,3 +132,19 @@ def test_a_multivariate_normal():
         mk.MultivariateNormal([0, 0], np.eye(2)), lambda m: mk.MultivariateNormal(m, np.eye(2)), [[t, mu]]
     )
     assert post.closed_form == mk.MultivariateNormal([t / 2, mu / 2], np.eye(2) / 2)
+
+
+def test_a_marginal_moment_may_integrate_in_the_other_order():
+    rate = sp.Symbol("rate", positive=True)
+    law = mk.Joint(t=mk.Gamma(3, rate=rate), y=lambda t: mk.Normal(t, 1))["y"]
+    assert law.mean() == 3 / rate
+    assert sp.simplify(law.var() - 1 - 3 / rate**2) == 0
+
+
+def test_a_constant_prior_gives_the_mean_two_more_degrees_of_freedom():
+    size, spread = sp.Symbol("n", integer=True, positive=True), sp.Symbol("s", positive=True)
+    prior = mk.Joint(mu=mk.Lebesgue(), tau=mk.Lebesgue(mk.Positive))
+    rows = mk.NormalSummary(n=size, mean=0, var=spread**2)
+    law = mk.posterior(prior, lambda mu, tau: mk.Normal(mu, precision=tau), rows)["mu"].closed_form
+    assert law.params["df"] == size + 1
+    assert sp.simplify(law.params["scale"] ** 2 - spread**2 * (size - 1) / (size * (size + 1))) == 0
