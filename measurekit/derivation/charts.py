@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.elimination import reduced
@@ -12,7 +13,7 @@ from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.solution import origin_of, region_mass, solved
 from measurekit.derivation.formulas import exponential, family, formula, interval, names_for, number, spelt
 from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, counted, joined
-from measurekit.derivation.typesetting import FOLLOWS, GAP, PROPORTIONAL
+from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP, PROPORTIONAL
 from measurekit.engines.listed import Listing
 from measurekit.engines.simulation.engine import Importance, Simulation
 from measurekit.expr import Variable, is_traced
@@ -48,6 +49,7 @@ def limits(chart: Chart, names: Names) -> list[Line]:
     ranges = [interval(names[v], number(v.lo), number(v.hi), v.integer) for v in chart.variables]
     tests = [formula(each, names) for each in chart.constraints[:MOST_LISTED]]
     lines = [each for each in ranges if each] + [[each] for each in tests if each is not None]
+    lines += [[sp.Add(*[names[v] for v in group]), EQUALS, sp.S.One] for group in chart.simplices]
     if len(lines) > MOST_LISTED or len(chart.constraints) > sum(each is not None for each in tests):
         return [*lines[:3], ["and further bounds"]]
     return lines

@@ -6,7 +6,7 @@ import numpy as np
 
 from measurekit.bayes.posterior import Posterior
 from measurekit.derivation import in_symbols, maps, marginals, posteriors
-from measurekit.derivation.formulas import amount, symbol
+from measurekit.derivation.formulas import amount, free_letter, symbol
 from measurekit.derivation.pieces import piece_steps
 from measurekit.derivation.steps import MOST_LISTED, Derivation, Line, Step, code, counted
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS
@@ -137,6 +137,10 @@ def _result(m: Any) -> list[Step]:
     if operation == "jeffreys":
         return steps
     letter = "y" if operation in ("map", "shift", "scale", "convolve", "predictive") else "x"
+    if operation == "map" and isinstance(
+        argument := m._origin.details[0] if m._origin.details else None, Variable
+    ):
+        letter = free_letter(letter, [argument.name])
     if m._is_symbolic:
         return [
             Step(["The result." if operation else "Its pieces."], in_symbols.law_lines(m._form, letter)),

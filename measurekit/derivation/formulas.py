@@ -9,7 +9,19 @@ import sympy as sp
 from measurekit.derivation.steps import Line, code
 from measurekit.derivation.typesetting import AT_MOST, EQUALS, GAP, LESS, Code
 from measurekit.errors import MeasureError
-from measurekit.expr import Value, Variable, is_traced, lift, show, walk
+from measurekit.expr import (
+    Expr,
+    Value,
+    Variable,
+    assembled,
+    expand_stable,
+    is_traced,
+    lift,
+    rewrite,
+    show,
+    walk,
+)
+from measurekit.expr.rewrite import rebuild
 from measurekit.pieces.weight import Weight
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.laws import as_answer
@@ -31,6 +43,12 @@ def symbol(name: str, lo: Any = -np.inf) -> Any:
     )
 
 
+def free_letter(wanted: str, taken: Iterable[str]) -> str:
+    """`wanted`, unless the user has given that name to something else."""
+    used = set(taken)
+    return next(each for each in (wanted, "z", wanted + "'") if each not in used)
+
+
 def names_for(variables: Iterable[Variable]) -> dict[Any, Any]:
     names: dict[Any, Any] = {}
     taken: set[str] = set()
@@ -40,13 +58,15 @@ def names_for(variables: Iterable[Variable]) -> dict[Any, Any]:
             name += "'"
         taken.add(name)
         names[each] = symbol(name, each.lo)
+        if each.integer and each.lo == 0:  # a density may leave out 0, but a count has mass there
+            names[each] = sp.Symbol(names[each].name, nonnegative=True)
     return names
 
 
 def _decimal(value: Any) -> Any:
     """Data read better as decimals, and a large exact power would take long to work out."""
     long = [each for each in value.atoms(sp.Rational) if each.q > 4 or abs(each.p) > _LARGEST_EXACT]
-    return value.xreplace({each: sp.Float(each) for each in long})
+    return value.xreplace({each: each.evalf() for each in long})
 
 
 def _is_small(value: Value) -> bool:
@@ -59,17 +79,39 @@ def _is_small(value: Value) -> bool:
     return True
 
 
+def _without_large_numbers(value: Value) -> tuple[Value, dict[Any, Any]]:
+    """With variables that stand for them as decimals. SymPy would work out a large factorial exactly."""
+    value = expand_stable(lift(value))
+    large: dict[Any, Any] = {}
+
+    def stand_in(entry: float) -> Value:
+        if not _LARGEST_EXACT < abs(entry) < np.inf:
+            return entry
+        large[variable := Variable("large")] = sp.Float(entry)
+        return variable
+
+    def rule(node: Expr, args: list[Value]) -> Value | None:
+        if not any(not is_traced(arg) and np.any(np.abs(arg) > _LARGEST_EXACT) for arg in args):
+            return None
+        spelt = [x if is_traced(x) else assembled([*map(stand_in, np.ravel(x))], np.shape(x)) for x in args]
+        return rebuild(node, spelt)
+
+    return rewrite(value, rule), large
+
+
 def formula(value: Value, names: Names) -> Any:
     if not _is_small(value):
         return None
     try:
-        found = as_answer(to_sympy(value, names))
+        value, large = _without_large_numbers(value)
+        found = as_answer(to_sympy(value, {**names, **large}))
     except (MeasureError, TypeError):  # SymPy refuses to compare what it cannot show to be real
         return None
     return brief(_decimal(found)) if isinstance(found, sp.Basic) else None
 
 
 def tidied(value: Any) -> Any:
+    value = value.replace(lambda x: x.is_Pow and x.base.func is sp.sign and x.exp.is_even, lambda _: sp.S.One)
     return _decimal(min(tidy(value, Facts()), value, key=sp.count_ops))
 
 

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.branches import Monotone, monotone_pieces
 from measurekit.analysis.floats import inner_points
 from measurekit.analysis.solve import invert
 from measurekit.derivation.formulas import (
     exponential,
     formula,
+    free_letter,
     interval,
     inverse_line,
     number,
@@ -18,8 +20,8 @@ from measurekit.derivation.formulas import (
     tidied,
 )
 from measurekit.derivation.pieces import has_formula
-from measurekit.derivation.steps import MOST_LISTED, Step, and_more
-from measurekit.derivation.typesetting import EQUALS
+from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, joined
+from measurekit.derivation.typesetting import EQUALS, GAP
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, derivative, expand_stable, is_traced, substitute
 from measurekit.maps.wrapping import period_of
@@ -53,8 +55,16 @@ def _branch(cell: Monotone, x: Variable, image: str, stretches: list[Stretch]) -
         own = Variable(x.name, (), cell.lo, cell.hi)
         density = exponential([stretches[0].log_density(own)], {own: names[x]})
         if density is not None:
-            lines.append(["density", EQUALS, tidied(density.xreplace({names[x]: shown}) * jacobian)])
+            moved = ["density", EQUALS, tidied(density.xreplace({names[x]: shown}) * jacobian)]
+            lines.append(joined(filter(None, [moved, _image(cell, x, names[y])]), GAP))
     return Step([*lead, f"{verb}. Invert it, and multiply the density by the Jacobian."], lines)
+
+
+def _image(cell: Monotone, x: Variable, y: Any) -> Line:
+    """The range on which a branch's density holds."""
+    ends = [limit(cell.value, x, end, side) for end, side in ((cell.lo, 1), (cell.hi, -1))]
+    known = sorted(each for each in ends if each is not None and not np.isnan(each))
+    return interval(y, number(known[0]), number(known[1])) if len(known) == 2 else []
 
 
 def _inverse(cell: Monotone, x: Variable, y: Variable) -> Value | None:
@@ -88,7 +98,7 @@ def _branches(source: Measure, x: Variable, value: Value, image: str) -> list[St
 
 
 def map_steps(source: Any, x: Variable, value: Value) -> list[Step]:
-    image = "z" if x.name == "y" else "y"
+    image = free_letter("y", [x.name])
     names = {x: symbol(x.name)}
     steps = [Step(["Push it through the map."], [[symbol(image), EQUALS, spelt(value, names)]])]
     if isinstance(source, Measure):

@@ -7,6 +7,7 @@ import sympy as sp
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.choices import choice_law
 from measurekit.charts.elimination import independent_law, reduced
 from measurekit.charts.solution import origin_of
 from measurekit.derivation import charts
@@ -14,6 +15,7 @@ from measurekit.derivation.formulas import amount, exponential, formula, names_f
 from measurekit.derivation.steps import MOST_LISTED, Step, and_more, information_steps, joined
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP
 from measurekit.expr import Value, Variable, is_traced
+from measurekit.expr.structure import TAKE
 from measurekit.measures.measure import Measure
 from measurekit.pieces.weight import Weight
 
@@ -25,7 +27,15 @@ def _projection(chart: Chart, method: str) -> list[Step]:
     if not is_traced(value):
         return [Step(["It is fixed at ", spelt(value, names), ", which makes an atom there."])]
     steps = [Step(["The joint density."], lines)] if (lines := charts.density(chart, names)) else []
+    if steps and value.op is TAKE and isinstance(place := value.args[1], Variable):
+        words = ["The joint density, where ", names[place], " numbers the values from 0."]
+        steps = [Step(words, lines)]
     kept = chart.own(value)
+    if not np.shape(value) and choice_law(chart, value) is not None:
+        return [
+            *steps,
+            Step(["The chance of each value is linear in the parameters, so put in their means."]),
+        ]
     if (
         origin_of(chart) is None
         and (law := independent_law(chart, value))

@@ -68,7 +68,8 @@ def _line(piece: line.Line, letter: str) -> Step:
         words = ["A density", *([" on ", *span] if span else [])]
         said += [["cut to ", *window]] * bool(window and name and any(piece.cut))
     else:
-        words = ["Atoms on a lattice" if is_moved else "Atoms on whole numbers"]
+        where = "at the images of whole numbers" if piece.is_bent else "on a lattice"
+        words = [f"Atoms {where if is_moved else 'on whole numbers'}"]
         said += [window] * bool(window)
     lines = _density(piece, letter)
     held = ", held numerically" * (name is None and not lines)

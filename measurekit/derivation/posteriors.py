@@ -11,7 +11,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.settling import count_of, settled
 from measurekit.charts.solution import mass
 from measurekit.derivation import charts
-from measurekit.derivation.formulas import amount, names_for, number, spelt, symbol
+from measurekit.derivation.formulas import amount, free_letter, names_for, number, spelt, symbol
 from measurekit.derivation.rows import reduction_steps
 from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, code, counted, joined
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS
@@ -23,9 +23,10 @@ def _models(problem: Problem, place: int) -> Step:
     batch = problem.batches[place]
     rows = counted(batch.count // batch.width, "row")
     cases = ", in each case of the prior" * (len(texts) > 1)
-    lines = [[symbol("y"), FOLLOWS, code(text)] for text in texts if text]
+    lines = [[symbol(free_letter("y", problem.names)), FOLLOWS, code(text)] for text in texts if text]
+    entries = f" Each has {batch.width} independent entries, which count as rows below." * (batch.width > 1)
     return Step(
-        [f"The model of {rows}, independent given the parameters{cases}."],
+        [f"The model of {rows}, independent given the parameters{cases}.{entries}"],
         lines,
         reduction_steps(problem, place, bool(_moving_places(problem))),
     )
@@ -90,6 +91,10 @@ def _product(post: Posterior) -> list[Step]:
             "Put it on each observed value in turn, or on none. Each way is an explanation, and only those "
             "of least dimension have weight."
         )
+        if not any(len(batch.values) for batch in post._problem.batches):
+            rule = "No row is exact, so each enters through its probability, which jumps with that place."
+        elif not all(getattr(each, "is_Symbol", False) for each in places):
+            rule += " To put it on a value is a change of variable, whose Jacobian is in the weight."
         steps.append(Step([*words, rule]))
     elif len(post._charts) == 1:
         (chart,) = post._charts

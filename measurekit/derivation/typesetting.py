@@ -60,8 +60,10 @@ def escaped(text: str, font: str = "text") -> str:
 
 
 def _digits(number: Any) -> tuple[str, str]:
-    """Seven significant digits, and the power of ten."""
-    mantissa, _, power = sp.sstr(sp.Float(number, 7), full_prec=False, min=-5, max=10).partition("e")
+    """Seven significant digits, and the power of ten. Three decimals stay even beside a large offset."""
+    places = len(str(int(abs(number)))) if 1e4 <= abs(number) < 1e15 else 0
+    rounded = sp.Float(number, min(max(7, places + 3), 15))
+    mantissa, _, power = sp.sstr(rounded, full_prec=False, min=-5, max=15).partition("e")
     return mantissa.removesuffix(".0").removesuffix("."), power.lstrip("+")
 
 

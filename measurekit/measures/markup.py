@@ -70,19 +70,27 @@ def measure_html(measure: Measure) -> str:
 def _rows(piece: Any) -> Iterator[tuple[str, str, str]]:
     if isinstance(piece, Atoms):
         weight = piece.weight.each(lambda part: part[:_MOST_ROWS])
-        for point, mass in zip(piece.points[:_MOST_ROWS], weight.value, strict=True):
-            yield f"{point:.10g}" if isinstance(point, float) else str(point), "atom", _mass(piece, mass)
+        for point, log in zip(piece.points[:_MOST_ROWS], weight.log, strict=True):
+            yield _place(point) if isinstance(point, float) else str(point), "atom", _mass(piece, log)
     else:
-        mass = _mass(piece, piece.total.value) if _has_known_mass(piece) else ""
+        mass = _mass(piece, piece.total.log) if _has_known_mass(piece) else ""
         yield (
-            f"{float(piece.lo):.10g} to {float(piece.hi):.10g}",
+            f"{_place(piece.lo)} to {_place(piece.hi)}",
             "atoms" if piece.discrete else "density",
             mass,
         )
 
 
-def _mass(piece: Piece, mass: float) -> str:
-    return f"≈{mass:.2g} (simulated)" if piece.weight.is_simulated else f"{mass:.4g}"
+def _place(x: float) -> str:
+    """Enough digits to tell neighbours apart, and too few to show a rounding error."""
+    return f"{float(x) + 0.0:.15g}"
+
+
+def _mass(piece: Piece, log: float) -> str:
+    """One that is past the floats is not shown as 0 or infinite."""
+    digits = 2 if piece.weight.is_simulated else 4
+    text = f"exp({log:.7g})" if 700 < abs(log) < np.inf else f"{np.exp(log):.{digits}g}"
+    return f"≈{text} (simulated)" if piece.weight.is_simulated else text
 
 
 def _has_known_mass(piece: Line) -> bool:

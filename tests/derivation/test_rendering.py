@@ -100,3 +100,11 @@ def test_names_and_labels_stay_text(build):
     assert len(re.findall(r"(?<!\\)\{", latex)) == len(re.findall(r"(?<!\\)\}", latex))
     assert "<b>" not in derivation._repr_html_()
     assert "50%" in mathml(derivation)
+
+
+def test_a_table_tells_close_atoms_apart():
+    assert "<th><code>10000000000.25<" in mk.Discrete([1e10 + 0.25, 1e10 + 0.5], [0.5, 0.5])._repr_html_()
+
+
+def test_a_table_shows_no_atom_of_mass_zero():
+    assert "<td>exp(-1000)</td>" in mk.Exponential(rate=1).censor(upper=1000)._repr_html_()

@@ -152,3 +152,35 @@ def test_the_mass_of_a_symbolic_floor_is_integrated_over_each_step():
 
 def test_an_integral_in_the_normaliser_does_not_hide_a_closed_form():
     assert "no closed form" not in text(mk.posterior(WAGE_PRIOR, wages, [y1, y1 + d])["w"])
+
+
+def test_a_large_offset_keeps_the_digits_that_matter():
+    assert "y = x - 1000000001.5" in text(mk.Normal(1e9, 1).map(lambda x: x - 1000000001.5))
+
+
+def test_a_predictive_after_many_rows_is_derived():
+    post = mk.posterior(mk.Beta(1, 1), lambda q: mk.Binomial(10**9, q), [11_617])
+    assert "q ~ Beta(y + 11618, 999988385 - y)" in text(post.predictive(lambda q: mk.Bernoulli(q)))
+
+
+def test_each_branch_gives_the_range_of_its_density():
+    steps = text(mk.Uniform(-1, 2).map(np.abs))
+    assert "density = 1/3,   0 < y < 1" in steps
+    assert "density = 1/3,   0 < y < 2" in steps
+
+
+def test_a_name_of_the_user_stands_for_one_thing():
+    assert "within 0.5 < z < 1" in text(mk.Uniform(1, 2).map(lambda y: 1 / y))
+    assert "z ~ Poisson(y)" in text(mk.posterior(mk.Gamma(2, rate=1), lambda y: mk.Poisson(y), [1]))
+
+
+def test_an_atom_is_not_said_to_be_put_on_rounded_rows():
+    post = mk.posterior(mk.Normal(0, 1), lambda w: wages(w, 1), mk.Between([1, 2], [1.5, 2.5]))
+    assert "observed value" not in text(post)
+
+
+def test_a_count_keeps_its_case_at_zero():
+    steps = text(mk.predictive(mk.Dirichlet([1, 1, 1]), lambda q: mk.Discrete([5, 6, 7], q)))
+    assert "(q_0, y <= 0)" in steps
+    assert "q_0 + q_1 + q_2 = 1" in steps
+    assert "y numbers the values from 0" in steps
