@@ -108,6 +108,15 @@ def write_legend(ax: Any, entries: list[tuple[Any, str]], **options: Any) -> Any
     return legend
 
 
+def _tick_labels(ticks: list[float]) -> list[str]:
+    """With no rounding error on show, unless the ticks need those digits to differ."""
+    for digits in range(12, 18):
+        labels = [f"{tick + 0.0:.{digits}g}".replace("-", "−") for tick in ticks]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
 def show_view(ax: Any, side: str, view: View, is_whole: bool = False) -> None:
     """Sets the limits of the side "x" or "y", and breaks the axis at each gap."""
     from matplotlib.ticker import MaxNLocator
@@ -126,7 +135,7 @@ def show_view(ax: Any, side: str, view: View, is_whole: bool = False) -> None:
                 bins, integer=is_whole, steps=[1, 2, 5, 10], min_n_ticks=1 + (hi - lo > size / 4)
             )
             ticks += [float(tick) for tick in locator.tick_values(lo, hi) if lo <= tick <= hi]
-        axis.set_ticks(ticks, [f"{tick + 0.0:.12g}".replace("-", "−") for tick in ticks])
+        axis.set_ticks(ticks, _tick_labels(ticks))
         for (_, lo), (hi, _) in itertools.pairwise(view.spans):
             place, at_foot = ([lo, hi], [0, 0]), getattr(ax, f"get_{side}axis_transform")()
             style = {"marker": (2, 0, -25), "markersize": 10, "color": "black", "clip_on": False}

@@ -322,3 +322,9 @@ def test_without_matplotlib_the_error_says_what_to_install():
         'pip install ".[plot]"'
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_ticks_on_a_broken_axis_differ():
+    ax = mk.plot(0.5 * mk.Normal(0, 1e-13) + 0.5 * mk.Normal(1, 1e-13))
+    labels = [each.get_text() for each in ax.get_xticklabels()]
+    assert len(set(labels)) == len(labels) > 2
