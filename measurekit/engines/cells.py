@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.engines.progress import evaluated
 from measurekit.engines.steps import edges_from, row_jumps
 from measurekit.engines.switches import distinct, smooth_cases, solved, switches_of
 from measurekit.expr import Expr, Program, Value, Variable, derivative, lift, substitute, variables_of, walk
@@ -61,7 +62,7 @@ class Level:
         passed += [substitute(switch, {variable: cut}) for switch in unsolved for cut in cuts]
         self.inherited = [case for switch in passed for case in smooth_cases(switch)]
         self.count, self.steps = len(cuts) + len(steps) + 1, steps
-        self._cuts = Program(cuts, before)
+        self.cuts, self._cuts = cuts, Program(cuts, before)
         kinks = [solved(switch, variable) for switch in arrays if switch.size <= _MOST_KINKS or steps.size]
         self._kinks = Program([zero for found in kinks if found for zero in found.zeros], before)
         self.unsolved = [_Crossings(switch, [*before, variable]) for switch in unsolved]
@@ -201,6 +202,7 @@ class Cells:
 
     def log_at(self, columns: Columns) -> Floats:
         """The log-density, which is -inf outside the constraints and NaN where it cannot be computed."""
+        evaluated(columns[-1].size)
         if not self._constraints.outputs:
             return self._density.first(*columns).astype(float, copy=False)
         holds: Any = np.logical_and.reduce(self._constraints(*columns))

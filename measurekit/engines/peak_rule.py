@@ -113,7 +113,7 @@ class PeakRule:
 
     def _integrate(self, tolerance: Floats) -> tuple[Floats, Floats]:
         blurred = np.full(len(tolerance), -np.inf)
-        field = functools.partial(self._field, blurred=blurred)
+        field = functools.partial(self.field, blurred=blurred)
         cells = self.patches.cells
         # Nested panels in three variables would not get through the cells of many rows.
         is_last_resort = cells.is_smooth and any(level.steps.size for level in cells.levels)
@@ -130,7 +130,8 @@ class PeakRule:
         offsets = (frames @ points[..., None]).mT if len(frames) > 1 else (points @ frames[0].T)[:, None]
         return *self.patches.locate(self.patch[peaks], self.peaks.position[peaks], offsets), offsets[:, 0]
 
-    def _field(self, members: Indices, points: Floats, blurred: Floats | None = None) -> Floats:
+    def field(self, members: Indices, points: Floats, blurred: Floats | None = None) -> Floats:
+        """The log-density that belongs to integrated peaks, at points in their own frames."""
         columns, log_jacobian, limits, offsets = self._locate(members, points)
         logs = np.fmax(self.patches.cells.log_at(columns) + log_jacobian, -np.inf)[:, 0]
         if blurred is not None:
@@ -175,6 +176,15 @@ class PeakRule:
         found[self.row[best]] = self.values[best]
         return found
 
+    def integrated(self, axis: int) -> Iterator[tuple[float, float, Floats, tuple[float, float]]]:
+        """Each integrated peak's log mass, coordinate on one axis, frame, and limits on that axis."""
+        count = len(self._active)
+        if count:
+            limits = self._locate(np.arange(count), np.zeros((count, self.patches.dimension)))[2][axis]
+            ends = np.hstack([np.broadcast_to(end, (count, 1)) for end in limits]).tolist()
+            for peak, (lo, hi) in zip(self._active, ends, strict=True):
+                yield self._masses[peak], self.peaks.position[peak, axis], self._frames[peak], (lo, hi)
+
     def nodes(self) -> Iterator[Nodes]:
         """The rule's nodes. A peak too low to have been integrated is one node, on the frontier."""
         for grid in self._grids:
@@ -207,7 +217,7 @@ class PeakRule:
             place[grid.rows] = np.arange(len(grid.rows))
             chosen = np.flatnonzero(place[wanted] >= 0)
             if chosen.size:
-                points[chosen] = draw_from_grid(self._field, grid, place[wanted[chosen]], rng)
+                points[chosen] = draw_from_grid(self.field, grid, place[wanted[chosen]], rng)
         return np.hstack(self._locate(wanted, points)[0][len(self.patches.given) :])
 
 

@@ -12,8 +12,10 @@ from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
 from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests, recurs, refusal
+from measurekit.engines.progress import quadrature
 from measurekit.engines.region_line import LineRegion
 from measurekit.engines.region_space import SpaceRegion
+from measurekit.engines.slices import Slices
 from measurekit.engines.summed import Integrand, continuous_among, is_index
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
 from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, substitute, variables_of
@@ -43,7 +45,7 @@ class Region:
     ) -> None:
         self.hints = tuple(hints)
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
-        self._accuracy = _ACCURACY[len(continuous_among(self.variables))]
+        self.accuracy = _ACCURACY[len(continuous_among(self.variables))]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Region, (self.log_density, self.variables, self.constraints, self.hints)
@@ -53,10 +55,10 @@ class Region:
         """The log of the mass: -inf where there is none, and inf where the integral diverges."""
         engine = self._engine
         # A logarithm cannot be better than its own rounding.
-        if not engine.error <= self._accuracy + 16 * EPSILON * abs(engine.log_total):
+        if not engine.error <= self.accuracy + 16 * EPSILON * abs(engine.log_total):
             raise NotConvergedError(
                 f"The integral over {', '.join(v.name for v in self.variables)} reached a relative error of "
-                f"{engine.error:.1g}, not {self._accuracy:g}. Centre and scale the variables, or write the "
+                f"{engine.error:.1g}, not {self.accuracy:g}. Centre and scale the variables, or write the "
                 "density's jumps and kinks with comparisons, np.abs or np.maximum so that they can be found."
             )
         return engine.log_total
@@ -79,6 +81,12 @@ class Region:
         engine = self._engine
         return engine.lines[0] if isinstance(engine, LineRegion) and math.isfinite(engine.log_total) else None
 
+    def slices(self, variable: Variable) -> list[Slices] | None:
+        """The marginal density of a continuous variable, where the peaks already found can give it."""
+        self._check_proper("marginals")
+        return self._engine.slices(variable) if isinstance(self._engine, SpaceRegion) else None
+
+    @quadrature
     def average(self, fs: Sequence[Value]) -> list[float]:
         """The expectations of scalar values under the normalised density. One that diverges is ±inf."""
         self._check_proper("averages")
@@ -96,6 +104,7 @@ class Region:
                 )
         return averages
 
+    @quadrature
     def sample(self, size: int, rng: np.random.Generator) -> dict[Variable, Floats]:
         """`size` independent draws of each variable."""
         self._check_proper("draws")
@@ -120,7 +129,7 @@ class Region:
             return LineRegion(self.log_density, self.variables[0], self.constraints)
         self._refuse_periodic(self.log_density, *self.constraints)
         return SpaceRegion(
-            Integrand(self.log_density, self.variables, self.constraints, hints=self.hints), self._accuracy
+            Integrand(self.log_density, self.variables, self.constraints, hints=self.hints), self.accuracy
         )
 
     def _refuse_periodic(self, *values: Value) -> None:
@@ -149,7 +158,7 @@ class Region:
 
     def _share_in_bulk(self, event: Expr) -> float | None:
         """A probability too large for the faint terms of a sum to show in it, from the others alone."""
-        engine, spared = self._engine, self._accuracy * _LEAST_IN_BULK / 10
+        engine, spared = self._engine, self.accuracy * _LEAST_IN_BULK / 10
         if not isinstance(engine, SpaceRegion) or (kept := engine.bulk(spared)) is None:
             return None
         index = Variable("term", (), 0.0, len(kept) - 1.0, integer=True)

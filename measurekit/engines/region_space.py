@@ -10,6 +10,7 @@ from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Point
 from measurekit.engines.peak_rule import Nodes
 from measurekit.engines.region_mode import highest_point
+from measurekit.engines.slices import Slices, slices_of
 from measurekit.engines.summed import Integrand, Summed
 from measurekit.engines.switches import switches_of
 from measurekit.errors import UnsupportedError
@@ -20,6 +21,7 @@ from measurekit.numerics.quadrature.panels import Floats
 from measurekit.numerics.special.logspace import log_pair
 
 _FINER = 1e-3
+_UNSEEN = 45.0
 _RIDGE = 0.9
 """The least square of a correlation that makes one."""
 _TAIL_LAYERS = 10
@@ -54,6 +56,17 @@ class SpaceRegion:
         order = np.argsort(logs)
         kept = np.sort(values[order][np.cumsum(np.exp(logs[order] - self.log_total)) > spared])
         return kept if 2 * len(kept) < len(values) else None
+
+    def slices(self, variable: Variable) -> list[Slices] | None:
+        """None unless the peak rule gave every term."""
+        batches = self._summed.batches
+        if self._summed.has_tail or len(self.integrand.cells.levels) < 2:
+            return None
+        if any(np.any(each.log_total[each.hard] > self.log_total - _UNSEEN) for each in batches):
+            return None
+        return slices_of(
+            [each.rule for each in batches if each.rule], variable, self.log_total, self.tolerance
+        )
 
     def ridge(self, variable: Variable) -> dict[Variable, Value]:
         """Each unbounded variable that closely follows this one, as itself plus its regression on it."""

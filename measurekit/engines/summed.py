@@ -11,6 +11,7 @@ from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Cells, Columns, Point
 from measurekit.engines.islands import Islands
 from measurekit.engines.nested_rule import approaching
+from measurekit.engines.progress import quadrature
 from measurekit.engines.terms import NEGLIGIBLE, SMOOTH_FROM, Terms
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, walk
@@ -56,6 +57,7 @@ class Integrand:
         """Rough totals without the conditions on whole numbers."""
         return np.fmax(Summed(self._envelope, columns, len(columns[0]), 1e-2).log_total, -np.inf)
 
+    @quadrature
     def log_totals(self, columns: Columns, tolerance: float) -> Floats:
         """The log total over the variables after those in `columns`; NaN where floats cannot give it."""
         logs, sizes = np.full(len(columns[0]), np.nan), np.abs(columns)
@@ -94,6 +96,7 @@ class Summed:
     A term that the fast rule cannot give is left as a mere estimate if that lies below `floor`.
     """
 
+    @quadrature
     def __init__(
         self, integrand: Integrand, columns: Columns, count: int, tolerance: float, floor: float = -math.inf
     ) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -56,6 +57,13 @@ class Ranked(Sourced):
 
     def exact_logsf(self, x: Value, *parameters: Value) -> Value:
         return self._above(self._one_draw(x, parameters), *parameters)
+
+    def for_moments(self, a: Value, b: Value, *_: Value) -> Ranked:
+        """The density of a rank among n draws is at most n times that of one draw."""
+        if self._varying or self.discrete:
+            return self
+        group = tuple(cast("Stretch", each).for_moments(a + b - 1) for each in self.groups[0])
+        return self if group == self.groups[0] else replace(self, groups=(group,))
 
     def _at(self, draw: Split, a: Value, b: Value, *_: Value) -> Value:
         if self.discrete:

@@ -18,6 +18,7 @@ from measurekit.pieces.squeezed import engine_in_points
 if TYPE_CHECKING:
     from measurekit.pieces.curve import Curve
     from measurekit.pieces.line import Line
+    from measurekit.pieces.stretch import Stretch
 
 _REMOTE = -1e6
 
@@ -77,8 +78,18 @@ def _average(line: Line, value: Value, divide: bool = True) -> float:
         return 0.0
 
 
+def _for_moments(line: Line) -> Line:
+    """With a quicker law of the same mean and variance, where its own offers one."""
+    if not line.discrete and (quick := cast("Stretch", line).for_moments()) is not line:
+        return quick
+    if any(line.cut) or not hasattr(line.law, "for_moments"):
+        return line
+    law = line.law.for_moments(*line.parameters)
+    return line if law is line.law else replace(line, law=law)
+
+
 def mean_of(pieces: Pieces) -> float:
-    line = _line(pieces)
+    line = _for_moments(_line(pieces))
     if not _has_mass(line):
         return np.nan
     if line.law is laws.Flat:
@@ -134,6 +145,7 @@ def _from_start(line: Line) -> Line | None:
 
 
 def variance_of(pieces: Pieces) -> float:
+    pieces = [_for_moments(_line(pieces))]
     if (narrow := _from_start(_line(pieces))) is not None:
         return variance_of([narrow])
     mean = mean_of(pieces)

@@ -11,15 +11,19 @@ from measurekit.pieces.level_sets import LevelSets
 from measurekit.pieces.overlay import as_probability, overlay
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.quantiles import quantile
+from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import running_sums
 from measurekit.sets import Cells, Empty, Interval, Points, Set, Window, set_of, union
 
 # Masses and heights this close, relatively, differ by rounding alone.
 _TIE = 1e-13
+_LEAST_LEFT_OUT = 1e-5
 
 
 def highest_density_set(pieces: Pieces, level: float) -> Set:
     """For plain pieces on the line, or atoms anywhere."""
+    if 1 - level >= _LEAST_LEFT_OUT:
+        pieces = [piece.in_bulk() if isinstance(piece, Stretch) else piece for piece in pieces]
     pieces = as_probability(pieces)
     chosen: Set = Empty
     needed, spare = level, 1 - level

@@ -222,6 +222,14 @@ class Stretch(Line):
         placed = replace(on_u, frame=frame, lo=self.lo, hi=self.hi, end_errors=self.end_errors)
         return replace(placed, weight=on_u.weight * self.weight, has_gaps=self.has_gaps or may_vanish)
 
+    def in_bulk(self) -> Stretch:
+        """A quicker stand-in, if there is one. It may lack tails of a mass below 1e-12."""
+        return self
+
+    def for_moments(self, gain: float = 1.0) -> Stretch:
+        """As `in_bulk`, if those tails would not show in a variance even with `gain` times their mass."""
+        return self
+
     def mode(self) -> Value:
         if not self.is_bent:
             return super().mode()

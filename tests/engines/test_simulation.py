@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from measurekit.engines.simulation import progress
+from measurekit.engines import progress
 from measurekit.engines.simulation.chains import Chains
 from measurekit.engines.simulation.draws import Effort, pareto_shape
 from measurekit.engines.simulation.engine import Simulation

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from measurekit._extras import optional
+from measurekit.engines.progress import Progress
 from measurekit.engines.simulation.draws import Draws, Effort
 from measurekit.engines.simulation.peaks import Peak
-from measurekit.engines.simulation.progress import Progress
 from measurekit.engines.simulation.proposal import Proposal
 from measurekit.engines.simulation.target import Target
 from measurekit.errors import NotConvergedError

@@ -11,7 +11,7 @@ import numpy as np
 
 from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
-from measurekit.engines.simulation.progress import Progress
+from measurekit.engines.progress import Progress
 from measurekit.engines.simulation.target import Points
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Program, Value, variables_of

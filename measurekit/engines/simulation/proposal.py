@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from measurekit.engines.progress import Progress
 from measurekit.engines.simulation.peaks import Height, Peak
-from measurekit.engines.simulation.progress import Progress
 from measurekit.numerics.quadrature.panels import Floats
 
 _DEGREES = 3.0

@@ -1,8 +1,14 @@
 """A progress bar for long work, where someone is watching."""
 
+import functools
 import sys
 import time
-from typing import Any, Self
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, ParamSpec, Self, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 PATIENCE = 2.0
 """Seconds before a bar appears."""
@@ -19,6 +25,7 @@ class Progress:
         self._unit, self._total = unit, total
         self._due = time.monotonic() + PATIENCE
         self._bar: Any = None
+        self._done = 0
 
     def __enter__(self) -> Self:
         return self
@@ -27,9 +34,10 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def tick(self) -> None:
+    def tick(self, count: int = 1) -> None:
         """For work of unknown length."""
-        self.reach(self._bar.n + 1 if self._bar is not None else 0)
+        self._done += count
+        self.reach(self._done)
 
     def reach(self, done: float) -> None:
         if time.monotonic() >= self._due and is_watched():
@@ -41,3 +49,28 @@ class Progress:
             self._bar = tqdm(total=self._total, desc=self._unit, leave=False)
         if self._bar is not None:
             self._bar.update(int(min(done, self._total or done)) - self._bar.n)
+
+
+_QUADRATURE: ContextVar[Progress | None] = ContextVar("quadrature", default=None)
+
+
+def quadrature(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Work whose bar counts the points `evaluated`. Quadratures inside it share that bar."""
+
+    @functools.wraps(function)
+    def watched(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if _QUADRATURE.get() is not None:
+            return function(*args, **kwargs)
+        with Progress("quadrature points", None) as progress:
+            token = _QUADRATURE.set(progress)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                _QUADRATURE.reset(token)
+
+    return watched
+
+
+def evaluated(count: int) -> None:
+    if (progress := _QUADRATURE.get()) is not None:
+        progress.tick(count)
