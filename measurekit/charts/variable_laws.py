@@ -26,7 +26,7 @@ from measurekit.charts.solution import (
 from measurekit.engines.region import log_integral, outer_landmarks
 from measurekit.engines.summed import occupied
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, implicit, substitute
+from measurekit.expr import Value, Variable, implicit, is_traced, substitute
 from measurekit.expr import primitives as p
 from measurekit.expr.structure import take
 from measurekit.pieces.atoms import Atoms
@@ -39,6 +39,7 @@ from measurekit.pieces.weight import Weight
 from measurekit.sets.matching import EPSILON
 
 _HORIZON = 1e100
+_LEAST_RISE = 1e-3
 _BY_QUADRATURE = Weight(error=1e-10)
 
 
@@ -172,6 +173,16 @@ class _Marginal(Formula, _FromChart):
     """A density that needs a quadrature at each point."""
 
     chart: Chart
+
+    def log_density(self, x: Value) -> Value:
+        """On a pole the whole integrand is infinite, which the engines read as no mass."""
+        logs = self.at(x)
+        for end, side in () if is_traced(x) else ((self.variable.lo, 1), (self.variable.hi, -1)):
+            if np.isfinite(end) and np.any(lost := (x == end) & (logs == -np.inf)):
+                steps = abs(end) * np.array([1e-6, 1e-9]) if end else np.array([1e-50, 1e-100])
+                far, near = self.at(end + side * steps)
+                logs = np.where(lost & (near > far + _LEAST_RISE), np.inf, logs)[()]
+        return logs
 
 
 @dataclass(frozen=True, eq=False)

@@ -162,3 +162,9 @@ def test_one_side_of_a_crease_counts_on_it():
     pair = mk.Joint(x=mk.Exponential(rate=1), y=mk.Exponential(rate=1))
     creased = pair.map(lambda x, y: {"a": x, "b": np.maximum(y, 2 * y - x)})
     np.testing.assert_allclose(creased.logpdf(a=1, b=1), -2 - np.log(2))
+
+
+@pytest.mark.parametrize("a, b", [(0.5, 3), (3, 0.5)])
+def test_a_marginal_by_quadrature_keeps_its_poles(a, b):
+    share = mk.Joint(x=mk.Gamma(a, rate=1), y=mk.Gamma(b, rate=2)).map(lambda x, y: x / (x + y))
+    assert share.pdf([0, 1]).tolist() == [np.inf if shape < 1 else 0 for shape in (a, b)]
