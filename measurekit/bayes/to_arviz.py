@@ -1,4 +1,4 @@
-"""A posterior as ArviZ's `InferenceData`."""
+"""A posterior in ArviZ's format."""
 
 import warnings
 from typing import Any
@@ -51,6 +51,9 @@ def inference_data(
                 "Pass log_likelihood=False to ask for that.",
                 stacklevel=5,
             )
-    data = arviz.from_dict(**groups, dims={name: ["row"]})
+    dims = {name: ["row"]}
+    # ArviZ 1 takes the groups as one dict, but cannot be installed on Python 3.11.
+    is_early = arviz.__version__.startswith("0.")
+    data = arviz.from_dict(**groups, dims=dims) if is_early else arviz.from_dict(groups, dims=dims)
     data.posterior.attrs.update(attrs, inference_library="measurekit")
     return data

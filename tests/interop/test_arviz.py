@@ -27,7 +27,9 @@ def test_arviz_agrees_with_the_exact_summary_and_with_refitting():
     row = arviz.summary(data, round_to="none").loc["mu"]
     assert_allclose([row["mean"], row["sd"], row["r_hat"]], [post.mean(), post.std(), 1], atol=0.015)
     left_out = [mk.posterior(prior, model, np.delete(Y, i)).log_evidence for i in range(len(Y))]
-    assert arviz.loo(data).elpd_loo == pytest.approx(np.sum(post.log_evidence - np.array(left_out)), abs=0.1)
+    loo = arviz.loo(data)
+    elpd = loo.elpd_loo if arviz.__version__.startswith("0.") else loo.elpd
+    assert elpd == pytest.approx(np.sum(post.log_evidence - np.array(left_out)), abs=0.1)
 
 
 def test_quadrature_with_an_atom_in_single_precision():
@@ -87,7 +89,7 @@ def test_no_likelihood_is_made_up(model, data, reason):
     post = mk.posterior(RATE, model, data)
     with pytest.warns(UserWarning, match=reason):
         found = post.to_arviz()
-    assert found.groups() == ["posterior"]
+    assert list(found) == ["posterior"]
     assert found.posterior["w"].mean().item() == pytest.approx(post.mean(), abs=0.04)
 
 
