@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from measurekit.bayes.likelihood import Likelihood as Likelihood
     from measurekit.bayes.likelihood import likelihood as likelihood
     from measurekit.bayes.normal_summary import NormalSummary as NormalSummary
+    from measurekit.bayes.posterior import JointPosterior as JointPosterior
     from measurekit.bayes.posterior import Posterior as Posterior
     from measurekit.bayes.posterior import log_bayes_factor as log_bayes_factor
     from measurekit.bayes.posterior import posterior as posterior
@@ -70,7 +71,7 @@ else:
             "bayes.jeffreys": ["jeffreys"],
             "bayes.likelihood": ["Likelihood", "likelihood"],
             "bayes.normal_summary": ["NormalSummary"],
-            "bayes.posterior": ["Posterior", "log_bayes_factor", "posterior"],
+            "bayes.posterior": ["JointPosterior", "Posterior", "log_bayes_factor", "posterior"],
             "bayes.predictive": ["predictive"],
             "bayes.summary": ["Summary"],
             "derivation.derive": ["derive"],

@@ -22,6 +22,7 @@ RESULTS = {
     "Derivation",
     "Dominated",
     "Fit",
+    "JointPosterior",
     "Likelihood",
     "Measure",
     "Posterior",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Self, cast, overload
 
 import numpy as np
 
@@ -68,12 +68,12 @@ class Posterior(Measure):
         return float((self._evidence / prior_mass).log)
 
     @quiet
-    def update(self, data: Any, model: Model | None = None, covariates: Any = None) -> Posterior:
+    def update(self, data: Any, model: Model | None = None, covariates: Any = None) -> Self:
         """The posterior from the first prior and all the data. `model` is for the new rows."""
         problem = self._problem
         if model is None and covariates is None:
-            return _solve(problem.with_more_rows(data))
-        return _solve(problem.with_batch(problem.signature(model, covariates), data))
+            return cast(Self, _solve(problem.with_more_rows(data)))
+        return cast(Self, _solve(problem.with_batch(problem.signature(model, covariates), data)))
 
     @quiet
     def predictive(self, model: Model | None = None, covariates: Any = None) -> Measure:
@@ -99,8 +99,9 @@ class Posterior(Measure):
 
     @quiet
     def to_arviz(self, draws: int = 1000, chains: int = 4, rng: Seed = 0, log_likelihood: bool = True) -> Any:
-        """ArviZ's `InferenceData`: `draws` draws in each chain, and each row's log-likelihood at them.
+        """`draws` draws in each chain, and each row's log-likelihood at them, for ArviZ.
 
+        The result is a `DataTree`, or before ArviZ 1 an `InferenceData`.
         Where rows have no likelihood, as in an undominated model, that group is left out with a warning.
         """
         self._law  # noqa: B018
@@ -114,6 +115,26 @@ class JointPosterior(Posterior, Joint):
     """The posterior of several named parameters."""
 
 
+@overload
+def posterior(
+    prior: Joint,
+    model: Model,
+    data: Any,
+    covariates: Any = None,
+    atol: float | None = None,
+    ess: int = 4000,
+    rng: Seed = None,
+) -> JointPosterior: ...
+@overload
+def posterior(
+    prior: Measure,
+    model: Model,
+    data: Any,
+    covariates: Any = None,
+    atol: float | None = None,
+    ess: int = 4000,
+    rng: Seed = None,
+) -> Posterior: ...
 @quiet
 def posterior(
     prior: Measure,
