@@ -1,4 +1,4 @@
-"""Random sets, each with a plain test of membership, and random mixed measures."""
+"""Plain numbers, and random sets that each come with a plain test of membership."""
 
 import operator
 from collections.abc import Callable
@@ -11,7 +11,6 @@ import measurekit as mk
 
 # Coarse, so that ends, atoms and lattice points often coincide.
 places = st.integers(-8, 8).map(lambda k: k / 2)
-spreads = st.sampled_from([0.5, 1.0, 2.0, 3.0])
 scales = st.sampled_from([1.0, -1.0, 0.5, -2.0, 0.1])
 levels = st.floats(0.01, 0.99)
 PROBES = np.arange(-24, 25) / 4
@@ -49,16 +48,3 @@ described_sets = st.recursive(
     ),
     max_leaves=4,
 )
-sets = described_sets.map(lambda described: described.region)
-
-_laws = st.one_of(
-    st.builds(mk.Normal, places, spreads),
-    st.builds(lambda shape, rate: mk.Gamma(shape, rate=rate), spreads, spreads),
-    st.builds(lambda lo, width: mk.Uniform(lo, lo + width), places, spreads),
-    st.builds(mk.Dirac, places),
-    st.builds(mk.Poisson, spreads),
-    st.builds(mk.Binomial, st.integers(1, 6), st.sampled_from([0.25, 0.5])),
-)
-_moved_laws = st.builds(lambda law, scale, shift: law.scale(scale).shift(shift), _laws, scales, places)
-finite_measures = st.lists(st.builds(operator.mul, spreads, _moved_laws), min_size=1, max_size=3).map(sum)
-probability_measures = finite_measures.map(lambda measure: measure.normalize())

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 
 import measurekit as mk
-from tests.strategies import PROBES, described_sets, sets
+from measurekit import testing
+from tests.strategies import PROBES, described_sets
+
+sets = testing.sets()
 
 
 @given(described_sets)
