@@ -70,6 +70,11 @@ class Problem:
     atol: float | None
     latest: Latest = Latest()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A prior that is a posterior goes without its own problem, or pickle would recurse down a chain."""
+        is_posterior = "_problem" in self.prior.__dict__
+        return self.__dict__ | {"prior": self.prior._as_source()} if is_posterior else self.__dict__
+
     def signature(self, model: Model | None, covariates: Any) -> Signature:
         """For new rows."""
         if model is None and self.latest.model is None:

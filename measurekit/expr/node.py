@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from measurekit._threads import ForkSafe
-from measurekit.errors import UntraceableError
+from measurekit.errors import UnsupportedError, UntraceableError
 
 Value: TypeAlias = Any
 """A number, an array or an `Expr`."""
@@ -28,6 +28,8 @@ Value: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 
 _LARGEST_INTERNED_ARRAY = 4096
+MOST_DEPTH = 200_000
+MOST_NODES = 1_000_000
 
 FOREIGN_LEAVES: list[Callable[[Any], Any]] = []
 """Filled by `symbols`: each gives the leaf for an object that is no number, or None."""
@@ -67,8 +69,13 @@ class Primitive:
                 return Expr.apply(self, *args)
         return self.function(*args)
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether it was made for one use, as by `implicit`."""
+        return PRIMITIVES.get(self.name) is not self
+
     def __reduce__(self) -> tuple[Any, ...]:
-        if PRIMITIVES.get(self.name) is self:
+        if not self.is_routine:
             return _named_primitive, (self.name,)
         return Primitive, (self.name, self.function)
 
@@ -101,6 +108,13 @@ class ShapeError(UntraceableError, IndexError):
         self.length = length
 
 
+def _too_long(limit: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"A traced expression is limited to {limit}. Write the loop with arrays, as in np.sum, np.cumsum "
+        "or a matrix product, where a whole array is one operation."
+    )
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Expr, other: Any) -> Any:
         # Measures opt out of ufuncs, so that `weight * measure` reaches their own operator.
@@ -124,7 +138,7 @@ _INTERNING = ForkSafe()
 class Expr:
     """A node of the graph: `op` applied to `args`, with the static data `attr`."""
 
-    __slots__ = ("op", "args", "shape", "attr", "variables", "serial", "__weakref__")
+    __slots__ = ("op", "args", "shape", "attr", "variables", "serial", "depth", "__weakref__")
     __pandas_priority__ = 5000
 
     # Filled by `dispatch`, which knows the primitives.
@@ -137,10 +151,16 @@ class Expr:
         self.op, self.args, self.shape, self.attr = op, args, shape, attr
         self.serial = next(_serials)
         variables: frozenset[Variable] = frozenset()
+        depth = 0
         for arg in args:
+            if arg.depth >= depth:
+                depth = arg.depth + 1
             if not arg.variables <= variables:
                 variables = variables | arg.variables if variables else arg.variables
         self.variables: frozenset[Variable] = variables
+        self.depth: int = depth
+        if depth > MOST_DEPTH:
+            raise _too_long(f"{MOST_DEPTH:,} operations in a row")
 
     @property
     def ndim(self) -> int:
@@ -352,4 +372,6 @@ def topological(roots: Iterable[Expr], enter: Callable[[Expr], bool] | None = No
                 if arg not in seen:
                     seen.add(arg)
                     pending.append(arg)
+    if len(seen) > MOST_NODES:
+        raise _too_long(f"{MOST_NODES:,} operations")
     return sorted(seen, key=_SERIAL)

@@ -36,6 +36,7 @@ from measurekit.measures.labelling import labelled
 from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
 from measurekit.measures.probability import Seed
+from measurekit.measures.sums import Sum
 from measurekit.pieces import modes, moments, sampling
 from measurekit.pieces.piece import Piece, Pieces, Shape
 from measurekit.pieces.requirements import collecting
@@ -107,6 +108,9 @@ class Joint(Measure):
         if batch_shape:
             raise TypeError("A Joint cannot be a batch. Put the arrays into its members.")
         return _joint(pieces, text, self._layout)
+
+    def _plus(self, other: Measure) -> Measure:
+        return JointSum(self, other)
 
     @property
     def _shapes(self) -> dict[str, Shape]:
@@ -340,6 +344,14 @@ class Joint(Measure):
 
     def _numeric(self, method: str) -> NoReturn:
         raise TypeError(f"{method} needs a measure on numbers or arrays. Apply it to a member of the Joint.")
+
+
+class JointSum(Sum, Joint):
+    """A sum of measures with the same names."""
+
+    def __init__(self, *terms: Any) -> None:
+        Sum.__init__(self, *terms)
+        self.__dict__["_layout"] = terms[0]._layout
 
 
 def _entries(value: Any) -> list[Any]:

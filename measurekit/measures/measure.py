@@ -29,6 +29,7 @@ from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Set
 
 LONGEST_TEXT = 4000
+MOST_PIECES = 100_000
 _FAINT_LOG = -1e5
 
 
@@ -48,15 +49,15 @@ class Measure(ChartMaps):
 
     def __init__(self, pieces: Pieces, text: str, batch_shape: Shape = (), event_shape: Shape = ()) -> None:
         kept = sharing_atoms(consolidated(pieces))
+        if len(kept) > MOST_PIECES:
+            raise UnsupportedError(
+                f"A measure is limited to {MOST_PIECES:,} densities and lattices. "
+                "Write a mixture of one family as predictive(Discrete(points, weights), model)."
+            )
         shape = broadcast(batch_shape, *{piece.batch_shape for piece in kept}, what="the measures in a batch")
         if shape and kept and batch_shape_of(kept) != shape:
             kept = (kept[0].weighted(Weight(np.ones(shape))), *kept[1:])
-        text = (
-            text
-            if len(text) <= LONGEST_TEXT
-            else f"{text[: LONGEST_TEXT // 2]} ... {text[-LONGEST_TEXT // 4 :]}"
-        )
-        self.__dict__.update(pieces=kept, _text=text, batch_shape=shape, event_shape=event_shape)
+        self.__dict__.update(pieces=kept, _text=shortened(text), batch_shape=shape, event_shape=event_shape)
 
     def _like(self, pieces: Pieces, text: str, batch_shape: Shape = ()) -> Measure:
         """Another measure on the same space."""
@@ -105,9 +106,15 @@ class Measure(ChartMaps):
                 "For X + c write m.shift(c); "
                 "for X + Y, convolve(m, n) or a Joint; for an atom, m + Dirac(c)."
             )
-        from measurekit.measures.sums import summed
+        if other._is_symbolic:
+            return other.__radd__(self)
+        self._check_space(other)
+        return self._plus(other)
 
-        return other.__radd__(self) if other._is_symbolic else summed(self, other)
+    def _plus(self, other: Measure) -> Measure:
+        from measurekit.measures.sums import Sum
+
+        return Sum(self, other)
 
     def __radd__(self, other: Any) -> Measure:
         return self if type(other) is int and other == 0 else self + other
@@ -363,6 +370,12 @@ class Measure(ChartMaps):
 
     def __hash__(self) -> int:
         return hash((self.batch_shape, self.event_shape))
+
+
+def shortened(text: str) -> str:
+    if len(text) <= LONGEST_TEXT:
+        return text
+    return f"{text[: LONGEST_TEXT // 2]} ... {text[-LONGEST_TEXT // 4 :]}"
 
 
 def _key_text(key: Any) -> str:

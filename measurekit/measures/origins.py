@@ -47,7 +47,7 @@ def noted(result: Result, operation: str, sources: Sequence[Any] = (), *details:
         if each is result:
             return result
         kept.append(each if type(each) is str else each._as_source())
-        size += 0 if type(each) is str else _size(kept[-1])
+        size += 0 if type(kept[-1]) is str else _size(kept[-1])
     if size > MOST_KEPT:
         kept, size = [*map(str, kept[:3]), *["..."] * (len(kept) > 3)], 0
     result.__dict__["_origin"] = Origin(operation, tuple(kept), details, size)
