@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import settled
 from measurekit.errors import ImpossibleDataError, InvalidParameterError, NotDominatedError, UnsupportedError
-from measurekit.expr import Program, Value, as_value, elements, is_traced, shape_of, show, variables_of
+from measurekit.expr import Program, Value, as_value, elements, is_traced, shape_of, show, variables_of, walk
 from measurekit.measures.arguments import answer, broadcast, quiet
 from measurekit.measures.measure import Measure
 from measurekit.pieces.piece import Shape
@@ -161,12 +161,27 @@ class Likelihood:
             )
         for case in self._cases[key]:
             if (chosen := ~done & _is_case(case.chart, values, shape)).any():
-                result[chosen] = _evaluate(case, {name: value[chosen] for name, value in values.items()})
+                picked = {name: value[chosen] for name, value in values.items()}
+                result[chosen] = _evaluate(case, picked, functools.partial(self._by_value, shapes))
                 done |= chosen
         if not done.all():
             given = ", ".join(f"{name} = {show(values[name][~done][0])}" for name in names)
             raise InvalidParameterError(f"The parameters {given} are not among the values listed in over=.")
         return answer(result)
+
+    def _by_value(self, shapes: dict[str, Shape], point: dict[str, Any]) -> float:
+        """The log-likelihood at one point, from the model built afresh with plain numbers."""
+        usual = [(case.chart, case.traced) for case in self._cases[tuple(shapes.values())]]
+        (own,) = free_parameters(self._signature, {name: [x] for name, x in point.items()}, shapes)
+        dimensions = {piece.dimension for piece in own[1].measure.pieces}
+        in_base = {piece.dimension for _, traced in usual for piece in traced.measure.pieces}
+        if dimensions.isdisjoint(in_base):
+            return -np.inf
+        if not dimensions <= in_base:
+            raise UnsupportedError(
+                "On this edge a part of the law leaves the base measure. Ask just inside the edge."
+            )
+        return float(self._reduced([*usual, own])[-1].log)
 
     @quiet
     def proportional_to(self, other: Likelihood) -> bool:
@@ -234,7 +249,9 @@ def _is_case(chart: Chart, values: dict[str, np.ndarray], shape: Shape) -> np.nd
     return chosen
 
 
-def _evaluate(case: _Case, values: dict[str, np.ndarray]) -> np.ndarray:
+def _evaluate(
+    case: _Case, values: dict[str, np.ndarray], by_value: Callable[[dict[str, Any]], float]
+) -> np.ndarray:
     at: dict[Any, np.ndarray] = {}
     for name, given in values.items():
         if is_traced(point := case.chart.outputs[name]):
@@ -252,6 +269,14 @@ def _evaluate(case: _Case, values: dict[str, np.ndarray]) -> np.ndarray:
             if not allowed.all():
                 raise each.failure(allowed, value)
             on_edge = on_edge | ~inside.reshape(len(inside), -1).all(axis=1)
+    if np.any(on_edge) and any(each.op.is_routine for each in walk(case.log)):
+        # A numerical routine, such as a convolution, was laid out for laws that are no point masses.
+        log = np.empty(len(on_edge))
+        if not on_edge.all():
+            log[~on_edge] = _evaluate(case, {name: x[~on_edge] for name, x in values.items()}, by_value)
+        for place in np.flatnonzero(on_edge):
+            log[place] = by_value({name: x[place] for name, x in values.items()})
+        return log
     log, mass = at_values(case.log, case.traced.measure._total.value)
     models.require_mass_one(mass[~on_edge] if np.any(on_edge) else mass, lambda: " at these parameters")
     # On an edge the law has left the base measure's reach, and the formulas give inf - inf.

@@ -27,7 +27,7 @@ from measurekit.errors import (
 from measurekit.expr import as_value
 from measurekit.joint.disintegration import least
 from measurekit.joint.joint import Joint, marginal_pieces
-from measurekit.measures.arguments import in_symbols, quiet, read_size
+from measurekit.measures.arguments import in_symbols, quiet, read_rng, read_size
 from measurekit.measures.measure import Measure
 from measurekit.measures.probability import Seed
 from measurekit.pieces.requirements import require
@@ -107,7 +107,7 @@ class Posterior(Measure):
         self._law  # noqa: B018
         shape = read_size([chains, draws])
         require(min(shape) > 0, shape, "chains and draws must be 1 or more, but are {}.")
-        generator, attrs = np.random.default_rng(rng), {"method": self.method}
+        generator, attrs = read_rng(rng), {"method": self.method}
         return inference_data(self._problem, self._charts, shape, generator, log_likelihood, attrs)
 
 
@@ -169,7 +169,7 @@ def _read_effort(ess: Any, rng: Seed) -> Effort:
     require(
         np.ndim(ess) == 0 and 1 <= ess < np.inf, ess, "ess must be one finite number, 1 or more, but is {}."
     )
-    seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+    seed = 0 if rng is None else int(read_rng(rng).integers(2**63))
     return Effort(max(math.ceil(ess), LEAST_ESS), seed)
 
 

@@ -244,6 +244,8 @@ class Charted(Piece):
                     "The mode of this marginal is not available. Ask the whole measure, or one number."
                 )
             point |= solution.mode_of(part)
+        if any(is_traced(x) or np.asarray(x).dtype == object for x in point.values()):
+            raise UnsupportedError("The mode is lost beyond the range of floats. Change the units.")
         return self._points({variable: np.array([x]) for variable, x in point.items()}, ())
 
     def _visible(self) -> list[Value]:

@@ -87,7 +87,7 @@ def is_gated(chart: Chart) -> bool:
     return sum(map(is_binary, chart.variables)) >= FEWEST_GATES and bool(output_gates(chart))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _bits(count: int) -> np.ndarray:
     return 1.0 * (np.arange(1 << count) >> np.arange(count)[:, None] & 1)
 

@@ -17,7 +17,7 @@ from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.gates import FEWEST_GATES, gated_chart
 from measurekit.charts.scalars import scalar_charts
 from measurekit.charts.settling import MOST_CHARTS, capped
-from measurekit.errors import UnsupportedError
+from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, is_traced, shape_of
 from measurekit.pieces import density, moments, sampling
 from measurekit.pieces import law as laws
@@ -69,6 +69,8 @@ def each_entry(shape: Shape) -> list[tuple[int, ...]]:
             f"This question is limited to products of {_MOST_ENTRIES} entries. Take the marginal of the "
             "entries that matter first, as in m[:3]."
         )
+    if 0 in shape:
+        raise UndefinedError("This batch has no members. Give its parameters at least one entry.")
     return list(np.ndindex(shape))
 
 

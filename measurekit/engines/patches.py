@@ -161,7 +161,7 @@ def _distinct(patches: Indices, peaks: Peaks) -> tuple[Indices, Peaks]:
     return patches[is_new], _only(peaks, is_new)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _starts(dimension: int) -> Floats:
     """Points of several scales, spread evenly and without symmetry by an additive recurrence."""
     steps = np.arange(1, 8 * dimension + 5)[:, None]

@@ -240,6 +240,6 @@ def _partners(patches: Indices) -> Indices:
     return np.where(places < stop[:, None], places, -1)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _directions(dimension: int) -> Floats:
     return np.array([each for each in itertools.product((-1.0, 0.0, 1.0), repeat=dimension) if any(each)])

@@ -114,7 +114,7 @@ def apply(op: Primitive, *values: Value) -> Value:
     return node(op, args, shape)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _opaque(ufunc: np.ufunc) -> Primitive:
     return Primitive(ufunc.__name__, ufunc)
 

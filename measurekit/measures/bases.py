@@ -148,6 +148,8 @@ def base_of(measure: Measure) -> Measure:
             base_of(Measure(each, "", (), measure.event_shape))
             for each in measure._members(measure.batch_shape)
         ]
+        if not bases:
+            return measure
         if all(each == bases[0] for each in bases[1:]):
             return bases[0]
         return stacked(

@@ -10,7 +10,7 @@ from measurekit.charts import order
 from measurekit.charts.vectors import Block, Product
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value
-from measurekit.measures.arguments import answer, broadcast, quiet
+from measurekit.measures.arguments import answer, broadcast, computed, quiet
 from measurekit.measures.entropy import expected_log_density, is_overlaid
 from measurekit.measures.measure import Measure
 from measurekit.measures.naming import own_family
@@ -59,7 +59,7 @@ def _shape_of_pair(m: Measure, n: Measure) -> Shape:
 def _by_pair(distance: Distance, m: Measure, n: Measure) -> Any:
     shape = _shape_of_pair(m, n)
     query = functools.partial(_of_joined, distance, len(m._law))
-    return answer(by_member(query, [*m._law, *n._law]), shape)
+    return answer(computed(by_member(query, [*m._law, *n._law])), shape)
 
 
 def _of_joined(distance: Distance, count: int, pieces: Pieces) -> float:

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.errors import NotConvergedError
 from measurekit.expr import Value, is_traced
 from measurekit.numerics.quadrature.mesh import ERROR_LIMIT
 from measurekit.pieces.curve import Curve
 from measurekit.pieces.piece import Pieces
-from measurekit.pieces.squeezed import is_squeezed
+from measurekit.pieces.squeezed import is_squeezed, lost_digits
 from measurekit.pieces.stretch import Stretch
 
 _HARMLESS_FLOATS = 1000.0
@@ -52,11 +51,7 @@ def _blurs(pieces: Pieces, x: Value) -> Iterator[tuple[Stretch, Any]]:
 def _refuse(x: Any, is_spoilt: Any) -> None:
     if np.any(is_spoilt):
         point = np.broadcast_to(x, np.shape(is_spoilt))[is_spoilt].flat[0]
-        raise NotConvergedError(
-            f"Near {point:g}, a step of the map rounds away digits that the answer needs. Ask at a less "
-            "extreme point, or write the map without the cancellation: a law's quantile of a cdf, np.log1p "
-            "and np.expm1 keep their digits."
-        )
+        raise lost_digits(f"Near {point:g}")
 
 
 def _log_density(piece: Stretch, x: Any, blur: Any) -> Any:

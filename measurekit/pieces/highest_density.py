@@ -5,6 +5,7 @@ Of ties, the least points.
 
 import numpy as np
 
+from measurekit.errors import UnsupportedError
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.level_sets import LevelSets
@@ -57,6 +58,8 @@ class _Layer:
         sign, target = (1.0, needed) if inside else (-1.0, left_out)
         slack = _TIE * target * self.curves[0].segment.discrete
         heights = np.concatenate([self.logs, *[curve.values for curve in self.curves]])
+        if not np.isfinite(heights).any():
+            raise UnsupportedError("The law lies beyond the range of floats. Take logs, or change the units.")
         depth = first_reaching(
             lambda depth: sign * self._mass(-float(depth), inside),
             sign * target - slack,

@@ -11,6 +11,7 @@ import numpy as np
 from measurekit.analysis.asymptotics import limit
 from measurekit.analysis.monomials import expression, polynomial, textbook
 from measurekit.engines.line import LineDensity
+from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Value, Variable, is_traced
 from measurekit.pieces.piece import Pieces, by_member
 
@@ -72,7 +73,21 @@ def engine_in_points(pieces: Pieces) -> LineDensity:
 
 
 def _mass(pieces: Pieces, lo: Any, hi: Any) -> Any:
-    return np.nan if np.all(np.isnan(lo)) else engine_in_points(pieces).log_between(lo, hi)
+    if np.all(np.isnan(lo)):
+        return np.nan
+    try:
+        return engine_in_points(pieces).log_between(lo, hi)
+    except UndefinedError:
+        # The law and the map are both defined, so a NaN can only come from rounding.
+        raise lost_digits("This far into the tail") from None
+
+
+def lost_digits(where: str) -> NotConvergedError:
+    return NotConvergedError(
+        f"{where}, a step of the map rounds away digits that the answer needs. Ask at a less "
+        "extreme point, or write the map without the cancellation: a law's quantile of a cdf, np.log1p "
+        "and np.expm1 keep their digits."
+    )
 
 
 def _density(pieces: Pieces, x: Any) -> Any:

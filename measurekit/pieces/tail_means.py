@@ -6,6 +6,7 @@ import numpy as np
 
 from measurekit.errors import UndefinedError
 from measurekit.pieces import cumulative, moments
+from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import as_probability
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.quantiles import quantile
@@ -30,8 +31,19 @@ def rescaled_std(pieces: Pieces, std: Any) -> Any:
     mean = float(moments.mean(pieces))
     if not np.isfinite(mean):
         return std
+    if (law := _named_in_units(pieces, unit)) is not None:
+        return unit * np.sqrt(moments.variance(law.pieces))
     square = UserFunction(lambda x: (x / unit - mean / unit) ** 2)
     return unit * np.sqrt(sum(piece.integrate(square) for piece in pieces))
+
+
+def _named_in_units(pieces: Pieces, unit: float) -> Any:
+    """The named law of X / `unit` up to a shift, if there is one."""
+    only = pieces[0]
+    if len(pieces) > 1 or not isinstance(only, Line) or only.is_bent or any(only.cut):
+        return None
+    affine = only.formula("affine")
+    return affine(0.0, abs(only.frame.step) / unit) if affine else None
 
 
 def tail_mean(pieces: Pieces, level: Any) -> Any:

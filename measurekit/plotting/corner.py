@@ -176,7 +176,7 @@ def _draw_contours(ax: Any, surface: Surface, colour: str) -> None:
 
     # A flat density has one level, which rounding must not split.
     levels = surface.levels[np.append(True, np.diff(surface.levels) > 1e-9 * surface.levels[1:])] * (1 - 1e-9)
-    levels = levels[levels > 0]
+    levels = levels[(levels > 0) & np.isfinite(5 * levels)]
     if len(levels):
         heights = np.minimum(np.nan_to_num(surface.heights), 4 * levels[-1])
         shades = [to_rgba(colour, alpha) for alpha in (0.12, 0.26, 0.45)[: len(levels)]]

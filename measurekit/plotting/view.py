@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.errors import UnsupportedError
+
 Span = tuple[float, float]
 
 LEVELS = np.concatenate([[5e-4, 2e-3], np.arange(0.5, 96) / 96, [1 - 2e-3, 1 - 5e-4]])
@@ -24,6 +26,8 @@ _MARGIN = 0.04
 def spans_of(quantiles: np.ndarray, lo: float, hi: float) -> list[Span]:
     """A span for each mode of a law on [lo, hi], from its quantiles at `LEVELS`."""
     quantiles = quantiles[np.isfinite(quantiles)]
+    if not quantiles.size:
+        raise UnsupportedError("The law lies beyond the range of floats. Plot its log, or change the units.")
     steps = np.diff(quantiles)
     beside = np.maximum(steps[2:-4], steps[4:-2])
     modes = np.split(quantiles, 4 + np.flatnonzero((steps[3:-3] > _GAP * beside) & (beside > 0)))

@@ -184,7 +184,7 @@ def _small_root(rows: list[list[float]]) -> Root | None:
     return Root(_all_free(k), both[0], both[1], _identity(k), k, log_determinant, True)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _all_free(k: int) -> np.ndarray:
     return np.broadcast_to(True, k)
 

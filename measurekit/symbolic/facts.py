@@ -9,6 +9,8 @@ from typing import Any
 
 import sympy as sp
 
+from measurekit._threads import cached_property
+
 _DEEPEST_PROOF = 3
 _LARGEST_FACTORED = 60
 ORDERS = (sp.StrictLessThan, sp.LessThan, sp.StrictGreaterThan, sp.GreaterThan)
@@ -40,7 +42,7 @@ class Facts:
         parts = {part for each in conditions for part in sp.And.make_args(sp.S(each)) if part is not sp.true}
         return self if parts <= self.conditions else Facts(self.conditions | parts)
 
-    @functools.cached_property
+    @cached_property
     def _gaps(self) -> list[tuple[Any, bool]]:
         """Values that are positive, or not negative."""
         orders = sorted((each for each in self.conditions if isinstance(each, ORDERS)), key=hash)
@@ -53,7 +55,7 @@ class Facts:
         ]
         return list(dict.fromkeys(gaps + cores))
 
-    @functools.cached_property
+    @cached_property
     def _signs(self) -> dict[Any, str]:
         signs: dict[Any, str] = {}
         for gap, strict in self._gaps:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from measurekit._threads import cached_property
 from measurekit.errors import NotNormalizedError, UndefinedError
 from measurekit.symbolic.definite import assuming_finite
 from measurekit.symbolic.facts import Facts, is_zero
@@ -67,7 +67,7 @@ class Form:
             parts = capped(each for part in parts for each in _by_value(part, v, most, self.facts))
         return self.of(parts)
 
-    @functools.cached_property
+    @cached_property
     def mass(self) -> Any:
         return sp.S.One if self.is_probability else total(self.parts, self.facts)
 

@@ -320,7 +320,7 @@ class Symbolic(Queries, Measure):
         return hash(((), self.event_shape))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1024)
 def _class_for(*bases: Any) -> type:
     """So that a symbolic `Gamma` is a `Gamma`."""
     return type(bases[-1].__name__, bases, {"__module__": __name__, "__hash__": Symbolic.__hash__})

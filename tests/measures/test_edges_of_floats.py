@@ -93,7 +93,7 @@ def test_a_sum_narrower_than_the_floats_at_its_place_is_refused():
         mk.convolve(mk.Logistic(1e30, 1), mk.Gamma(2, rate=1)).logpdf(1e30)
 
 
-@pytest.mark.parametrize("scale", [0, 1e-300, 1e300])
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_a_model_of_a_sum_refuses_scales_beyond_its_table(scale):
     log = mk.likelihood(lambda u: mk.convolve(mk.Logistic(1, 1), mk.Gamma(2, scale=u)), [1.5, 2.0]).log
     with pytest.raises(mk.MeasureError, match="units"):

@@ -64,7 +64,7 @@ class Convolved(Density):
             self._integrals(bases[start : start + step], offsets[start : start + step])
             for start in range(0, offset.size, step)
         ]
-        return np.concatenate(parts).reshape(offset.shape)
+        return np.concatenate(parts or [offsets]).reshape(offset.shape)
 
     def _meetings(self, base: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """For each point and knot: the base and offset of the first term, and then those of the second."""

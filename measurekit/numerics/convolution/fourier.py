@@ -59,7 +59,7 @@ class Middle(NamedTuple):
         return np.where(np.abs(below - 0.5) < 0.5 - self.least, 1 - below if upper else below, np.nan)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _rule(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The tanh-sinh rule on (0, 1), which bears poles at 0. Each of the two rows is a rule of its own."""
     s = (np.arange(count).reshape(-1, 2).T - count / 2) * (7.5 / count) - 0.4

@@ -73,7 +73,7 @@ def climb(
     return Peaks(position, height, frames, is_found)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _stencil(dimension: int) -> tuple[Floats, Floats]:
     """Points about the origin, and the matrix from heights there to the gradient and the flat Hessian."""
     unit = np.eye(dimension)

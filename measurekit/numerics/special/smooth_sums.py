@@ -5,7 +5,7 @@ either end but must not have a narrow peak in between. Each panel is summed from
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def _layout(count: Values) -> tuple[Values, Values]:
     return np.hstack([offsets, panels]), np.hstack([weights, shares])
 
 
-@cache
+@lru_cache(maxsize=128)
 def _rule(length: float) -> tuple[Values, Values]:
     """Gauss's rule for a sum of `length` terms, moved to whole nodes, which floats hold exactly."""
     j = np.arange(1.0, _NODES)
