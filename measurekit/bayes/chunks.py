@@ -53,13 +53,13 @@ class Chunks:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.values.shape)
 
-    def sample(self) -> tuple[np.ndarray, Columns]:
-        """A few rows from end to end. They hold the largest index, which may fix a parameter's length."""
+    def sample(self) -> tuple[np.ndarray, np.ndarray, Columns]:
+        """A few rows, after their numbers. They hold the largest index, which may fix a vector's length."""
         dask, count = optional("dask", "dask"), self.shape[0]
         indices = [each for each in self.columns.values() if each.dtype.kind in "iu" and each.ndim == 1]
         largest = dask.compute(*[each.argmax() for each in indices if count])
         rows = np.unique([*np.linspace(0, count - 1, min(count, _SAMPLED_ROWS)), *largest]).astype(int)
-        return dask.compute(self.values[rows], {name: each[rows] for name, each in self.columns.items()})
+        return rows, *dask.compute(self.values[rows], {name: x[rows] for name, x in self.columns.items()})
 
     def reduced(
         self, read: Callable[[np.ndarray, Columns, int], Result], merge: Callable[[list[Result]], Result]

@@ -83,7 +83,13 @@ def in_chunks(signature: Signature, data: Any) -> tuple[Signature, Any]:
     chunks = read_chunks(data, signature.fixed)
     if not isinstance(chunks, Chunks):
         return signature.with_columns({k: np.asarray(x) for k, x in signature.fixed.items()}), chunks
-    return signature.with_columns(chunks.sample()[1]) if chunks.columns else signature, chunks
+    if not chunks.columns:
+        return signature, chunks
+    rows, _, columns = chunks.sample()
+    for place, row in enumerate(rows):
+        # One at a time, so that an error gives the row's own number.
+        signature.with_columns({name: each[place : place + 1] for name, each in columns.items()}, row)
+    return signature.with_columns(columns), chunks
 
 
 def by_lowest_dimension(entries: list[Entry], data: Data, atol: float | None) -> list[Sorted]:
@@ -128,7 +134,7 @@ class Reduction:
             self._require_one_law(chunks.shape)
         whole = chunks.reduced(self.read, merged)
         if chunks.columns:
-            self._require_row_by_row(*chunks.sample())
+            self._require_row_by_row(*chunks.sample()[1:])
         outcomes = [
             each._replace(totals=Totals.merged([each.totals], chart.variables))
             for each, (chart, _, _) in zip(whole.outcomes, self.cases, strict=True)

@@ -99,6 +99,15 @@ def _not_numbers(value: Any, name: str) -> TypeError:
     return TypeError(f"{name} must be a number or an array of numbers, not {value!r:.80}.")
 
 
+def is_missing(entry: Any) -> bool:
+    return (
+        entry is None
+        or type(entry).__name__ in ("NAType", "NaTType")
+        or isinstance(entry, float)
+        and entry != entry
+    )
+
+
 def as_value(value: Any, name: str, copy: bool = True) -> Value:
     """An argument as a float, a read-only float array (our own if `copy`), or an expression."""
     if type(value) is float:
@@ -114,7 +123,8 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
         array.setflags(write=False)
         return array
     try:
-        array = np.asarray(value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value)
+        is_masked = isinstance(value, np.ndarray) and np.ma.is_masked(value)
+        array = np.asarray(value.astype(float).filled(np.nan) if is_masked else value)
     except UntraceableError:
         raise
     except ValueError:
@@ -123,6 +133,8 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
         refuse_symbols(array)
         if any(isinstance(entry, Expr) for entry in array.flat):
             return lift(array)
+        if hasattr(value, "to_numpy"):  # a column or a frame, whose nulls are its NaN
+            array = np.where(np.vectorize(is_missing, otypes=[bool])(array), np.nan, array)
     textual = array.dtype == object and any(
         isinstance(entry, str | bytes) or entry is None for entry in array.flat
     )

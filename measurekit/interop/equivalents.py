@@ -16,7 +16,7 @@ Builder = Callable[..., Measure]
 
 WITH_LOC_AND_SCALE: dict[str, Builder] = {
     "norm": c.Normal,
-    "t": lambda df, loc, scale: c.Normal(loc, scale) if _all_infinite(df) else c.StudentT(df, loc, scale),
+    "t": c.StudentT,
     "cauchy": c.Cauchy,
     "laplace": c.Laplace,
     "logistic": c.Logistic,
@@ -74,7 +74,7 @@ STANDARD: dict[str, Builder] = {
 MULTIVARIATE: dict[str, Builder] = {
     "multivariate_normal_frozen": lambda x: v.MultivariateNormal(x.mean, x.cov),
     "multivariate_t_frozen": lambda x: (
-        v.MultivariateNormal(x.loc, x.shape) if _all_infinite(x.df) else v.MultivariateT(x.df, x.loc, x.shape)
+        v.MultivariateNormal(x.loc, x.shape) if x.df == np.inf else v.MultivariateT(x.df, x.loc, x.shape)
     ),
     "dirichlet_frozen": lambda x: v.Dirichlet(x.alpha),
     "multinomial_frozen": lambda x: v.Multinomial(x.n, x.p),
@@ -142,7 +142,3 @@ IN_SCIPY: dict[type, Callable[[Any], Any]] = {
 def _whole(value: Any) -> Any:
     """SciPy's samplers refuse a count that is a float."""
     return np.asarray(value).astype(np.int64)[()]
-
-
-def _all_infinite(value: Any) -> bool:
-    return isinstance(value, float | np.ndarray) and bool(np.all(value == np.inf))

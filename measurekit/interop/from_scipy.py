@@ -66,6 +66,8 @@ def _of_frozen(frozen: Any) -> Measure:
     scale = _SCALE.read(given.get("scale", 1.0), "scale", name)
     # A user's subclass may have taken a known name.
     key = name if type(generator) is type(getattr(stats, name, None)) else None
+    if key == "t" and not is_traced(shapes[0]) and np.isinf(shapes[0]).any():
+        key, shapes = ("norm", []) if isinstance(shapes[0], float) and shapes[0] > 0 else (None, shapes)
     if key != "poisson_binom":
         broadcast(*map(np.shape, (*shapes, loc, scale)), what=f"{name}'s parameters")
     if key in equivalents.WITH_LOC_AND_SCALE:

@@ -44,9 +44,7 @@ def of_generator(generator: Any) -> Wrapped:
     methods: dict[str, Method] = {}
     if has_own("_cdf", "_logcdf") and has_own("_sf", "_logsf"):
         methods |= {"logcdf": method("logcdf"), "logsf": method("logsf")}
-        if has_own("_ppf") and has_own("_isf") and not is_discrete:
-            methods |= {"quantile": method("ppf"), "isf": method("isf")}
-    if has_own("_rvs"):
+    if has_own("_rvs", "_ppf"):
         methods["sample"] = functools.partial(_drawn, generator)
     density = functools.partial(_interpolated, method("logpmf")) if is_discrete else method("logpdf")
     if has_own("_stats", "_munp"):

@@ -1,5 +1,6 @@
 import pickle
 
+import cloudpickle
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -88,8 +89,6 @@ def test_chunks_give_the_posterior_of_the_whole(name):
 
 @pytest.mark.parametrize("name", ["normal", "regression", "covariance", "edge", "tallied"])
 def test_tasks_and_results_survive_pickling(name):
-    import cloudpickle
-
     def apart(graph, keys, **_):
         def copied(value):
             return pickle.loads(cloudpickle.dumps(value))
@@ -159,6 +158,13 @@ def test_a_bad_row_is_named_by_its_place_among_all(bad, error, call):
 def test_a_model_that_does_not_reduce_is_refused(model, reason):
     with pytest.raises(mk.UnsupportedError, match=reason):
         mk.posterior(WIDE, model, chunked(Y), {"x": chunked(X[:, 0])})
+
+
+@pytest.mark.parametrize("row", [77, N - 1])
+def test_a_missing_covariate_is_named_by_its_row(row):
+    x = chunked(np.where(np.arange(N) == row, np.nan, Y))
+    with pytest.raises(mk.InvalidDataError, match=f"row {row} "):
+        mk.posterior(WIDE, lambda b, x: mk.Normal(b * x, 1), Y, {"x": x})
 
 
 def test_rows_are_never_gathered():

@@ -96,6 +96,11 @@ def test_a_heavy_discrete_tail_is_summed():
     )
 
 
+def test_infinite_degrees_of_freedom():
+    assert mk.from_scipy(stats.t(np.inf, 1, 2)) == mk.Normal(1, 2)
+    assert_allclose(mk.from_scipy(stats.t([1, np.inf])).cdf(1), [0.75, special.ndtr(1)])
+
+
 def test_array_parameters_make_a_batch():
     for d in stats.gamma([1, 2], loc=[[0], [1]]), stats.skewnorm([1, 2], scale=[[1], [3]]):
         m = mk.from_scipy(d)
