@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from measurekit.expr import Expr, Value, Variable, lift, structure, walk
+from measurekit.expr import Expr, Value, Variable, lift, structure
 from measurekit.expr import primitives as p
+from measurekit.expr.node import topological
 
 _STEEPEST = 8.0
 
@@ -21,15 +22,19 @@ class _Orders(NamedTuple):
     sign: Any
 
 
-def growth(value: Value, variable: Variable, is_positive: bool) -> float | None:
+def growth(
+    value: Value, variable: Variable, is_positive: bool, known: dict[Expr, Any] | None = None
+) -> float | None:
     """A power of |x| that bounds `value` far out, if that is bounded near 0 and made of low powers.
 
     Only sums of terms of one sign may divide or have roots taken, so it changes slowly with log|x|.
+    `known` carries the orders of nodes from one call for this variable to the next.
     """
     root = lift(value)
-    done: dict[Expr, _Orders] = {variable: _Orders(1.0, 1.0, 1.0 if is_positive else np.nan)}
-    for node in walk(root):
-        if node is not variable:
+    done: dict[Expr, _Orders] = {} if known is None else known
+    done[variable] = _Orders(1.0, 1.0, 1.0 if is_positive else np.nan)
+    for node in topological([root], lambda node: node not in done):
+        if node not in done:
             found = _step(node, [done[arg] for arg in node.args]) if node.variables else _constant(node.attr)
             if found is None:
                 return None
@@ -80,6 +85,8 @@ def _power(base: _Orders, exponent: float) -> _Orders | None:
 
 
 def _gentle(orders: _Orders) -> _Orders | None:
+    if isinstance(orders.low, float) and isinstance(orders.high, float):
+        return None if _STEEPEST < max(abs(orders.low), abs(orders.high)) < np.inf else orders
     steepness = np.maximum(np.abs(orders.low), np.abs(orders.high))
     return None if ((steepness > _STEEPEST) & (steepness < np.inf)).any() else orders
 

@@ -87,7 +87,7 @@ class Kernel:
 def same(a: Value, b: Value) -> bool:
     """True only where the two are known to be equal."""
     if not is_traced(a, b):
-        return bool(np.all(a == b))
+        return bool(a == b if isinstance(a, float) and isinstance(b, float) else np.all(a == b))
     return a is b or np.shape(a) == np.shape(b) == () and not m.polynomial(a - b)
 
 
@@ -157,9 +157,13 @@ def kernel_of(
 
 
 def is_foreign(term: m.Polynomial, variable: Variable) -> bool:
-    """A quick sign that no kernel holds a term of a textbook form: the variable is inside a sum of rows."""
+    """A quick sign that no kernel holds a term of a textbook form.
+
+    The variable is then inside a sum of rows, or a sum that divides.
+    """
     return any(
-        node.op is structure.REDUCE and power == 1 and variable in node.variables
+        (node.op is structure.REDUCE and power == 1 or node.op is p.ADD and power < 0)
+        and variable in node.variables
         for monomial in term
         for node, power in monomial
     )

@@ -58,7 +58,8 @@ def _times(a: Monomial, b: Monomial) -> Monomial:
 
 def multiply(a: Polynomial, b: Polynomial) -> Polynomial:
     """The product, multiplied out."""
-    return add([{_times(m, n): c * d for n, d in b.items()} for m, c in a.items()])
+    rows = [{_times(m, n): c * d for n, d in b.items()} for m, c in a.items()]
+    return rows[0] if len(rows) == 1 else add(rows)
 
 
 def _as_product(terms: Polynomial) -> Polynomial:
@@ -150,21 +151,24 @@ def polynomial(value: Value, spelling: Callable[[Expr], Value] | None = None) ->
     """Sums and products are gathered, and logs of products opened. Products of sums stay whole.
 
     `spelling` may give another form for a factor that would stay whole, such as its `textbook` one.
+    A list stands for the sum of its entries.
     """
 
     def opens(node: Expr) -> bool:
         return node.op in _OPENED and not node.shape
 
-    root = lift(value)
+    roots = [lift(each) for each in (value if isinstance(value, list) else [value])]
     done: dict[Expr, Polynomial] = {}
-    for node in topological([root], opens):
-        if opens(node):
+    for node in topological(roots, opens):
+        if not node.args:
+            done[node] = {((node, 1.0),): 1.0} if node.variables else constant(node.attr)
+        elif opens(node):
             done[node] = _combine(node, [done[arg] for arg in node.args])
-        elif spelling is not None and node.args and (other := spelling(node)) is not node:
+        elif spelling is not None and (other := spelling(node)) is not node:
             done[node] = polynomial(other, spelling)
         else:
-            done[node] = factor(lower(node))
-    return done[root]
+            done[node] = {((node, 1.0),): 1.0}
+    return add(map(done.__getitem__, roots))
 
 
 def textbook(node: Expr) -> Value:

@@ -44,12 +44,31 @@ def _holds_by_declaration(condition: Expr) -> bool:
     """A lower bound on entries of variables, which their own ranges meet."""
     while condition.op is p.NOT and condition.args[0].op is p.NOT:
         condition = condition.args[0].args[0]
+    if condition.op is p.LESS and condition.args[0] is lift(0.0):
+        return _is_positive(condition.args[1], 6)
     if condition.op is not p.LESS_EQUAL or (bound := condition.args[0]).variables or bound.shape:
         return False
     return all(
         each.lo >= bound.attr if isinstance(each, Variable) else each.op in (structure.GATHER, structure.JOIN)
         for each in walk(condition.args[1])
     )
+
+
+def _is_positive(at: Expr, depth: int) -> bool:
+    """True only where the spelling shows it, for almost every value of the variables."""
+    if isinstance(at, Variable):
+        return at.lo > 0 or at.lo == 0 < at.hi and not at.integer
+    if not at.variables:
+        return not at.shape and bool(0 < at.attr < np.inf)
+    is_power = (
+        at.op is p.POWER
+        and not at.args[1].variables
+        and not at.args[1].shape
+        and abs(at.args[1].attr) < np.inf
+    )
+    if not depth or not (is_power or at.op in (p.ADD, p.MULTIPLY, p.DIVIDE)):
+        return False
+    return all(_is_positive(arg, depth - 1) for arg in (at.args[:1] if is_power else at.args))
 
 
 def _completed(box: Box | None, value: Value) -> Box:

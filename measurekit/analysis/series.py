@@ -165,6 +165,14 @@ class Series:
         remainders = [(scales.power(self.scale, len(coefficients)), math.inf)]
         if self.remainder:
             remainders.append((self.remainder[0], math.inf))
+        elif len(self.terms) == 1:
+            (scale, number, bulk), lower = self.terms[0], 1.0
+            for degree, coefficient in enumerate(coefficients[1:], 1):
+                if coefficient:
+                    size = lower * coefficient
+                    terms.append((scales.power(scale, degree), size * number, abs(size) * bulk))
+                lower *= number
+            return _collect(terms, remainders)
         for degree, coefficient in enumerate(coefficients[1:], 1):
             power = power * self if degree > 1 else self
             if coefficient:

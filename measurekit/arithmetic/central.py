@@ -94,12 +94,13 @@ class Smeared(NamedTuple):
         """The mass on one side of each point, or NaN where either side has too little."""
         law, parameters, lo, _, _, step = self.named
         u = (x - self.start) / step
-        whole, part = law.exact_shortfall(np.maximum([u, u - self.width], lo), *parameters)
-        below = (whole - part) / self.width
+        both = np.concatenate([u, u - self.width])
+        both = law.exact_shortfall(both if lo == -np.inf else np.maximum(both, lo), *parameters)
+        below = (both[: len(u)] - both[len(u) :]) / self.width
         least = (np.abs(u) + self.size) * (_SHORTFALL_ERROR / RELATIVE_ERROR / self.width)
-        return np.where(
-            np.abs(below - 0.5) + least < 0.5, below if upper == (step < 0) else 1 - below, np.nan
-        )
+        values = below if upper == (step < 0) else 1 - below
+        values[np.abs(below - 0.5) + least >= 0.5] = np.nan
+        return values
 
 
 def lone(pieces: Pieces) -> Stretch | None:
@@ -167,6 +168,6 @@ class Central(Tabulated):
             return np.exp(exact(x))
         flat = np.ravel(x)
         values = self.middle_tail(self.middle, flat, upper)
-        if (rest := np.isnan(values)).any():
+        if np.count_nonzero(rest := np.isnan(values)):
             values[rest] = np.exp(exact(flat[rest]))
         return values.reshape(np.shape(x))[()]

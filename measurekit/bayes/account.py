@@ -12,6 +12,7 @@ from measurekit._threads import cached_property
 from measurekit.analysis.kernel import surely
 from measurekit.bayes.assignment import (
     UNCLAIMED,
+    Group,
     groups_of,
     log_likelihood,
     lowest_dimensions,
@@ -83,9 +84,10 @@ def with_fixed_atoms(account: Account, dimensions: np.ndarray, first_doubtful: i
         groups = groups_of(account.claims, account.rows, dimensions)
         charts = settled(account.chart.times(log_likelihood(groups), where=support_conditions(groups)))
         yield from (account.then(chart, dimension) for chart in charts)
-        # An atom whose weight can vanish may leave its rows to a density after all.
-        if account.chart.is_point and charts:
-            return
+        yield Explanation(dimension + 1, expand=lambda: without_atoms(groups, charts), is_fallback=True)
+
+    def without_atoms(groups: list[Group], charts: list[Chart]) -> Iterator[Explanation]:
+        """An atom whose weight can vanish may leave its rows to a density after all."""
         higher = lowest_dimensions(account.claims, len(dimensions), above=dimensions)
         if (higher == UNCLAIMED).all() or any(map(has_mass, charts)):
             return

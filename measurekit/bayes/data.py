@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 import zlib
 from collections.abc import Iterator, Mapping, ValuesView
 from dataclasses import dataclass, replace
@@ -107,8 +108,9 @@ class Data:
             return self.one_by_one
         ordered = np.sort(self.values)
         is_new = ordered[1:] != ordered[:-1]
-        values, counts = ordered, np.broadcast_to(1.0, ordered.shape)
-        if not is_new.all():
+        if np.count_nonzero(is_new) == is_new.size:
+            values, counts = ordered, np.broadcast_to(1.0, ordered.shape)
+        else:
             ends = np.append(np.flatnonzero(is_new), ordered.size - 1)
             values, counts = ordered[ends], np.diff(ends, prepend=-1.0)
         precision = self.precision
@@ -189,7 +191,7 @@ def read_data(
             f"{array.shape}. Put the rows along axis 0."
         )
     layout = tuple(length for length in layout if length != 1)
-    flat, width = array.reshape(-1 if array.size else 0, *event_shape), int(np.prod(layout[1:]))
+    flat, width = array.reshape(-1 if array.size else 0, *event_shape), math.prod(layout[1:])
     if as_labels:
         data = Data(label_array(flat), 0.0, width=width, first_row=first_row)
         _refuse(
@@ -201,7 +203,7 @@ def read_data(
         flat = _numbers(Data(flat.astype(object), 0.0, width=width, first_row=first_row), flat.dtype.kind)
     precision = max(float(np.finfo(flat.dtype).eps), EPSILON) if flat.dtype.kind == "f" else EPSILON
     data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width, first_row=first_row)
-    if not np.isfinite(np.sum(data.values)):
+    if not math.isfinite(data.values.sum()):
         _refuse(data, np.isnan(data.values), "missing", "Drop or impute them first.")
         _refuse(
             data, np.isinf(data.values), "infinite", "Drop them, or check the transformation that made them."

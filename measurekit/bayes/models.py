@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,9 @@ def _column(values: Any, first_row: int = 0) -> Any:
 def _require_finite_parameters(measure: Measure, columns: dict[str, np.ndarray]) -> None:
     """A covariate may be infinite as a bound, such as a policy with no limit, but not inside a law."""
     endless = [each for each in columns.values() if each.dtype.kind == "f" and np.isinf(each).any()]
-    lines = [piece for piece in measure.pieces if isinstance(piece, Line)] if endless else []
+    if not endless:
+        return
+    lines = [piece for piece in measure.pieces if isinstance(piece, Line)]
     parts = [part for each in lines for part in (*each.parameters, each.point(1.0))]
     if any(node.op is CONSTANT and np.isinf(node.attr).any() for node in walk(*parts)):
         read_data(endless[0], endless[0].shape[1:], False)
@@ -185,7 +188,7 @@ def check_mass(chart: Chart, measure: Measure) -> None:
 
 
 def require_mass_one(mass: Any, where: Callable[[], str]) -> None:
-    if np.any(wrong := np.abs(mass - 1) > _MASS_TOLERANCE):
+    if np.count_nonzero(wrong := abs(mass - 1) > _MASS_TOLERANCE):
         raise NotNormalizedError(
             f"A model must be a probability measure, but its mass is {show(np.asarray(mass)[wrong].flat[0])}"
             f"{where()}. Make its weights add up to 1, write given for restrict, or end it with .normalize()."
@@ -202,7 +205,7 @@ def unwrapped(traced: Traced) -> tuple[Traced, Shape]:
             members if not members.batch_shape else Measure(members.pieces, "", shape, members.event_shape)
         )
         measure = measure if product.weight is ONE else measure.normalize()
-    return replace(traced, measure=measure), shape
+    return Traced(measure, traced.requirements), shape
 
 
 def read_for(models: list[tuple[Traced, Shape]], data: Any, first_row: int = 0) -> Data:
@@ -229,7 +232,7 @@ def read_for(models: list[tuple[Traced, Shape]], data: Any, first_row: int = 0) 
 
 def against(pieces: list[Piece], batch_shape: Shape, data: Data) -> tuple[list[Piece], Rows]:
     """Pieces with one member for each observation, or with none and equal observations merged."""
-    size, count = int(np.prod(batch_shape)), len(data.values)
+    size, count = math.prod(batch_shape), len(data.values)
     if size == 1:
         return [
             piece.member(batch_shape, (0,) * len(batch_shape)) if batch_shape else piece for piece in pieces

@@ -50,6 +50,8 @@ def check_missed_atoms(pieces: list[Piece], rows: Rows, off_atoms: np.ndarray) -
     distinct = rows.data.distinct
     if rows.values.dtype == object or rows.values.ndim > 1 or not any(each.dimension == 0 for each in pieces):
         return
+    if len(distinct.values) == rows.data.count:
+        return
     counts = (
         rows.counts if rows is distinct else distinct.counts[np.searchsorted(distinct.values, rows.values)]
     )

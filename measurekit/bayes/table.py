@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.analysis.solve import affine_in
 from measurekit.expr import (
@@ -57,7 +58,10 @@ class Table:
     ) -> None:
         self.chosen, self.counts, self.omission = chosen, counts[chosen], omission
         self.columns: dict[Variable, Value] = {}
-        self._counts_once = bool(self.counts.max() == 1)
+
+    @cached_property
+    def _counts_once(self) -> bool:
+        return bool(self.counts.max() == 1)
 
     def column(self, values: Value, name: str = "row") -> Variable:
         """A column, from values for all the rows of the data."""
@@ -71,6 +75,8 @@ class Table:
 
     def by_row(self, value: Value) -> Value:
         """A value with one entry for each row of the data, or one for all, as a scalar of the columns."""
+        if isinstance(value, float):
+            return np.float64(value)
         if not np.shape(value):
             return elements(value)[0]
         if not is_traced(value):

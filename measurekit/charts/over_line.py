@@ -19,15 +19,27 @@ from measurekit.charts.solution import evaluate, origin_of, solved
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import Region
 from measurekit.errors import NotConvergedError
-from measurekit.expr import Value, Variable, assembled, derivative, is_traced, substitute, variables_of
+from measurekit.expr import (
+    Expr,
+    Value,
+    Variable,
+    assembled,
+    derivative,
+    is_traced,
+    lift,
+    substitute,
+    variables_of,
+)
+from measurekit.expr import primitives as p
 from measurekit.numerics.quadrature.mesh import TOLERANCE
 from measurekit.numerics.quadrature.panels import WEIGHTS, Floats
 from measurekit.numerics.quadrature.rule import Rule
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
+from measurekit.pieces.cumulative import side_of
 from measurekit.pieces.recognition import NAMED
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, Weight
-from measurekit.sets import Window
+from measurekit.sets import WHOLE_NUMBERS, Window
 
 _MOST_LEVELS = 32  # for more, it is quicker to tabulate the marginal density
 _LEAST_SHARE = 1e-10  # less may come from where there are no nodes
@@ -52,6 +64,8 @@ class Mixture(NamedTuple):
     line: LineDensity
     laws: dict[int, tuple[Stretch, Stretch] | None]
     """What `_on_rules` has worked out."""
+    orders: dict[Expr, Any]
+    """For `growth`, shared by all the mixtures over this line."""
 
     @staticmethod
     def of(chart: Chart, variable: Variable) -> Mixture | None:
@@ -59,7 +73,8 @@ class Mixture(NamedTuple):
             given = None if origin_of(chart) else _whole_law(chart, variable)
             outer = variables_of(*given.parameters, given.frame.origin, given.frame.step) if given else ()
             line = line_of(chart, *outer) if len(outer) == 1 else None
-            chart.memory["mixture", variable] = given and line and Mixture(variable, given, line, {})
+            orders = chart.memory.setdefault(("orders", line), {})
+            chart.memory["mixture", variable] = given and line and Mixture(variable, given, line, {}, orders)
         return chart.memory["mixture", variable]
 
     @property
@@ -94,7 +109,7 @@ class Mixture(NamedTuple):
     def moments(self) -> tuple[float, float] | None:
         """The mean and the variance, if the line's nodes can vouch for both."""
         centre = self.given.mean()
-        if not self.line.is_gentle(centre**2 + self.given.variance()):
+        if not self.line.is_gentle(centre**2 + _variance_of(self.given)):
             return None
         for rule, *laws in self._on_rules():
             mean = rule.average(*[law.mean() for law in laws]) if is_traced(centre) else centre
@@ -115,10 +130,10 @@ class Mixture(NamedTuple):
         """The points with these shares on their sides, or NaN where the line's nodes cannot vouch for one."""
         x, tails = np.full(log_below.shape, np.nan), np.minimum(log_below, log_above)
         for rule, law, _ in self._on_rules():
-            for upper in (False, True):
-                chosen = np.isnan(x) & ((log_above < log_below) == upper) & (tails > _FARTHEST_TAIL)
-                if chosen.any():
-                    x[chosen] = _by_newton(rule, law, special.ndtri_exp(tails[chosen]), upper)
+            if (chosen := np.isnan(x) & (tails > _FARTHEST_TAIL)).any():
+                x[chosen] = _by_newton(
+                    rule, law, special.ndtri_exp(tails[chosen]), (log_above < log_below)[chosen]
+                )
             if not np.isnan(x[tails > _FARTHEST_TAIL]).any():
                 break
         return x
@@ -147,6 +162,18 @@ def _is_normal(law: Any) -> bool:
     return isinstance(law, Gaussian) or bool(is_scalar)
 
 
+def _variance_of(law: Stretch) -> Value:
+    """Without the root that a normal law's sd took of it, through which `growth` cannot see."""
+    if (
+        _is_normal(law)
+        and is_traced(sd := law.parameters[1])
+        and sd.op is p.POWER
+        and sd.args[1] is lift(0.5)
+    ):
+        return law.frame.step**2 * sd.args[0]
+    return law.variance()
+
+
 def _normal_given_the_rest(conditionals: list[Conditional], variable: Variable) -> Stretch | None:
     """Its centre may be linear in normal variables that were taken out later."""
     mean: Value = variable
@@ -170,27 +197,37 @@ def _normal_given_the_rest(conditionals: list[Conditional], variable: Variable) 
     return Stretch.of(NAMED["normal"].entry, (mean, variance**0.5), -np.inf, np.inf)
 
 
-def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: bool) -> Floats:
+def _by_newton(rule: Rule, law: Stretch, scores: Floats, upper: np.ndarray) -> Floats:
     """`law` has a member for each node. In normal scores, a mixture's tail is nearly a straight line."""
-    weights, side = rule.heights * WEIGHTS, -1.0 if upper else 1.0
+    weights, side = rule.heights * WEIGHTS, np.where(upper, -1.0, 1.0)
     x = np.full(len(scores), centre := (weights * law.mean()).sum())
     step = side * scores * np.sqrt(np.sum(weights * (law.variance() + (law.mean() - centre) ** 2)))
+    sides = [(chosen, _tail_of(law, each)) for each in (False, True) if (chosen := upper == each).any()]
+    tails = np.empty((len(scores), *weights.shape))
     for _ in range(_MOST_STEPS):
         x = _towards(x, step, law.lo, law.hi)
-        if not np.isfinite(x).all():
-            break
+        is_lost = ~np.isfinite(x)
         at = x[:, None, None]
-        tails = np.exp(law.between(Window(at, np.inf) if upper else Window(-np.inf, at)).log)
+        for chosen, tail in sides:
+            tails[chosen] = tail(at[chosen])
         reached = special.ndtri((weights * tails).sum(axis=(1, 2)))
         density = (weights * np.exp(law.log_density(at))).sum(axis=(1, 2))
         step = side * (scores - reached) * np.exp(-(reached**2) / 2 - HALF_LOG_TWO_PI) / density
-        if np.abs(scores - reached).max() < _SETTLED:
-            return np.where(np.isnan(rule.average(tails)) | ~np.isfinite(step), np.nan, x + step)
-    return np.full(len(scores), np.nan)
+        if (is_settled := np.abs(scores - reached) < _SETTLED).all(where=~is_lost):
+            break
+    return np.where(is_settled & np.isfinite(rule.average(tails) + step), x + step, np.nan)
+
+
+def _tail_of(law: Stretch, upper: bool) -> Callable[[Floats], Floats]:
+    """Of a law of mass 1, at points inside its support."""
+    exact = law.formula("sf" if upper else "cdf") if law.frame is WHOLE_NUMBERS else None
+    return exact or (lambda x: law.between(side_of(x, upper)).value)
 
 
 def _towards(x: Floats, step: Floats, lo: float, hi: float) -> Floats:
     """A step towards a finite end is taken in the log of the distance to it."""
+    if lo == -np.inf and hi == np.inf:
+        return x + step
     end = np.where(step < 0, lo, hi)
     return np.where(np.isinf(end), x + step, end + (x - end) * np.exp(step / (x - end)))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
+from measurekit.analysis.kernel import is_foreign
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import independent_law, known_law, reduced
@@ -106,7 +107,12 @@ def _by_elimination(chart: Chart, variable: Variable) -> list[Piece]:
             log = implicit("marginal", _first, log, *[variable < each for each in marks])
         run = Run.of(*Formula.of(log, variable), variable.lo, variable.hi)
         return [replace(run, has_gaps=bool(part.constraints))]
-    stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
+    is_gathered = reduced(chart).recognised and variable in set(reduced(chart).chart.variables)
+    terms = (m.polynomial(each.log) for each in reversed(part.factors))
+    if is_gathered and any(is_foreign(each, variable) for each in terms):
+        stretch = Stretch.of(*Formula.of(log, variable), variable.lo, variable.hi)
+    else:
+        stretch = Stretch.of_density(log, variable, variable.lo, variable.hi)
     if isinstance(stretch.law, Formula) and (line := line_of(chart, variable)) and line.formula.value is log:
         return [OverLine.sharing(stretch, line)]
     return [replace(stretch, has_gaps=bool(part.constraints))]
@@ -203,6 +209,16 @@ class _Deferred(_FromChart):
 
     def log_density(self, x: Value) -> Value:
         return self._piece.log_density(x)
+
+    @cached_property
+    def _moments(self) -> tuple[float, float] | None:
+        return self.mixture.moments()
+
+    def exact_mean(self) -> float:
+        return self._moments[0] if self._moments else super().exact_mean()
+
+    def exact_var(self) -> float:
+        return self._moments[1] if self._moments else super().exact_var()
 
 
 def _within_horizon(x: Value, log: Value, *kinks: Value) -> Value:

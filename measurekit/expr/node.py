@@ -299,7 +299,7 @@ def node(op: Primitive, args: tuple[Expr, ...], shape: Shape, attr: Any = None) 
         if attr.size > _LARGEST_INTERNED_ARRAY:
             return Expr(op, args, shape, attr)
         label = attr.dtype.char, attr.tobytes()
-    key = op, shape, label, *[arg.serial for arg in args]
+    key = op, shape, label, *map(_SERIAL, args)
     found = _interned.get(key)
     if found is None:
         with _INTERNING.lock:
@@ -354,11 +354,17 @@ def is_traced(*values: Any) -> bool:
 
 
 def shape_of(value: Value) -> Shape:
-    return getattr(value, "shape", ()) if not isinstance(value, list | tuple) else np.shape(value)
+    return np.shape(value) if isinstance(value, (list, tuple)) else getattr(value, "shape", ())
 
 
 def variables_of(*values: Any) -> frozenset[Variable]:
-    return frozenset().union(*[value.variables for value in values if isinstance(value, Expr)])
+    found: frozenset[Variable] = frozenset()
+    if len(values) > 2:
+        return found.union(*[value.variables for value in values if isinstance(value, Expr)])
+    for value in values:
+        if isinstance(value, Expr):
+            found = found | value.variables if found else value.variables
+    return found
 
 
 def topological(roots: Iterable[Expr], enter: Callable[[Expr], bool] | None = None) -> list[Expr]:

@@ -193,7 +193,7 @@ class Family(Measure):
 
     @cached_property
     def event_shape(self) -> Shape:  # type: ignore[override]
-        return self._reference(self.parameters).event_shape
+        return () if self._line else self._reference(self.parameters).event_shape
 
     @cached_property
     @quiet
@@ -225,11 +225,12 @@ class Family(Measure):
     @classmethod
     def spread_pieces(cls, *parameters: Value) -> list[Piece]:
         """The pieces for parameters at which the law is no point mass."""
-        reference = cls._reference(parameters).pieces
-        if _is_bare(reference) and isinstance(piece := reference[0], Block):
+        reference = (cls._line,) if cls._line else cls._reference(parameters).pieces
+        is_bare = cls._line or _is_bare(reference)
+        if is_bare and isinstance(piece := reference[0], Block):
             kind = Block if hasattr(cls, "exact_sample") else MemberwiseBlock
             return [kind(ONE, cls, parameters, piece.surface)]
-        if _is_bare(reference) and isinstance(line := reference[0], Stretch | Run):
+        if is_bare and isinstance(line := reference[0], (Stretch, Run)):
             ends = cls.ends(*parameters) if cls.ends else (line.start, line.stop)
             return [line.of(cls, parameters, *ends)]
         log_density = UserFunction(lambda x: cls.log_density(x, *parameters))

@@ -35,6 +35,8 @@ class Explanation(NamedTuple):
     expand: Callable[[], Iterable[Explanation]] | None = None
     doubt: Exception | None = None
     """Raised if this explanation is part of the answer."""
+    is_fallback: bool = False
+    """Whether it only stands in for one of lower dimension, in case that has no mass."""
 
 
 class Least(NamedTuple):
@@ -51,7 +53,7 @@ def least(explanations: Iterable[Explanation]) -> Least:
     best = 0
     charts: list[Chart] = []
     while heap and not (charts and heap[0][0] > best):
-        dimension, _, (_, chart, expand, doubt) = heapq.heappop(heap)
+        dimension, _, (_, chart, expand, doubt, _) = heapq.heappop(heap)
         if chart is not None and not mass(chart).is_zero:
             if doubt is not None:
                 raise doubt
@@ -59,14 +61,19 @@ def least(explanations: Iterable[Explanation]) -> Least:
             charts.append(chart)
         for each in expand() if expand else ():
             heapq.heappush(
-                heap, (each.dimension, place := next(order), each._replace(doubt=each.doubt or doubt))
+                heap,
+                (
+                    each.dimension,
+                    place := next(order),
+                    each._replace(doubt=each.doubt or doubt) if doubt else each,
+                ),
             )
             if place > MOST_EXPLANATIONS:
                 raise UnsupportedError(
                     f"The data can be split among the model's atoms in more than {MOST_EXPLANATIONS:,} ways. "
                     "Use fewer moving atoms, or fix their places."
                 )
-    return Least(best, charts, sorted(each[0] for each in heap))
+    return Least(best, charts, sorted(each.dimension for _, _, each in heap if not each.is_fallback))
 
 
 def near(value: Value, target: Value, slack: Value) -> Value:

@@ -78,6 +78,8 @@ def answer(value: Value, shape: Shape = ()) -> Any:
     """A float, or a new array of at least `shape`."""
     if is_traced(value):
         return value
+    if isinstance(value, float) and not shape:
+        return float(value)
     value = np.asarray(value)
     if shape and value.shape != (full := np.broadcast_shapes(value.shape, shape)):
         return np.broadcast_to(value, full).copy()
@@ -86,7 +88,9 @@ def answer(value: Value, shape: Shape = ()) -> Any:
 
 def computed(value: Value, missing: Value = False) -> Value:
     """Refuse a NaN that did not come from the caller: a formula has left the range of floats."""
-    if not is_traced(value, missing) and np.any(np.isnan(value) & np.logical_not(missing)):
+    if is_traced(value, missing) or not np.count_nonzero(is_lost := value != value):
+        return value
+    if np.any(is_lost & np.logical_not(missing)):
         raise UnsupportedError(
             "The answer cannot be computed within the range of floats, since a parameter is too extreme. "
             "Change the units, or use the limiting law."

@@ -98,7 +98,7 @@ class Dirac(Measure):
             super().__init__(Atoms.of(label_array([x]), ONE), f"Dirac({x!r})")
             return
         if not is_traced(x):
-            require(np.isfinite(x), x, "An atom must lie at a finite place, not at {}.")
+            require(abs(x) < np.inf, x, "An atom must lie at a finite place, not at {}.")
         super().__init__(Atoms.single(x, ONE), f"Dirac({show(x)})", shape_of(x))
 
 

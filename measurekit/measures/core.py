@@ -96,7 +96,7 @@ class MeasureCore:
     def _at(self, query: Callable[[Any], Value], x: Any, names: dict[str, Any] | None = None) -> Any:
         x, shape, missing = self._read_point(x, names or {})
         value = computed(query(x), missing)
-        return answer(np.where(missing, np.nan, value) if np.any(missing) else value, shape)
+        return answer(np.where(missing, np.nan, value) if np.count_nonzero(missing) else value, shape)
 
     @quiet
     def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:

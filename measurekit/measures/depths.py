@@ -36,7 +36,8 @@ class Depths(Shortcuts):
         if not (deep and is_open) or self._is_traced:
             return None
         self._total  # noqa: B018  (kept for later queries, so worked out in full)
-        return max(0.0, *[float(np.maximum.reduce(each.weight.log, None)) for each in deep])
+        logs = [each.weight.log for each in deep]
+        return max(0.0, *[float(log if isinstance(log, float) else log.max()) for log in logs])
 
     def _needing(self, log: float) -> contextlib.AbstractContextManager[None]:
         gain = self._log_magnification
@@ -48,7 +49,7 @@ class Depths(Shortcuts):
         if query != "pdf":
             with self._needing(BULK.trusted):
                 value = super()._answer(query, x)
-            if is_traced(value) or np.greater(value, _LEAST_IN_BULK).all():
+            if is_traced(value) or np.minimum.reduce(value, None, initial=1.0) > _LEAST_IN_BULK:
                 return value
         with self._needing(TAILS.trusted):
             return super()._answer(query, x)

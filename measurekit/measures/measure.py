@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -31,6 +32,7 @@ from measurekit.sets import Set
 LONGEST_TEXT = 4000
 MOST_PIECES = 100_000
 _FAINT_LOG = -1e5
+_SIGNS = re.compile(r"[][(){}+*]")
 
 
 @explains_other_names
@@ -54,14 +56,19 @@ class Measure(ChartMaps):
                 f"A measure is limited to {MOST_PIECES:,} densities and lattices. "
                 "Write a mixture of one family as predictive(Discrete(points, weights), model)."
             )
-        shape = broadcast(batch_shape, *{piece.batch_shape for piece in kept}, what="the measures in a batch")
+        shape = batch_shape
+        for piece in kept:
+            if piece.batch_shape:
+                shape = broadcast(shape, piece.batch_shape, what="the measures in a batch")
         if shape and kept and batch_shape_of(kept) != shape:
             kept = (kept[0].weighted(Weight(np.ones(shape))), *kept[1:])
         self.__dict__.update(pieces=kept, _text=shortened(text), batch_shape=shape, event_shape=event_shape)
 
     def _like(self, pieces: Pieces, text: str, batch_shape: Shape = ()) -> Measure:
         """Another measure on the same space."""
-        shape = broadcast(self.batch_shape, batch_shape, what="the measure and the argument")
+        shape = self.batch_shape
+        if batch_shape:
+            shape = broadcast(shape, batch_shape, what="the measure and the argument")
         return Measure(pieces, text, shape, self.event_shape)
 
     def _as_source(self) -> Measure:
@@ -90,7 +97,7 @@ class Measure(ChartMaps):
     def _operand(self) -> str:
         """The text, in brackets if it has a `+` or `*` outside all others."""
         text, depth = repr(self), 0
-        for character in text:
+        for character in _SIGNS.findall(text):
             depth += (character in "([{") - (character in ")]}")
             if character in "+*" and not depth:
                 return f"({text})"
@@ -152,7 +159,9 @@ class Measure(ChartMaps):
         raise TypeError("A measure cannot be negative. For -X write m.scale(-1).")
 
     def _weighted(self, weight: Weight, text: str) -> Measure:
-        shape = broadcast(self.batch_shape, shape_of(weight.log), what="the measure and its weight")
+        shape: Shape = ()
+        if not weight.is_number:
+            shape = broadcast(self.batch_shape, shape_of(weight.log), what="the measure and its weight")
         return self._like([piece.weighted(weight) for piece in self.pieces], text, shape)
 
     def _tilted(self, function: UserFunction, method: str) -> Measure:

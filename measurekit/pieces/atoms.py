@@ -37,7 +37,7 @@ class Atoms(Piece):
         count = shape_of(points)[-1 - rank]
         is_lone = count == 1 and isinstance(points, np.ndarray) and points.ndim == 1 + rank
         is_exact = type(errors) is float and not errors
-        if is_lone and weight.is_number and is_exact and weight.log > -np.inf:
+        if is_lone and weight.is_number and is_exact and weight.factor > 0 and weight.exponent > -np.inf:
             return [Atoms._lone(points.copy(), weight, rank)]
         weight = weight.each(lambda part: part if shape_of(part)[-1:] == (count,) else part + np.zeros(count))
         shape = shape_of(points)
@@ -104,7 +104,11 @@ class Atoms(Piece):
 
     @property
     def is_plain(self) -> bool:
-        return self.is_merged or super().is_plain
+        fields = self.weight.factor, self.weight.exponent
+        is_listed = self.is_merged or all(
+            type(each) is np.ndarray and each.ndim == 1 for each in (*fields, self.points, self.errors)
+        )
+        return is_listed or super().is_plain
 
     @cached_property
     def batch_shape(self) -> Shape:

@@ -9,7 +9,7 @@ from measurekit.sets import Window
 
 
 def total(pieces: Pieces) -> Weight:
-    return total_of(piece.total for piece in pieces)
+    return pieces[0].total if len(pieces) == 1 else total_of([piece.total for piece in pieces])
 
 
 def side_of(x: Value, upper: bool, left_limit: bool = False) -> Window:

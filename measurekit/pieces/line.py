@@ -107,7 +107,7 @@ class Line(Piece):
     def law_density(self, u: Value) -> Value:
         """The law's log-density inside the window, with its limit where the formula gives NaN."""
         logs = self.law.log_density(u, *self.parameters)
-        if is_traced(logs):
+        if is_traced(logs) or isinstance(logs, float) and logs > -np.inf:
             return logs
         # A user's formula may also reach -inf by overflowing inside.
         is_lost = (

@@ -28,7 +28,8 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
     if is_traced(level) or any(piece.is_traced for piece in pieces):
         return by_member(functools.partial(quantile, upper=upper), pieces, level)
     for piece in pieces:
-        piece.between(Window())  # refuses vectors and labels
+        if not isinstance(piece, Stretch):
+            piece.between(Window())  # refuses vectors and labels
     level = np.broadcast_to(level, np.broadcast_shapes(np.shape(level), batch_shape_of(pieces)))
     given = np.log(level)
     other = np.where(level > 0.5, np.log(1 - level), log1mexp(given))
@@ -55,7 +56,7 @@ def bulk_of_run(run: Run) -> list[Piece]:
 
 def span(pieces: Pieces) -> tuple[Value, Value]:
     """The least and greatest points of the support."""
-    if len(pieces) == 1 and isinstance(only := pieces[0], Stretch | Run) and only.is_plain:
+    if len(pieces) == 1 and isinstance(only := pieces[0], (Stretch, Run)) and only.is_plain:
         if only.is_occupied and not only.weight.is_zero:
             return np.float64(only.lo), np.float64(only.hi)
         return np.float64(np.inf), np.float64(-np.inf)

@@ -64,7 +64,7 @@ class Stretch(Line):
         """For `x` between `lo` and `hi`."""
         u = self.frame.position(x)
         if not is_traced(u, self.start, self.stop):
-            u = np.clip(u, self.start, self.stop)
+            u = np.minimum(np.maximum(u, self.start), self.stop)
             if self.frame is not WHOLE_NUMBERS:
                 first, last = self._oriented(self.start, self.stop)
                 u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))

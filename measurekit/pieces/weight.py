@@ -123,9 +123,11 @@ class Weight:
 
     def __mul__(self, other: Weight) -> Weight:
         """Zero times an infinite mass is zero."""
+        if other is ONE and self._is_ordinary:
+            return self
         is_factor = other.is_number and not other.exponent and type(other.error) is float and not other.error
         if is_factor and self._is_ordinary and other._is_ordinary:
-            return self if other is ONE else Weight(self.factor * other.factor, self.exponent, self.error)
+            return Weight(self.factor * other.factor, self.exponent, self.error)
         a, b = self._tame(), other._tame()
         exponent = a.exponent + b.exponent
         is_lost = not is_traced(exponent) and exponent != exponent

@@ -45,6 +45,8 @@ def read_points(points: Any, name: str = "points") -> Value:
         raise TypeError(f"{name} must be a list of points, such as [{points!r}].")
     if not isinstance(points, Expr) and not hasattr(points, "__array__"):
         points = list(points)
+        if points and all(type(each) is str for each in points):
+            return label_array(points)
     try:
         numbers = as_value(points, name)
     except SymbolsFound:

@@ -60,8 +60,11 @@ class Normal(Symmetric):
 
     @staticmethod
     def exact_shortfall(x: Value, mean: Value, sd: Value) -> Value:
-        z = (x - mean) / sd
-        return sd * (z * special.ndtr(z) + np.exp(-0.5 * z * z - HALF_LOG_TWO_PI))
+        gap = x - mean
+        # The tail and the density share one exponential.
+        r = np.abs(gap) * (0.5**0.5 / sd)
+        beyond = np.exp(-r * r) * (np.pi**-0.5 - r * special.erfcx(r))
+        return np.maximum(gap, 0.0) + sd * 0.5**0.5 * beyond
 
     @staticmethod
     def exact_mean(mean: Value, sd: Value) -> Value:
