@@ -59,7 +59,8 @@ class Chunks:
         indices = [each for each in self.columns.values() if each.dtype.kind in "iu" and each.ndim == 1]
         largest = dask.compute(*[each.argmax() for each in indices if count])
         rows = np.unique([*np.linspace(0, count - 1, min(count, _SAMPLED_ROWS)), *largest]).astype(int)
-        return rows, *dask.compute(self.values[rows], {name: x[rows] for name, x in self.columns.items()})
+        values, columns = dask.compute(self.values[rows], {k: x[rows] for k, x in self.columns.items()})
+        return rows, values, columns
 
     def reduced(
         self, read: Callable[[np.ndarray, Columns, int], Result], merge: Callable[[list[Result]], Result]

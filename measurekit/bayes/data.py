@@ -15,7 +15,7 @@ from measurekit._threads import cached_property
 from measurekit.bayes.between import Between, Windows
 from measurekit.errors import InvalidDataError
 from measurekit.expr import as_value, show
-from measurekit.expr.tracing import refuse_symbols
+from measurekit.expr.tracing import is_missing, refuse_symbols
 from measurekit.pieces.piece import Shape
 from measurekit.sets.matching import EPSILON, ULPS
 from measurekit.sets.point_lists import as_labels, label_array
@@ -195,7 +195,7 @@ def read_data(
     if as_labels:
         data = Data(label_array(flat), 0.0, width=width, first_row=first_row)
         _refuse(
-            data, np.fromiter(map(_is_missing, data.values), bool), "missing", "Drop or impute them first."
+            data, np.fromiter(map(is_missing, data.values), bool), "missing", "Drop or impute them first."
         )
         return data, layout
     if flat.size and flat.dtype.kind not in "biuf":
@@ -211,19 +211,10 @@ def read_data(
     return data, layout
 
 
-def _is_missing(entry: Any) -> bool:
-    return (
-        entry is None
-        or type(entry).__name__ in ("NAType", "NaTType")
-        or isinstance(entry, float)
-        and entry != entry
-    )
-
-
 def _numbers(data: Data, kind: str) -> np.ndarray:
     """An array of objects or text as numbers, in the narrowest dtype that they came in."""
     _refuse(
-        data, np.vectorize(_is_missing, otypes=[bool])(data.values), "missing", "Drop or impute them first."
+        data, np.vectorize(is_missing, otypes=[bool])(data.values), "missing", "Drop or impute them first."
     )
     is_real = np.vectorize(
         lambda entry: (
