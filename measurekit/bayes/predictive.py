@@ -69,7 +69,7 @@ def averaged_over(
         for part in settled(chart * case)
         for each in solvable(part)
     ]
-    charts = [each.with_outputs({POINT: each.outputs[_OBSERVATION]}) for each in capped(charts)]
+    charts = [each.with_outputs({POINT: each.outputs[_OBSERVATION]}) for each in capped(charts, len(cases))]
     pieces = [piece.weighted(ONE / whole) for each in charts for piece in law_of(each, each.outputs[POINT])]
     joint = [Charted(ONE / whole, each) for each in charts]
     return noted(Measure(pieces, text, (), shapes.pop()), "predictive", list(dict.fromkeys(sources)), joint)

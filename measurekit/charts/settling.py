@@ -29,8 +29,9 @@ def values_of(variable: Variable) -> np.ndarray:
     return np.arange(variable.lo, variable.hi + 1)
 
 
-def capped(charts: list[Chart]) -> list[Chart]:
-    if len(charts) > MOST_CHARTS:
+def capped(charts: list[Chart], *before: int) -> list[Chart]:
+    """`before` are the counts that were combined. One long sum passes, as long as nothing multiplies it."""
+    if len(charts) > max([MOST_CHARTS, *before]):
         raise UnsupportedError(
             f"This splits into more than {MOST_CHARTS} cases, one for each combination of atoms and "
             "densities. Use fewer mixed variables at a time."

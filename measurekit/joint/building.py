@@ -73,12 +73,13 @@ def _built(
     for place, (name, member) in enumerate(members.items()):
         if isinstance(member, Measure):
             cases = _cases(member, name, is_gated)
-            charts = capped([chart * case for chart in charts for case in cases])
+            charts = capped([chart * case for chart in charts for case in cases], len(charts), len(cases))
         elif callable(member):
             names = UserFunction(member).names_among(list(members)[:place])
             limit = 0 if is_gated else ALWAYS_BY_VALUE
             outcomes = [each for chart in charts for each in traced_on(chart, names, member, limit)]
-            charts = capped([each for outcome in outcomes for each in _extended(name, is_gated, *outcome)])
+            extended = [each for outcome in outcomes for each in _extended(name, is_gated, *outcome)]
+            charts = capped(extended, len(charts))
             if not any(isinstance(result, Measure) for _, result, _ in outcomes):
                 derived.add(name)
         else:

@@ -50,7 +50,7 @@ def least(explanations: Iterable[Explanation]) -> Least:
     """The least dimension at which there is mass, and the charts that have it."""
     order = itertools.count()
     heap = sorted((each.dimension, next(order), each) for each in explanations)
-    best = 0
+    best = branches = 0
     charts: list[Chart] = []
     while heap and not (charts and heap[0][0] > best):
         dimension, _, (_, chart, expand, doubt, _) = heapq.heappop(heap)
@@ -59,16 +59,12 @@ def least(explanations: Iterable[Explanation]) -> Least:
                 raise doubt
             best = dimension
             charts.append(chart)
-        for each in expand() if expand else ():
-            heapq.heappush(
-                heap,
-                (
-                    each.dimension,
-                    place := next(order),
-                    each._replace(doubt=each.doubt or doubt) if doubt else each,
-                ),
-            )
-            if place > MOST_EXPLANATIONS:
+        for place, each in enumerate(expand() if expand else ()):
+            child = each._replace(doubt=each.doubt or doubt) if doubt else each
+            heapq.heappush(heap, (each.dimension, next(order), child))
+            # The first carries its parent on, so the cases of a long prior do not count.
+            branches += place > 0 and not each.is_fallback
+            if branches > MOST_EXPLANATIONS:
                 raise UnsupportedError(
                     f"The data can be split among the model's atoms in more than {MOST_EXPLANATIONS:,} ways. "
                     "Use fewer moving atoms, or fix their places."

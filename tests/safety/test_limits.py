@@ -9,7 +9,9 @@ import pytest
 from scipy import stats
 
 import measurekit as mk
+from measurekit.charts import settling
 from measurekit.expr import node
+from measurekit.joint import disintegration
 from measurekit.measures import measure
 
 ROWS = np.array([1.0, 2.0])
@@ -80,6 +82,17 @@ def test_a_long_sum(build, count):
     m = crossed(build(count))
     assert len(repr(m)) <= measure.LONGEST_TEXT
     assert m.cdf(0.2) == pytest.approx(stats.norm.cdf(0.2, np.arange(count) / count).mean(), rel=1e-12)
+
+
+def test_the_terms_of_a_prior_count_against_no_limit_on_combinations(monkeypatch):
+    monkeypatch.setattr(settling, "MOST_CHARTS", 10)
+    monkeypatch.setattr(disintegration, "MOST_EXPLANATIONS", 10)
+    prior, centres = normals(30), np.arange(30) / 30
+    shares = stats.norm.pdf(ROWS.mean(), centres, np.sqrt(1.5))
+    expected = np.average((centres + ROWS.sum()) / 3, weights=shares)
+    assert as_prior(prior).mean() == pytest.approx(expected, rel=1e-12)
+    assert as_prior(mk.Joint(mu=prior, other=mk.Normal(0, 1)))["mu"].mean() == pytest.approx(expected)
+    assert mk.predictive(prior, lambda mu: mk.Normal(mu, 1)).mean() == pytest.approx(centres.mean())
 
 
 def test_a_million_atoms():
