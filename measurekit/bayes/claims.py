@@ -103,7 +103,7 @@ def _of_atoms(atoms: Atoms, rows: Rows, slack: Any) -> list[Claim]:
     else:
         return [_of_atom(each, rows, slack) for each in singles(atoms)]
     if atoms.count == 1:
-        log = logs[..., 0][()]
+        log = logs[0] if len(shape_of(logs)) == 1 else logs[..., 0]
     else:
         log = logs[place] if len(shape_of(logs)) == 1 else logs[np.arange(len(place)), place]
     return [Claim(0, _possible(place >= 0, log), lambda table: Term(table.by_row(log), []))]

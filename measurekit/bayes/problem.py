@@ -24,7 +24,7 @@ from measurekit.errors import ImpossibleDataError, InvalidDataError
 from measurekit.joint.checking import check_requirements
 from measurekit.joint.disintegration import Explanation
 from measurekit.measures.measure import Measure
-from measurekit.pieces.piece import Shape
+from measurekit.pieces.piece import Record, Shape
 
 CASE = ("case",)
 """The output that says which case a chart came from."""
@@ -60,7 +60,7 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Record):
     """A prior with all the batches of data seen so far."""
 
     prior: Measure
@@ -99,7 +99,7 @@ class Problem:
                 models.check_mass(part, traced.measure)
                 cases.append(Case(part, (*earlier, models.unwrapped(traced)), outcomes))
         latest = Latest(signature.model, bool(signature.fixed))
-        return replace(self, latest=latest)._with_rows(cases, data, signature)
+        return self.changed(latest=latest)._with_rows(cases, data, signature)
 
     def _with_rows(self, cases: list[Case], data: Any, signature: Signature | None = None) -> Problem:
         """With one more batch, whose model is the last in each case."""
@@ -113,7 +113,7 @@ class Problem:
             batch: Data = replace(reduced, outcomes=[])
         else:
             batch = models.read_for([case.models[-1] for case in cases], data)
-        return replace(self, cases=cases, batches=(*self.batches, batch))
+        return self.changed(cases=cases, batches=(*self.batches, batch))
 
     def with_more_rows(self, data: Any) -> Problem:
         self.require_alike_rows()

@@ -43,7 +43,7 @@ def require(
         return
     requirement = Requirement(condition, value, message, error, at_edge)
     if not is_traced(condition):
-        if np.count_nonzero(condition) < np.size(condition):
+        if not np.asarray(condition).all():
             raise requirement.failure(condition, value)
     elif (pending := _pending.get()) is not None:
         pending.append(requirement)
