@@ -84,6 +84,16 @@ class Deferred:
         return draws
 
 
+class DeferredSum(Deferred):
+    """Its moments need no member's density, and are expressions of traced parameters."""
+
+    def exact_mean(self, *parameters: Value) -> Value:
+        return sum(moments.mean([term]) for term in self.terms(parameters))
+
+    def exact_var(self, *parameters: Value) -> Value:
+        return sum(moments.variance([term]) for term in self.terms(parameters))
+
+
 def _log_density(pieces: Pieces, x: Any) -> Any:
     return density.local(pieces, x)[1] - cumulative.total(pieces).log
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from measurekit.analysis.kernel import same
 from measurekit.arithmetic.closed import spelling
-from measurekit.arithmetic.deferred import Deferred
+from measurekit.arithmetic.deferred import DeferredSum
 from measurekit.expr import Value, stable
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.pieces.piece import Pieces
@@ -40,7 +40,7 @@ def _numbers(terms: Pieces) -> tuple[Value, Value, Value] | None:
     return shift + step * mean + start, np.abs(step) * sd, unit / rate
 
 
-class NormalExponential(Deferred):
+class NormalExponential(DeferredSum):
     @staticmethod
     def fits(terms: Pieces) -> bool:
         return _numbers(terms) is not None

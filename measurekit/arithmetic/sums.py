@@ -12,7 +12,7 @@ from measurekit.analysis.kernel import same
 from measurekit.arithmetic.atoms import MOST_PAIRS, each_atom, paired
 from measurekit.arithmetic.central import Central, Smeared, Summands
 from measurekit.arithmetic.closed import closed_sum
-from measurekit.arithmetic.deferred import Deferred
+from measurekit.arithmetic.deferred import DeferredSum
 from measurekit.arithmetic.lattices import lattice_sum
 from measurekit.arithmetic.normal_exponential import NormalExponential
 from measurekit.arithmetic.operands import density_of
@@ -188,7 +188,7 @@ def _of_batches(first: Any, second: Any) -> list[Piece]:
         return [part for a in first.listed() for b in second.listed() for part in paired(a, b, np.add)]
     if not first.dimension and first.count <= (MOST_PIECES if isinstance(first, Atoms) else FEW_PIECES):
         return [part for atoms in first.listed() for part in moved_by(atoms, second)]
-    kind = NormalExponential if NormalExponential.fits([first, second]) else Deferred
+    kind = NormalExponential if NormalExponential.fits([first, second]) else DeferredSum
     law, mass = kind(added, first, second), first.total * second.total
     lo, hi = (a + b for a, b in zip(_ends(first), _ends(second), strict=True))
     if second.dimension:

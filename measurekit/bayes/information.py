@@ -26,6 +26,7 @@ from measurekit.expr import (
     derivative,
     elements,
     expand_stable,
+    implicit,
     is_traced,
     shape_of,
     substitute,
@@ -117,7 +118,19 @@ def outer_products(measure: Measure, parameters: list[Variable]) -> list[Outer] 
 
 
 def _parts(measure: Measure, parameters: list[Variable]) -> list[Entry]:
-    return [part for group in _groups(measure.pieces) for part in _of_group(group, parameters)]
+    parts = [part for group in _groups(measure.pieces) for part in _of_group(group, parameters)]
+    is_cut = any(isinstance(each, Stretch) and any(each.cut) for each in measure.pieces)
+    return [_guarded(each) if is_cut and isinstance(each, Outer) else each for each in parts]
+
+
+def _guarded(outer: Outer) -> Outer:
+    """Where the mass beyond a cut has underflowed, the slope of its logarithm may overflow."""
+    slopes = [implicit("slope", _unless_void, outer.weight, x) if is_traced(x) else x for x in outer.slopes]
+    return Outer(outer.weight, slopes)
+
+
+def _unless_void(weight: Any, slope: Any) -> Any:
+    return np.where(weight == 0, 0.0, slope)[()]
 
 
 def _groups(pieces: Pieces) -> list[list[Piece]]:

@@ -1,6 +1,7 @@
 """Jeffreys' prior: the root of the determinant of the Fisher information."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,18 +16,21 @@ from measurekit.bayes.information import information, outer_products
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.parameters import domain_of, free_parameters, on_simplices
 from measurekit.bayes.regularity import require_full_rank, require_regular
+from measurekit.bayes.smooth_averages import is_between_cuts
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.plateaus import plateau
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import interior_points
 from measurekit.errors import NotConvergedError, NotRegularError, UnsupportedError
-from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
+from measurekit.expr import Value, Variable, elements, implicit, is_traced, shape_of, substitute
 from measurekit.joint.joint import Joint, Layout, as_pieces
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
+from measurekit.pieces.weight import Weight
 
 _LARGEST_EXPANDED = 3
 
@@ -44,6 +48,10 @@ def jeffreys(model: Model, over: Mapping[str, Any] | None = None) -> Measure:
     parts = settled(on_simplices(domain_of(chart, traced), traced))
     found = [_with_density(part, traced, signature.names) for part in parts]
     charts = [chart for chart, _ in found]
+    for part in charts:
+        # Each point may be several integrals, and an engine would visit millions to see the mass diverge.
+        if len(part.continuous) > 1 and plateau(part, on_lines=True):
+            part.memory["mass"] = Weight(1.0, np.inf)
     shapes = {name: shape_of(chart.outputs[name]) for name in signature.names}
     text = f"jeffreys({getattr(model, '__name__', 'model')})".replace("<lambda>", "model")
     if len(shapes) > 1:
@@ -115,11 +123,25 @@ def _log_determinant(matrix: list[list[Value]]) -> Value:
     log: Value = 0.0
     for block in _blocks(matrix):
         part = [[matrix[i][j] for j in block] for i in block]
-        if len(block) <= _LARGEST_EXPANDED:
+        entries = [entry for row in part for entry in row]
+        if is_between_cuts(*entries):
+            log = log + implicit("log_determinant", _scaled_log_determinant, *entries)
+        elif len(block) <= _LARGEST_EXPANDED:
             log = log + factored_log(_determinant(part))
         else:
             log = log + np.linalg.slogdet(np.stack([np.stack(row) for row in part]))[1]
     return log
+
+
+def _scaled_log_determinant(*entries: Any) -> Any:
+    """NaN where an entry has overflowed, which an engine would otherwise take for an infinite density."""
+    size = math.isqrt(len(entries))
+    matrix = np.stack(np.broadcast_arrays(*entries), axis=-1)
+    matrix = matrix.reshape(*matrix.shape[:-1], size, size)
+    roots = np.sqrt(np.abs(np.diagonal(matrix, axis1=-2, axis2=-1)))
+    scaled = np.nan_to_num(matrix / roots[..., None] / roots[..., None, :])
+    log = np.linalg.slogdet(scaled)[1] + 2 * np.log(roots).sum(axis=-1)
+    return np.where(np.isfinite(matrix).all(axis=(-2, -1)), log, np.nan)[()]
 
 
 def _determinant(matrix: list[list[Value]]) -> Value:

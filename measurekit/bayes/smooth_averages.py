@@ -11,18 +11,20 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.engines.line import LineDensity
 from measurekit.errors import MeasureError
-from measurekit.expr import Value, Variable, implicit, is_traced, rewrite, shape_of, substitute
+from measurekit.expr import Program, Value, Variable, implicit, is_traced, rewrite, shape_of, substitute, walk
 from measurekit.expr.rewrite import rebuild
 from measurekit.maps.derived import Derived
 from measurekit.pieces import law as laws
 from measurekit.pieces.formula import Formula
-from measurekit.pieces.level_rule import averaged, quantiles
+from measurekit.pieces.level_rule import LEVELS, averaged, quantiles
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE
 
 _ORDINARY_DECADES, _SQUARABLE_DECADES = 12, 120
+_BETWEEN_CUTS = "partial_moment"
+_LEAST_LEVEL = 1e-280
 
 
 def smooth_integral(piece: Piece, value: Value, y: Variable) -> Value:
@@ -30,22 +32,31 @@ def smooth_integral(piece: Piece, value: Value, y: Variable) -> Value:
     has_levels = isinstance(piece, Stretch) and laws.formula(piece.law, "quantile") and not piece.is_plain
     if not (isinstance(piece, Stretch) and has_levels) or any(rank for _, rank in piece.leaves):
         return piece.integrate(UserFunction(lambda x: substitute(value, {y: x})))
-    if (average := _separated(piece, value, y)) is None:
-        formula, parts = Formula.of(value, y)
-        rule = _Rule(Derived(piece), formula)
-        average = implicit("average", rule, *rule.law.parameters, *parts)
+    if (integral := _separated(piece, value, y)) is not None:
+        return piece.weight.value * integral
+    formula, parts = Formula.of(value, y)
+    rule = _Rule(Derived(piece), formula)
+    average = implicit("average", rule, *rule.law.parameters, *parts)
     return piece.total.value * average
+
+
+def is_between_cuts(*values: Value) -> bool:
+    """Whether they hold an integral over a cut law, whose terms may be of any size."""
+    return any(node.op.name == _BETWEEN_CUTS for node in walk(*values))
 
 
 def _separated(piece: Stretch, value: Value, y: Variable) -> Value:
     """Where the parameters factor out of each term, as those of a location and a scale do."""
-    level, halves = Variable("p", (), 0.0, 0.5), (piece.formula("quantile"), piece.formula("isf"))
+    level, whole = Variable("p", (), 0.0, 0.5), replace(piece, cut=(False, False))
+    halves = whole.formula("quantile"), whole.formula("isf")
     if None in halves or shape_of(value) or piece.batch_shape:
         return None
     try:
         values = [_tidied(substitute(value, {y: piece.point(half(level))})) for half in halves]
     except (TypeError, ValueError):
         return None
+    if any(piece.cut):
+        return _between_levels(piece, values, level)
     terms = m.add(map(m.multiplied_through, values))
     parts: dict[m.Monomial, list[float]] = {}
     for monomial, number in terms.items():
@@ -62,6 +73,46 @@ def _separated(piece: Stretch, value: Value, y: Variable) -> Value:
     return m.expression(
         {key: sum(each) for key, each in parts.items() if abs(sum(each)) > 1e-12 * max(map(abs, each))}
     )
+
+
+def _between_levels(piece: Stretch, values: list[Value], level: Variable) -> Value:
+    """For a cut law, each term's integral is a function of the levels at which the cuts lie."""
+    if not piece.has_tails:
+        return None
+    total: Value = 0.0
+    for upper, value in zip((False, True), values, strict=True):
+        ends = [(piece.start, piece.cut[0], float(upper)), (piece.stop, piece.cut[1], float(not upper))]
+        levels = [
+            np.exp(laws.log_tail(piece.law, piece.parameters, piece.ends, u, upper)) if is_cut else whole
+            for u, is_cut, whole in (ends[::-1] if upper else ends)
+        ]
+        for monomial, number in m.multiplied_through(value).items():
+            own = m.product([each for each in monomial if level in each[0].variables])
+            if is_traced(own) and own.variables != {level}:
+                return None
+            shared = m.product([each for each in monomial if level not in each[0].variables], number)
+            total = total + shared * implicit(_BETWEEN_CUTS, _OverLevels(own, level), *levels)
+    return total
+
+
+@dataclass(frozen=True)
+class _OverLevels:
+    """The integral of `value` between two levels, as far as they lie below a half."""
+
+    value: Value
+    level: Variable
+
+    def __call__(self, lo: Any, hi: Any) -> Any:
+        windows = np.minimum(lo, 0.5) + 1j * np.minimum(hi, 0.5)
+        distinct, owners = np.unique(np.ravel(windows), return_inverse=True)
+        width = distinct.imag - distinct.real
+        program = Program([self.value], [self.level])
+        found, is_settled = averaged(program.first(distinct.real + width * LEVELS[:, None]))
+        # On a narrow window the rule is exact, and only the rounding of the levels unsettles it.
+        for place in np.flatnonzero(~is_settled & (width > _LEAST_LEVEL + 1e-3 * distinct.imag)):
+            window = LineDensity(0.0, self.level, distinct[place].real, distinct[place].imag)
+            found[place] = window.average(self.value)
+        return np.where(width <= _LEAST_LEVEL, 0.0, found * width)[owners].reshape(np.shape(windows))[()]
 
 
 def _tidied(value: Value) -> Value:

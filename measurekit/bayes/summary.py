@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from measurekit._extras import optional
+from measurekit.engines.progress import Progress
 from measurekit.errors import UndefinedError
 from measurekit.joint.joint import Joint
 from measurekit.measures.markup import table
@@ -32,7 +33,12 @@ class Summary:
         marginals = (
             {each: measure[each] for each in measure.names} if isinstance(measure, Joint) else {name: measure}
         )
-        rows = {label: row for key, marginal in marginals.items() for label, row in _rows(key, marginal)}
+        rows: dict[str, dict[str, float | None]] = {}
+        with Progress("summary rows", None) as progress:
+            for key, marginal in marginals.items():
+                for label, row in _rows(key, marginal):
+                    rows[label] = row
+                    progress.tick()
         return Summary(rows, measure.method)
 
     def _cells(self) -> list[list[str]]:

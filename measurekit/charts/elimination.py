@@ -222,7 +222,7 @@ def _take_known(chart: Chart, keep: frozenset[Variable]) -> Step | None:
             law = known_law(factors, constraints)
             # An infinite mass, or one that needs quadrature for each point, is left to the engine.
             if law is not None and (
-                law.is_plain and law.total.log < np.inf or law.is_traced and not law.total.error
+                law.is_plain and law.total.log < np.inf or law.is_traced and not law.unweighted_total().error
             ):
                 return _without(rest, factor.conditional._replace(law=law), [])
     return None

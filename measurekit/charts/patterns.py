@@ -20,10 +20,11 @@ from measurekit.charts.elimination import reduced
 from measurekit.charts.gated_blocks import gated_terms
 from measurekit.charts.gates import FEWEST_GATES, MOST_GATES, is_binary
 from measurekit.charts.listings import has_block, listing_of
+from measurekit.charts.over_listing import over_listing
 from measurekit.charts.pattern_table import Linear, PatternTable
 from measurekit.charts.separation import as_differences, bottlenecks
 from measurekit.engines.listed_line import ListedLine
-from measurekit.expr import Value, Variable, implicit, is_traced, substitute, variables_of
+from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
 from measurekit.numerics.least_squares import DEPENDENT, lengths, sorted_triangles
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.numerics.special.logspace import log_sum_exp
@@ -31,10 +32,8 @@ from measurekit.numerics.subsets import mean_of
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.cumulative import total
 from measurekit.pieces.density import lowest
-from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import NAMED
-from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
 from measurekit.pieces.weight import Weight
 from measurekit.pieces.wide_mixture import mixed
@@ -93,10 +92,8 @@ class Patterns(PatternTable):
     def law(self, value: Value) -> list[Piece] | None:
         """Of a linear function, of a function of the gates, or of a variable such as the noise."""
         if isinstance(line := self.listing, ListedLine) and value is line.variable:
-            law = Stretch.of(
-                *Formula.of(implicit("marginal", line.log_marginal, value), value), value.lo, value.hi
-            )
-            return [law.weighted(Weight(error=line.error) / law.total)]
+            moments = self.moments([value])
+            return [over_listing(line, moments and (moments[0].item(), moments[1].item()))]
         if (members := self.members(value)) is not None:
             return mixed(members, self.logs)
         found = self._by_row([value], lambda x: (x.centres[:, 0], lengths(x.roots[:, 0].T), x.df))

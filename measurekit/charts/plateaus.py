@@ -25,10 +25,11 @@ _SHRINKING = np.array([1.0, 1.0, 1e-3, 1e-3, 1e-8, 1e-8])
 _LEAST_DECAY = 1e-8
 
 
-def plateau(chart: Chart) -> str | None:
+def plateau(chart: Chart, on_lines: bool = False) -> str | None:
     """Where the mass is infinite along one variable of an improper law. None proves nothing.
 
-    A slice with an infinite mass at generic values of the others settles it, by Tonelli's theorem.
+    A slice with an infinite mass at generic values of the others settles it, by Tonelli's theorem. A variable
+    with no end, whose flat directions an engine does meet, is followed only `on_lines`.
     """
     proper = {
         variable
@@ -39,7 +40,7 @@ def plateau(chart: Chart) -> str | None:
     free = chart.freed(group[0] for group in chart.simplices)
     scales = _log_scales(free.log_density)
     for variable in free.continuous:
-        if variable not in proper and (paths := _paths(variable, scales)):
+        if variable not in proper and (paths := _paths(variable, scales, on_lines)):
             places, lengths = map(np.array, zip(*paths.values(), strict=True))
             is_level = _never_falls(_uncentred(free, variable), variable, places, lengths)
             for end in np.array(list(paths))[is_level]:
@@ -58,14 +59,18 @@ def _log_scales(log: Value) -> dict[Variable, float]:
     return found
 
 
-def _paths(variable: Variable, scales: dict[Variable, float]) -> dict[float, tuple[np.ndarray, np.ndarray]]:
+def _paths(
+    variable: Variable, scales: dict[Variable, float], on_lines: bool
+) -> dict[float, tuple[np.ndarray, np.ndarray]]:
     """For each end that floats can approach, points towards it and the logs of the lengths they stand for."""
     ends = {-1: variable.lo, 1: variable.hi}
     if variable in scales:
         steps = _LOG_DISTANCES / scales[variable]
         return {end: (side * steps, 0 * steps) for side, end in ends.items() if np.isinf(end)}
     if np.isinf([variable.lo, variable.hi]).all():
-        return {}
+        return {
+            end: (side * np.exp(_LOG_DISTANCES), _LOG_DISTANCES) for side, end in ends.items() if on_lines
+        }
     paths = {}
     for side, end in ends.items():
         if np.isinf(end):

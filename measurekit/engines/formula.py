@@ -9,6 +9,7 @@ from measurekit._threads import cached_property
 from measurekit.analysis.asymptotics import Germ, limit
 from measurekit.analysis.tails import converges
 from measurekit.engines.overflow import widened
+from measurekit.engines.progress import evaluated
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.quadrature.panels import Floats
@@ -88,6 +89,7 @@ class LogDensity(Formula):
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = super().__call__(x)
+        evaluated(values.size)
         if (is_lost := values == -np.inf).any() and self._is_plain:
             # Where long floats have a wider range, they spare the second formula.
             (longer,) = self._program.run([np.asarray(x, np.longdouble)[is_lost]])

@@ -15,6 +15,7 @@ from measurekit.engines.horizon import within_horizons
 from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
 from measurekit.engines.near_ends import halves
 from measurekit.engines.periodic import Sieve, sieve_of
+from measurekit.engines.progress import quadrature
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
 from measurekit.expr import Program, Value, Variable
@@ -78,6 +79,7 @@ class LineDensity:
         """The estimated relative error of the total."""
         return 0.0 if self._divergences else self._profile.error
 
+    @quadrature
     def log_between(self, a: ArrayLike, b: ArrayLike) -> Floats:
         """The log mass of (a, b), or of a..b inclusive on a lattice; inf where it touches a divergence."""
         if self._sieve is not None:
@@ -89,6 +91,7 @@ class LineDensity:
         holds = np.less_equal if self.discrete else np.less
         return over_windows(self._log_between_divergences, a, b, self.lo, self.hi, holds)
 
+    @quadrature
     def locate(self, log_below: ArrayLike, log_above: ArrayLike) -> Floats:
         """The least x with mass exp(log_below) up to it; exp(log_above) is the rest of the mass."""
         self._check_finite("quantiles")
@@ -155,6 +158,7 @@ class LineDensity:
         return self._mode
 
     @cached_property
+    @quadrature
     def _mode(self) -> tuple[float, float]:
         x, logs = self._probed
         if self._is_short:
@@ -218,12 +222,14 @@ class LineDensity:
         return sieve_of(log, self.variable, self.lo, self.hi, self.discrete, LineDensity)
 
     @cached_property
+    @quadrature
     def _divergences(self) -> list[Divergence]:
         if self._is_empty or self._sieve is not None:
             return []
         return find_divergences(self.formula, self._log_f, self._edges, *self._probed, self.discrete)
 
     @cached_property
+    @quadrature
     def _profile(self) -> Profile | LatticeProfile:
         if self._is_empty:
             return self._profile_on(self._log_f, self.lo, self.hi)
@@ -285,6 +291,7 @@ class LineDensity:
         total = sum(value * math.exp(log_scale - top) for log_scale, value in parts)
         return (top, total) if math.isfinite(total) and abs(log_mass - self.log_total) < 1e-8 else None
 
+    @quadrature
     def _integrate(self, weighted: Weighted) -> tuple[float, float]:
         """The integral, as a log scale and a multiple of it."""
         if self._is_empty:

@@ -11,6 +11,7 @@ from measurekit.numerics.cubature.unbounded import coordinate, is_blurred, is_va
 from measurekit.numerics.quadrature.panels import Floats, Indices
 
 _CHUNK = 2048
+_FEW_PEAKS = 8
 _MOST_KINKS_AT_ONCE = 200_000
 # An inner variable must be followed further than the outer ones, since its scale may grow with them.
 _FARTHEST = (660.0, 110.0, 40.0)
@@ -45,6 +46,8 @@ class NestedRule:
     def _along(self, columns: Columns, hints: Floats, tolerance: float) -> Quadrature:
         index, count = len(columns) - len(self.cells.given), len(hints)
         level, own = self.cells.levels[index], np.sort(hints[..., index], axis=1)
+        if own.shape[1] > _FEW_PEAKS and level is self.cells.levels[-1]:
+            own = self._standing(columns, own)
         edges = level.edges(columns, (count,), search=True)
         # Each known peak gets a segment to itself, and a vast one is measured from 0.
         is_apart = np.diff(own) > 1e-9 * np.abs(own[:, 1:])
@@ -62,6 +65,14 @@ class NestedRule:
         return integrate_segments(
             segments, level.kinks(columns, count), starts, tolerance, farthest, is_patchy
         )
+
+    def _standing(self, columns: Columns, own: Floats) -> Floats:
+        """Of the last variable's sorted values at known peaks, those that are peaks in each row too."""
+        x = np.insert(own, np.arange(1, own.shape[1]), own[:, 1:] / 2 + own[:, :-1] / 2, axis=1)
+        logs = np.fmax(self.cells.log_at([*[column[:, None] for column in columns], x]), -np.inf)
+        beside = np.pad(np.where(np.isnan(x), -np.inf, logs), ((0, 0), (1, 1)), constant_values=-np.inf)
+        is_peak = (logs > beside[:, :-2]) & (logs >= beside[:, 2:])
+        return np.sort(np.where(is_peak, x, np.nan), axis=1)[:, : max(1, is_peak.sum(axis=1).max())]
 
     def _inner(
         self, columns: Columns, hints: Floats, rows: Indices, x: Floats, tolerance: float

@@ -9,6 +9,7 @@ from measurekit.pieces.stretch import Stretch
 # The tanh-sinh rule, whose every other node makes a coarser one.
 _T = np.arange(-56, 57) / 16
 _LOGITS = np.pi * np.sinh(_T)
+LEVELS = special.expit(_LOGITS)
 _WEIGHTS = np.pi / 16 * np.cosh(_T) * special.expit(_LOGITS) * special.expit(-_LOGITS)
 # Halving the step squares the error, so this much agreement leaves about 1e-11.
 _AGREEMENT = 1e-7

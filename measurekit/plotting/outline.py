@@ -10,7 +10,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from measurekit._threads import cached_property
 from measurekit.charts import order
-from measurekit.charts.over_region import OverRegion
+from measurekit.charts.dear_marginal import DearMarginal
 from measurekit.errors import UnsupportedError
 from measurekit.measures.measure import Measure
 from measurekit.pieces.atoms import Atoms
@@ -186,7 +186,7 @@ class Outline:
 
     def _integrated(self, view: View) -> Trace | None:
         """The cdf from the density, where that is cheaper and agrees with the cdf at the ends."""
-        if not any(isinstance(each, OverRegion) for each in self.stretches):
+        if not any(isinstance(each, DearMarginal) and each.source.is_dear for each in self.stretches):
             return None
         x, y = self.density(view)
         if not (len(x) and np.isfinite(y).all()):
