@@ -222,10 +222,15 @@ def _take_known(chart: Chart, keep: frozenset[Variable]) -> Step | None:
             law = known_law(factors, constraints)
             # An infinite mass, or one that needs quadrature for each point, is left to the engine.
             if law is not None and (
-                law.is_plain and law.total.log < np.inf or law.is_traced and not law.unweighted_total().error
+                law.is_plain and law.total.log < np.inf or law.is_traced and _has_mass_by_formula(law)
             ):
                 return _without(rest, factor.conditional._replace(law=law), [])
     return None
+
+
+def _has_mass_by_formula(law: Piece) -> bool:
+    """The error of a line's weight may be that of its table, which its mass does not need."""
+    return not (law.unweighted_total() if isinstance(law, Line) else law.total).error
 
 
 def _hides_parents(conditional: Conditional, keep: frozenset[Variable]) -> bool:

@@ -202,7 +202,7 @@ class Cells:
 
     def log_at(self, columns: Columns) -> Floats:
         """The log-density, which is -inf outside the constraints and NaN where it cannot be computed."""
-        evaluated(columns[-1].size)
+        evaluated(columns[-1].size if columns else 1)
         if not self._constraints.outputs:
             return self._density.first(*columns).astype(float, copy=False)
         holds: Any = np.logical_and.reduce(self._constraints(*columns))
