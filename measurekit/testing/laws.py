@@ -114,7 +114,12 @@ def _draws_have_the_density_of_every_copy(m: Measure, law: Measure) -> None:
         fail("a density is a number", f"It is NaN at some of {x}.")
     agree("pdf is the exponential of logpdf", m.pdf(x), np.exp(log), floor=1e-300)
     copy = pickle.loads(cloudpickle.dumps(m))
-    for name, other in ("pickling", copy.logpdf(x)), ("normalize", law.logpdf(x) + m.log_mass()):
+    others = {
+        "pickling": copy.logpdf(x),
+        "normalize": law.logpdf(x) + m.log_mass(),
+        "a weight": (2 * m).logpdf(x) - np.log(2),
+    }
+    for name, other in others.items():
         agree(f"{name} keeps the shape of the density", other, log, floor=_accuracy(m))
 
 
