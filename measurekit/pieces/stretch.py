@@ -89,6 +89,7 @@ class Stretch(Line):
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
+        lo, hi = self._opening(lo, hi)
         cuts = []
         for end, own, outside, beyond in (
             (lo, self.lo, np.less_equal, -np.inf),
@@ -104,6 +105,15 @@ class Stretch(Line):
         ]
         lo, hi = np.maximum(self.lo, cuts[0]), np.minimum(self.hi, cuts[1])
         return replace(self.narrowed(start, stop), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+
+    def _opening(self, lo: Value, hi: Value) -> tuple[Value, Value]:
+        """A cut that meets its own end within its rounding removes nothing: the mirror of `_shutting`."""
+        below, above = self.end_errors
+        if is_traced(lo, hi, self.lo, self.hi, below, above) or not (np.any(below) or np.any(above)):
+            return lo, hi
+        first, last = self.lo + below, self.hi - above
+        lo = np.where((lo <= first) & (lo < last), -np.inf, lo)
+        return lo[()], np.where((hi >= last) & (hi > first), np.inf, hi)[()]
 
     def _shutting(self, lo: Value, hi: Value) -> tuple[Value, Value]:
         """A cut that meets the far end within its rounding is moved past it, so that no sliver is left."""

@@ -141,7 +141,7 @@ def _moments_are_integrals(line: OnLine) -> None:
     if not var >= 0:
         fail("a variance is not negative", f"It is {var}.")
     if np.isfinite(var):
-        centre, floor = line.pilot[SAMPLE_SIZE // 2], 1e-6 * np.sqrt(var) + 1e-8 * abs(mean)
+        centre, floor = line.pilot[SAMPLE_SIZE // 2], 1e-6 * m.std() + 1e-8 * abs(mean)
         agree("the mean is the integral of x", centre + m.expect(lambda x: x - centre), mean, 0, floor)
         spread = m.expect(lambda x: (x - mean) ** 2)
         agree("the variance is the integral of (x - mean)²", spread, var, floor=(_BLUR * 1e3 * mean) ** 2)

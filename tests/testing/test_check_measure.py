@@ -22,6 +22,7 @@ def test_generated_measures_pass(m):
         mk.Lebesgue(mk.Positive).with_density(lambda x: 1 / x),
         mk.Beta(0.01, 0.01),
         mk.Normal(1e15, 1),
+        mk.Normal(0, 1e-200),
         0.5 * mk.Normal(0, 1e-6) + 0.5 * mk.Normal(0, 1),
         mk.Normal([0, 1], 1).censor(lower=0),
         mk.Dirichlet([1, 2, 0.3]),
@@ -31,6 +32,14 @@ def test_generated_measures_pass(m):
 )
 def test_right_measures_of_every_kind_pass(m):
     assert check_measure(m) is None
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("f", [lambda x: np.logaddexp(0, x) ** 2, lambda x: 0.1 * x + 0.7])
+def test_the_tails_add_up_within_the_rounding_of_a_pole(f, sign):
+    m = mk.Gamma(0.25, rate=2).shift(-0.5).map(f).scale(sign)
+    x = sign * (f(-0.5) + np.spacing(f(-0.5)) * np.arange(-2, 40))
+    assert m.cdf(x) + m.sf(x) == pytest.approx(1, abs=1e-12)
 
 
 FORMULAS = {
