@@ -18,6 +18,7 @@ from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import Weight
 
 _MOST_CHOICES = 4096
+_LEAST_REST = 1e-5
 
 Means = dict[Expr, tuple[Value, float]]
 
@@ -31,7 +32,7 @@ def choice_law(chart: Chart, value: Value) -> list[Piece] | None:
     if len(own) != 1 or count_of(own[0]) > _MOST_CHOICES or not chart.continuous:
         return None
     (k,) = own
-    if (found := _detached(chart, k)) is None or not _has_table(found[0].log):
+    if (found := _detached(chart, k)) is None or not (count_of(k) == 2 or _has_table(found[0].log)):
         return None
     factor, rest = found
     means, chances = _means_in(rest), []
@@ -119,5 +120,8 @@ def _mean_of_exp(log: Value, means: Means) -> tuple[float, float] | None:
         if used & (points := {means[each[0][0]][0] for each in line}):
             return None
         used |= points
-        factor *= offset + sum(slope * means[each[0][0]][1] for each, slope in line.items())
+        chance = offset + sum(slope * means[each[0][0]][1] for each, slope in line.items())
+        if chance < _LEAST_REST * abs(offset):
+            return None  # 1 minus a mean near 1 has lost its digits
+        factor *= chance
     return factor, exponent

@@ -155,3 +155,8 @@ def test_chances_that_are_not_linear_are_not_taken_at_the_mean():
         return mk.Discrete([0, 1, 2], np.stack([p**2, 2 * p * (1 - p), (1 - p) ** 2]))
 
     assert_allclose(predictive(mk.Beta(2, 3), genotype).pdf([0, 1, 2]), [0.2, 0.4, 0.4], rtol=1e-8)
+
+
+def test_the_next_trial_keeps_its_digits_after_many():
+    chances = mk.predictive(mk.Beta(11_618, 317_698), lambda q: mk.Bernoulli(q)).pdf([1, 0])
+    assert chances == pytest.approx(np.array([11_618, 317_698]) / 329_316, rel=1e-13)

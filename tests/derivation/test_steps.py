@@ -160,7 +160,7 @@ def test_a_large_offset_keeps_the_digits_that_matter():
 
 def test_a_predictive_after_many_rows_is_derived():
     post = mk.posterior(mk.Beta(1, 1), lambda q: mk.Binomial(10**9, q), [11_617])
-    assert "q ~ Beta(y + 11618, 999988385 - y)" in text(post.predictive(lambda q: mk.Bernoulli(q)))
+    assert "q ~ Beta(y + 11618, 999988387 - y)" in text(post.predictive(lambda q: mk.Binomial(3, q)))
 
 
 def test_each_branch_gives_the_range_of_its_density():
