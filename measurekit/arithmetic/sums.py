@@ -92,6 +92,8 @@ def by_kind(pieces: Pieces) -> tuple[list[Any], list[Any]]:
 
 def kept_few(stretches: list[Piece]) -> list[Piece]:
     """Pooled where there are many, or where several would each need a table of their own."""
+    if len(stretches) < 2:
+        return stretches
     tables = sum(isinstance(each.law, Tabulated) for each in stretches)  # type: ignore[attr-defined]
     return pooled(stretches) if len(stretches) > (4 if tables else 4 * FEW_PIECES) else stretches
 

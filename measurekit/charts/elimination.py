@@ -32,6 +32,7 @@ from measurekit.expr import (
     walk,
 )
 from measurekit.expr import primitives as p
+from measurekit.expr.structure import REDUCE
 from measurekit.pieces.law import formula
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece
@@ -255,8 +256,11 @@ def _opened(chart: Chart, spelt: dict[Value, m.Polynomial], keep: frozenset[Vari
 
     def spelling(node: Expr) -> Value:
         # Sums over the entries of a vector are spelt out, and those over rows of data are not.
+        limit = 2 * len(chart.variables)
+        if node.op is REDUCE and node.attr is np.add and not node.shape and node.args[0].size <= limit:
+            return elements(m.textbook(node.args[0]), limit)
         other = m.textbook(node)
-        return elements(node, limit=2 * len(chart.variables))[0] if other is node else other
+        return elements(node, limit)[0] if other is node else other
 
     terms = m.add(spelt.get(each.log) or m.polynomial(each.log, spelling) for each in others)
     constant = Weight(1.0, terms.pop((), 0.0))
@@ -285,7 +289,7 @@ def _take_recognised(
     chart: Chart, keep: frozenset[Variable], may_cut: bool, spelt: dict[Value, m.Polynomial]
 ) -> Step | None:
     for group in chart.simplices:
-        if step := _take_shares(chart, group, keep):
+        if step := _take_shares(chart, group, keep, spelt):
             return step
     shares = {each for group in chart.simplices for each in group}
     cut_steps = []
@@ -328,24 +332,36 @@ def _in_slack(value: Value, constraints: tuple[Value, ...], slacks: dict[Variabl
     return value
 
 
-def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Variable]) -> Step | None:
+def _power_of(
+    share: Variable, factors: list[Factor], spelt: dict[Value, m.Polynomial]
+) -> tuple[Value, Value] | None:
+    """The exponent and the log constant, where the factors make a power of the share."""
+    if not factors:
+        return 0.0, 0.0
+    terms = spelt.get(factors[0].log, {}) if len(factors) == 1 else {}
+    if (number := terms.get(((np.log(share), 1.0),))) is not None:
+        return number, 0.0
+    kernel = kernel_of(_total(factors), share, 0.0, 1.0)
+    exponent = kernel.log_at(0.0) if kernel and kernel.has_only(logs=1) else None
+    return None if kernel is None or exponent is None else (exponent, kernel.constant)
+
+
+def _take_shares(
+    chart: Chart, group: tuple[Variable, ...], keep: frozenset[Variable], spelt: dict[Value, m.Polynomial]
+) -> Step | None:
     """Merge the shares of a simplex that enter only as powers into one; all of them, if all do."""
     exponents, constants, shares = {}, [], set(group)
-    uses = [shares & _uses(each) for each in chart.factors]
+    users: dict[Variable, list[Factor]] = {share: [] for share in group}
+    tied = keep | variables_of(*chart.constraints)
+    for factor in chart.factors:
+        used = _uses(factor) & shares
+        tied = tied | used if len(used) > 1 else tied
+        for share in used:
+            users[share].append(factor)
     for share in group:
-        factors = [each for each, used in zip(chart.factors, uses, strict=True) if share in used]
-        kernel = kernel_of(_total(factors), share, 0.0, 1.0)
-        alone = all(len(used) == 1 for used in uses if share in used)
-        free = share not in keep and not any(share in each.variables for each in chart.constraints)
-        if (
-            kernel
-            and alone
-            and free
-            and kernel.has_only(logs=1)
-            and (exponent := kernel.log_at(0.0)) is not None
-        ):
-            exponents[share] = exponent
-            constants.append(kernel.constant)
+        if share not in tied and (found_power := _power_of(share, users[share], spelt)) is not None:
+            exponents[share] = found_power[0]
+            constants.append(found_power[1])
     merged = tuple(exponents)
     if len(merged) < min(2, len(group)):
         return None
@@ -354,7 +370,9 @@ def _take_shares(chart: Chart, group: tuple[Variable, ...], keep: frozenset[Vari
     for recogniser in SIMPLEX_RECOGNISERS:
         if found := recogniser(stacked):
             law, log_integral = found[0].pieces[0].substituted(slacks), substitute(found[1], slacks)
-            rest = _split(chart, merged)[0].times(log_integral, *constants)
+            rest = _split(chart, merged)[0].times(
+                log_integral, *[each for each in constants if not same(each, 0.0)]
+            )
             if len(merged) == len(group):
                 return rest, Conditional(merged, assembled(merged), law)
             whole = Variable("rest", lo=0.0, hi=1.0)

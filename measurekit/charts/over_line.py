@@ -109,7 +109,7 @@ class Mixture(NamedTuple):
     def moments(self) -> tuple[float, float] | None:
         """The mean and the variance, if the line's nodes can vouch for both."""
         centre = self.given.mean()
-        if not self.line.is_gentle(centre**2 + _variance_of(self.given)):
+        if not self.line.is_gentle(centre**2 + _variance_of(self.given), self.orders):
             return None
         for rule, *laws in self._on_rules():
             mean = rule.average(*[law.mean() for law in laws]) if is_traced(centre) else centre

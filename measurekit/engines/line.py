@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.progress import quadrature
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
-from measurekit.expr import Program, Value, Variable
+from measurekit.expr import Expr, Program, Value, Variable
 from measurekit.numerics.quadrature.integral import integral
 from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
 from measurekit.numerics.quadrature.panels import Floats, Function
@@ -127,9 +128,9 @@ class LineDensity:
                 return
             yield rule
 
-    def is_gentle(self, f: Value) -> bool:
+    def is_gentle(self, f: Value, known: dict[Expr, Any] | None = None) -> bool:
         """Whether `f` adds no landmarks to the density's, and grows so slowly that its average exists."""
-        order = None if self.discrete else growth(f, self.variable, self.lo >= 0)
+        order = None if self.discrete else growth(f, self.variable, self.lo >= 0, known)
         return order is not None and (
             order <= 0 or order <= 2 and self._has_moment(2) or self._has_moment(order)
         )
