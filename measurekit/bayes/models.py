@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,6 +104,8 @@ def _column(values: Any, first_row: int = 0) -> Any:
         array = np.array(values)
     except ValueError:
         raise InvalidDataError("The rows of a covariate must all have one length.") from None
+    if isinstance(values, Iterator):
+        raise TypeError("The covariates must be lists or arrays, and one is an iterator. Write list(...).")
     if array.dtype.kind in "biu":
         return array if array.dtype.kind == "b" else array.astype(np.int64)
     if all(isinstance(each, str) for each in array.flat):

@@ -322,6 +322,9 @@ class Joint(Measure):
     def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> dict[str, Any]:
         """Independent draws: a dict with an array for each name."""
         draws = sampling.draw(self._law, read_rng(rng), read_size(size))
+        for name in self.names:
+            if (own := np.asarray(draws[name])).dtype.kind == "f" and np.isnan(own).any():
+                raise UndefinedError(f"{name} is undefined (NaN) where there is mass. Restrict the measure.")
         return {name: answer(draws[name]) for name in self.names}
 
     @property
@@ -341,6 +344,9 @@ class Joint(Measure):
 
     def _same_members(self, other: Joint) -> bool:
         return all(self[name] == other[name] for name in self.names)
+
+    def _moved(self, shift: Any, scale: Any, method: str) -> NoReturn:
+        self._numeric(method)
 
     def _numeric(self, method: str) -> NoReturn:
         raise TypeError(f"{method} needs a measure on numbers or arrays. Apply it to a member of the Joint.")

@@ -193,13 +193,13 @@ class MeasureCore:
     def mass(self, S: Event | None = None) -> Any:
         """The mass of a set, or the total mass. It may be `inf`."""
         weight, shape = self._labelled_mass(S)
-        return answer(weight.value, shape)
+        return defined(weight.value, "The mass", shape)
 
     @quiet
     def log_mass(self, S: Event | None = None) -> Any:
         """The log of `mass`, accurate where the mass itself under- or overflows."""
         weight, shape = self._labelled_mass(S)
-        return answer(weight.log, shape)
+        return defined(weight.log, "The mass", shape)
 
     @quiet
     @labelled

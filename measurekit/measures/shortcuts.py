@@ -72,6 +72,7 @@ class Shortcuts(Probabilities):
         return general(x)
 
     def _on_vectors(self, query: str, x: Any) -> Any:
+        x = as_value(x, "x", copy=False) if isinstance(x, list) else x
         if (x.size if type(x) is np.ndarray else np.size(x)) <= BLOCK or self._is_traced:
             return self._at_vectors(query, x)
         if type(x) is not np.ndarray or x.dtype.kind != "i":

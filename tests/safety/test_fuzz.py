@@ -22,6 +22,9 @@ post.update(10**400); post.update([1], np.ones(2)); mk.fisher_information(model,
 mk.Normal([], 1).base; mk.posterior(mk.Normal([], 1), model, [1]); mk.Gamma(1e-300, rate=1).hdi(0.9)
 mk.plot(mk.Pareto(1e-300, scale=1), ax=axes()); mk.total_variation(mk.Tweedie(1, 1e-300, 1.5), normal)
 mk.Joint(x=mk.Normal(0, 1e300), y=lambda x: mk.Normal(x, 1)).mode()
+vector.pdf([1, [2, 3]]); mk.Dirichlet(np.ones((0, 2))); joint.scale(0)
+normal.with_log_density(lambda x: nan * x); mk.Joint(x=normal, y=lambda x: nan * x)
+mk.posterior(normal, line, [1, 2], {'t': iter([1, 2])})
 mk.likelihood(model, [1]).mle(x='a'); mk.posterior(post, model, [1], rng='a')
 """
 

@@ -82,11 +82,11 @@ class Dirichlet(SurfaceFamily):
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, alpha: Value) -> Any:
         shape = (*size, alpha.shape[-1])
-        if alpha.min() >= 0.1 and alpha.ndim == 1 and math.prod(size) >= _MANY_DRAWS:
+        if alpha.ndim == 1 and alpha.min() >= 0.1 and math.prod(size) >= _MANY_DRAWS:
             # One shape at a time, both the draws and their sums run in long loops.
             gammas = np.stack([rng.standard_gamma(each, size) for each in alpha])
             return shares.shares_of(np.moveaxis(gammas, 0, -1))
-        if alpha.min() >= 0.1:
+        if alpha.min(initial=np.inf) >= 0.1:
             return shares.shares_of(rng.standard_gamma(alpha, shape))
         # Gamma draws of a small shape underflow, so they are made in logs.
         return special.softmax(
