@@ -41,7 +41,7 @@ class Named(NamedTuple):
         law = piece.law
         if not (is_named(piece) and hasattr(law, "exact_quantile") and isinstance(piece.frame, Lattice)):
             return None
-        if (mass := float(piece.unweighted_total().value)) < _LEAST_KEPT:
+        if (mass := float(piece.unweighted_total().value) if any(piece.cut) else 1.0) < _LEAST_KEPT:
             return None
         numbers = piece.start, piece.stop, mass, piece.frame.step
         return Named(law, tuple(map(float, piece.parameters)), *map(float, numbers))
@@ -93,13 +93,13 @@ class Smeared(NamedTuple):
     def tail(self, x: np.ndarray, upper: bool) -> np.ndarray:
         """The mass on one side of each point, or NaN where either side has too little."""
         law, parameters, lo, _, _, step = self.named
-        u = (x - self.start) / step
+        u = x - self.start if step == 1 else (x - self.start) / step
         both = np.concatenate([u, u - self.width])
         both = law.exact_shortfall(both if lo == -np.inf else np.maximum(both, lo), *parameters)
         below = (both[: len(u)] - both[len(u) :]) / self.width
-        least = (np.abs(u) + self.size) * (_SHORTFALL_ERROR / RELATIVE_ERROR / self.width)
+        share = _SHORTFALL_ERROR / RELATIVE_ERROR / self.width
         values = below if upper == (step < 0) else 1 - below
-        values[np.abs(below - 0.5) + least >= 0.5] = np.nan
+        values[np.abs(below - 0.5) + share * np.abs(u) >= 0.5 - share * self.size] = np.nan
         return values
 
 
@@ -166,8 +166,9 @@ class Central(Tabulated):
         exact = self.exact_logsf if upper else self.exact_logcdf
         if self.middle is None:
             return np.exp(exact(x))
-        flat = np.ravel(x)
+        x = np.asarray(x)
+        flat = x.ravel()
         values = self.middle_tail(self.middle, flat, upper)
         if np.count_nonzero(rest := np.isnan(values)):
             values[rest] = np.exp(exact(flat[rest]))
-        return values.reshape(np.shape(x))[()]
+        return values.reshape(x.shape)[()]

@@ -309,6 +309,8 @@ def _has_mass(piece: Piece) -> bool:
 def consolidated(pieces: Pieces) -> tuple[Piece, ...]:
     """The pieces without those known to be zero, and with all plain atoms in one."""
     kept = tuple(filter(_has_mass, pieces))
+    if len(kept) == 1 and (not isinstance(kept[0], Atoms) or kept[0].is_merged):
+        return kept
     plain = [piece for piece in kept if isinstance(piece, Atoms) and piece.is_plain]
     if not plain or len(plain) == 1 and plain[0] is kept[0] and plain[0].is_merged:
         return kept

@@ -40,7 +40,9 @@ class Stretch(Line):
 
     @staticmethod
     def of(law: Any, parameters: tuple[Value, ...], lo: Value, hi: Value, weight: Weight = ONE) -> Stretch:
-        piece = Stretch(weight, law, parameters, (lo, hi), lo, hi, lo=lo, hi=hi)
+        piece = _BLANK.changed(
+            weight=weight, law=law, parameters=parameters, ends=(lo, hi), start=lo, stop=hi, lo=lo, hi=hi
+        )
         return piece.noting_if_plain(weight.factor, weight.exponent, lo, hi, *parameters)
 
     @staticmethod
@@ -292,6 +294,10 @@ class Stretch(Line):
             return False
         tails = [self.locate(*shares) for shares in ((-30.0, 0.0), (0.0, -30.0))]
         return any(np.any((u == end) | (np.abs(u) < 1e-290)) for u, end in zip(tails, self.ends, strict=True))
+
+
+_BLANK = Stretch(ONE, None, (), (0.0, 0.0), 0.0, 0.0)
+"""A copy of it costs a third as much as the setters of a frozen class."""
 
 
 def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value]:
