@@ -52,7 +52,7 @@ class MarginalTable:
         first, centre, last = np.quantile(coordinate(lo, hi, draws), [0.16, 0.5, 0.84])
         log_f = functools.partial(_in_coordinate, log_density, lo, hi, None)
         part = Bulk.fitted(log_f, lo, hi, centre, (last - first) / 2, accuracy / 8)
-        return part and MarginalTable([part])._checked(accuracy)
+        return None if part is None else MarginalTable([part])._checked(accuracy)
 
     def _checked(self, accuracy: float) -> MarginalTable | None:
         try:
