@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,14 @@ class Signature:
                 "Add it to the Joint, or pass it in covariates=."
             )
         self.names += [name for name in optional if name in known]
+
+    def __getstate__(self) -> bytes:
+        import cloudpickle  # the model may be a lambda
+
+        return bytes(cloudpickle.dumps(self.__dict__))
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__.update(pickle.loads(state))
 
     def renamed(self, names: tuple[str, ...]) -> Signature:
         """For a prior of one parameter, which a later model may call by another name."""

@@ -1,5 +1,7 @@
 """Domination, and the likelihood relative to the common base."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -84,3 +86,8 @@ def test_a_scaled_hurdle_keeps_its_atom_at_zero():
     like = mk.likelihood(lambda t: (0.5 * mk.Dirac(0) + 0.5 * mk.Exponential(rate=1)).scale(t), [0, 3])
     close(like.log(t=2), np.log(0.25 / 2) - 1.5, 1e-12)
     assert like.log(t=[]).shape == (0,)
+
+
+def test_a_likelihood_of_a_lambda_pickles():
+    copy = pickle.loads(pickle.dumps(mk.likelihood(lambda a: mk.Poisson(a), [1, 3])))
+    assert copy.log(a=2) == pytest.approx(4 * np.log(2) - 4 - np.log(6), rel=1e-14)
