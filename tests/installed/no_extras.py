@@ -9,6 +9,7 @@ from pathlib import Path
 import sympy as sp
 
 import measurekit as mk
+from measurekit import testing
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,9 +39,18 @@ def check_a_derivation():
     assert "Beta(3, 2)" in str(steps) and "Beta" in steps.latex() and steps._repr_html_()
 
 
+def check_the_testing_kits_checks():
+    testing.check_measure(mk.Normal(0, 1).censor(lower=0))
+
+
 def check_a_missing_extra_gives_its_install_command():
     post = mk.posterior(mk.Beta(1, 1), mk.Bernoulli, [1, 1, 0])
-    uses = {"matplotlib": lambda: mk.plot(post), "pandas": post.summary().to_pandas, "arviz": post.to_arviz}
+    uses = {
+        "matplotlib": lambda: mk.plot(post),
+        "pandas": post.summary().to_pandas,
+        "arviz": post.to_arviz,
+        "hypothesis": lambda: testing.sets(),
+    }
     for package, use in uses.items():
         assert importlib.util.find_spec(package) is None, package
         try:

@@ -8,9 +8,12 @@ from collections.abc import Mapping
 from typing import Any, assert_type
 
 import numpy as np
+from hypothesis import given, settings
+from hypothesis.strategies import SearchStrategy
 from numpy.typing import NDArray
 
 import measurekit as mk
+from measurekit import testing
 
 Floats = NDArray[np.float64]
 
@@ -149,6 +152,22 @@ def bayes() -> None:
     assert_type(mk.jeffreys(mk.Poisson), mk.Measure)
 
 
+@settings(max_examples=3, deadline=None, derandomize=True)
+@given(testing.probability_measures(), testing.sets())
+def a_law(m: mk.Measure, region: mk.Set) -> None:
+    assert 0 <= m.prob(region) <= 1
+
+
+def checks() -> None:
+    def sampler(data: Floats, size: int, rng: np.random.Generator) -> Floats:
+        return rng.beta(1 + data.sum(), 1 + len(data) - data.sum(), size)
+
+    assert_type(testing.measures(), SearchStrategy[mk.Measure])
+    testing.check_measure(m := wages(2, 1))
+    testing.check_sampler(m.sample(100, rng=0), m, false_alarm=1e-9)
+    testing.check_posterior(mk.Beta(1, 1), mk.Bernoulli, sampler, rows=3, rng=0)
+
+
 def pictures(m: mk.Measure) -> None:
     mk.plot(m, m, kind="cdf").set_title("Wages")
 
@@ -166,6 +185,7 @@ def mistakes(m: mk.Measure, j: mk.Joint) -> None:
     m.censor(low=0)  # type: ignore[call-arg]
     m.sample(3, seed=0)  # type: ignore[call-arg]
     m.given(w=1)  # type: ignore[call-arg]
+    testing.check_law(m)  # type: ignore[attr-defined]
     m + 1.0  # type: ignore[operator]
 
 
@@ -175,3 +195,5 @@ if __name__ == "__main__":
     asking()
     several_variables()
     bayes()
+    a_law()
+    checks()
