@@ -2,7 +2,7 @@
 
     python examples/census_wages.py [FILE]
 
-FILE is a comma-separated UTF-8 table, gzipped or not, with the columns logwage and educ, such as the
+FILE is a UTF-8 table, gzipped or not, with the columns logwage and educ, such as the
 extract of Angrist and Krueger (1991). Without it the wages are simulated.
 """
 
@@ -22,24 +22,28 @@ HEAPS = np.log((10_000 * np.arange(1, 21) + 5) / 52)
 ATOL = 1e-6  # the census extract has six decimals
 
 
+def header_of(lines):
+    """The number of the first line that names the columns, with its separator and its names."""
+    for number, line in enumerate(lines, 1):
+        for separator in ",;\t|":
+            names = [name.strip(' "\r\n') for name in line.lower().split(separator)]
+            if all(names.count(name) == 1 for name in COLUMNS):
+                return number, separator, names
+    raise ValueError(f"no line names the columns {' and '.join(COLUMNS)} once each")
+
+
 def read(path):
     with fileinput.input(path, openhook=fileinput.hook_compressed, encoding="utf-8-sig") as file:
-        rows = [(file.lineno(), row) for row in csv.reader(file) if "".join(row).strip()]
-    if not rows:
-        raise ValueError("it is empty")
-    (_, header), *body = rows
-    names = [name.strip().lower() for name in header]
-    if any(names.count(name) != 1 for name in COLUMNS):
-        raise ValueError(
-            f"its first row must name the columns {' and '.join(COLUMNS)} once each, with commas between "
-            f"them, but is {','.join(header)!r:.80}"
-        )
+        lines = list(file)
+    start, separator, names = header_of(lines)
+    table = enumerate(csv.reader(lines[start:], delimiter=separator), start + 1)
+    body = [(line, row) for line, row in table if "".join(row).strip()]
     if not body:
         raise ValueError("there are no rows under the header")
     for line, row in body:
         if len(row) != len(names):
             raise ValueError(
-                f"line {line} is {','.join(row)!r:.80}, but needs {len(names)} cells, as in the header"
+                f"line {line} is {separator.join(row)!r:.80}, but needs {len(names)} cells, as in the header"
             )
     places = {name: names.index(name) for name in COLUMNS}
     return [np.array([number(row[i], name, line) for line, row in body]) for name, i in places.items()]
@@ -47,7 +51,7 @@ def read(path):
 
 def number(cell, column, line):
     with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(cell)):
+        if math.isfinite(value := float(cell.replace(",", "."))):
             return value
     raise ValueError(
         f"line {line} has {cell!r:.40} for {column}. Write a number such as -5.95, or drop the row"
@@ -86,6 +90,9 @@ def heaps(logwage):
         return mk.Discrete(HEAPS, q[:20]) + q[20] * mk.Exponential(rate=a)
 
     print("\nHeaped wages: an atom at each round income, and an exponential for the rest")
+    if np.all(logwage == logwage.round(5)):
+        print("  The wages need six decimals to tell the heaps from their neighbours, and have fewer.")
+        return
     prior = mk.Joint(q=mk.Dirichlet(np.ones(21)), a=mk.Exponential(rate=1))
     post = mk.posterior(prior, model, logwage, atol=ATOL)
     counts, shares = post["q"].closed_form.params["alpha"] - 1, post["q"].mean()

@@ -103,7 +103,7 @@ def test_the_census_example_reads_a_file(text, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"logwage;educ\n5,9;12\n", "with commas between them, but is 'logwage;educ'"),
+        (b"wage,school\n5.9,12\n", "no line names the columns logwage and educ"),
         (b"logwage,educ\n\n5,9,12\n", "line 3 is '5,9,12'"),
         (b"logwage,educ\n5.9,NaN\n", "line 2 has 'NaN' for educ"),
         ("logwage,educ\n5.9,12\n".encode("utf-16"), "not UTF-8"),
@@ -112,6 +112,16 @@ def test_the_census_example_reads_a_file(text, tmp_path):
 def test_the_census_example_names_what_is_wrong_with_a_file(content, cause, tmp_path):
     (tmp_path / "wages.csv").write_bytes(content)
     assert cause in example("census_wages.py", tmp_path / "wages.csv").stderr
+
+
+def test_the_census_example_reads_a_spreadsheets_export(tmp_path):
+    text = 'Census extract\n\n"Educ";"LogWage"\r\n12;5,952494\r\n;\r\n0;6,1\r\n9;4,25\r\n16;-0,5\r\n'
+    test_the_census_example_reads_a_file(text, tmp_path)
+
+
+def test_the_census_example_does_not_miss_heaps_in_rounded_wages(tmp_path):
+    (tmp_path / "wages.csv").write_text("logwage,educ\n5.9525,12\n6.1,0\n")
+    assert "need six decimals" in example("census_wages.py", tmp_path / "wages.csv").stdout
 
 
 def test_the_insurance_example_agrees_with_its_simulation():

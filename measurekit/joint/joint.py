@@ -298,6 +298,11 @@ class Joint(Measure):
         """The variance of each name."""
         return self._by_name("var")
 
+    def moment(self, k: Any) -> dict[str, Any]:
+        """The raw moment of each name."""
+        self._law  # noqa: B018
+        return {name: self[name].moment(k) for name in self.names}
+
     def std(self) -> dict[str, Any]:
         """The standard deviation of each name."""
         return self._by_name("std")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -63,11 +62,6 @@ class SymbolicPosterior(Symbolic):
             )
         return named(log_of(tidy(self._symbolic_evidence / mass, self._form.facts), self._form.facts))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # for the model, which may be a lambda
-
-        return _loaded, (cloudpickle.dumps(super().__reduce__()[1]),)
-
     def _signature(self, model: Any, covariates: Any) -> Signature:
         latest = self._latest
         if model is None and covariates is None and latest.fixed:
@@ -91,10 +85,6 @@ class SymbolicPosterior(Symbolic):
 
     def predictive(self, model: Any = None, covariates: Any = None) -> Any:
         return _averaged(self._form, repr(self), self._signature(model, covariates), f"{self!r}.predictive()")
-
-
-def _loaded(state: bytes) -> Any:
-    return _restored(*pickle.loads(state))
 
 
 def rows_of_covariates(signature: Signature) -> int | None:

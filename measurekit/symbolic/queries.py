@@ -243,6 +243,8 @@ class Queries:
         )
 
     def moment(self, k: Any) -> Any:
+        if self._has_names:
+            return {name: self[name].moment(k) for name in self._form.names}  # type: ignore[index]
         power = read(k)
         return self._delivered_form(self._average(lambda x: x**power, "The moment"))
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.errors import UndefinedError
 from measurekit.measures.measure import Measure
 from measurekit.pieces.line import Line
@@ -35,14 +35,14 @@ class OnLine:
     def __init__(self, m: Measure) -> None:
         self.m = m
 
-    @functools.cached_property
+    @cached_property
     def pilot(self) -> np.ndarray:
         draws = self.m.sample(SAMPLE_SIZE, rng=1)
         if np.isnan(draws).any():
             fail("draws lie in the support", "Some are NaN.")
         return np.sort(as_numbers(draws)[0])
 
-    @functools.cached_property
+    @cached_property
     def places(self) -> np.ndarray:
         """Sorted draws from the body and both tails. Heavy atoms are among them."""
         x = np.unique(self.pilot[(_LEVELS * SAMPLE_SIZE).astype(int)])

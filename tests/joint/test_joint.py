@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import sympy
 from scipy import special, stats
 
 import measurekit as mk
@@ -121,3 +122,8 @@ def test_a_sawtooth_is_not_taken_for_a_line():
 )
 def test_an_average_that_diverges_at_one_point_of_the_plane(inverse):
     assert mk.Joint(x=mk.Normal(0, 1), y=mk.Normal(0, 1)).expect(inverse) == np.inf
+
+
+@pytest.mark.parametrize("sd", [2.0, sympy.Symbol("s", positive=True)])
+def test_moments_go_by_name(sd):
+    assert mk.Joint(a=mk.Normal(0, sd)).moment(2) == {"a": sd**2}
