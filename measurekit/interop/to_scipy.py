@@ -11,7 +11,7 @@ from measurekit.families.family import Family
 from measurekit.interop.equivalents import IN_SCIPY
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
-from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.sets import Integers
 
 
@@ -31,14 +31,16 @@ def to_scipy(m: Measure) -> Any:
             "SciPy's distributions are laws of numbers with known parameters. Take a marginal of a Joint, "
             "map labels to numbers, and give symbols their values."
         )
-    pieces = order.live(m._law)
+    pieces = consolidated(m._law) if m.batch_shape else order.live(m._law)
     named = m if isinstance(m, Family) else None if m.batch_shape else m.closed_form
     # SciPy takes no zero spread, and no batch of vectors.
     is_plain = not any(isinstance(each, Atoms) for each in pieces) and not (m.batch_shape and m.event_shape)
     if isinstance(named, Family) and type(named) in IN_SCIPY and is_plain:
         return IN_SCIPY[type(named)](named.params)
     if m.batch_shape or m.event_shape:
-        raise UnsupportedError("SciPy has no law equal to this batch or vector. Index it, as in m[0].")
+        raise UnsupportedError(
+            "A batch or vector converts only if it is a family that SciPy has too. Index it, as in m[0]."
+        )
     atoms, densities = order.split_atoms(pieces)
     if atoms and densities:
         raise UnsupportedError(

@@ -17,6 +17,7 @@ from measurekit.pieces.stretch import Stretch
 Method = Callable[..., Any]
 
 _NODES = (-2, -1, 1, 2, 3)
+_FAR = np.array([1e6, 1e9, 1e12])
 
 
 class Wrapped:
@@ -54,17 +55,32 @@ def of_generator(generator: Any) -> Wrapped:
 
 
 def _moment(generator: Any, bare: Wrapped, name: str, *shapes: Any) -> Any:
-    """SciPy's formula where that is finite. Its NaN and inf do not tell a divergent moment from none."""
+    """SciPy's formula where that is finite and the tails allow it.
+
+    Its NaN and inf do not tell a divergent moment from none, and some formulas stay finite past their range.
+    """
 
     def one(*own: float) -> Any:
-        if np.isfinite(value := getattr(generator, name)(*own)) and (name == "mean" or value >= 0):
+        value, ends = getattr(generator, name)(*own), generator.support(*own)
+        is_plausible = np.isfinite(value) and (name == "mean" or value >= 0)
+        if is_plausible and _tails_fall(bare, own, ends, 1 if name == "mean" else 2):
             return value
         kind = Run if isinstance(generator, stats.rv_discrete) else Stretch
-        lo, hi = map(float, generator.support(*own))
-        piece = kind.of(bare, own, lo, hi)
-        return piece.mean() if name == "mean" else piece.variance()
+        piece = kind.of(bare, own, float(ends[0]), float(ends[1]))
+        found = piece.mean() if name == "mean" else piece.variance()
+        return value if is_plausible and np.isfinite(found) else found
 
     return np.vectorize(one, otypes=[float])(*shapes)[()] if shapes else one()
+
+
+def _tails_fall(law: Wrapped, shapes: tuple[float, ...], ends: Any, order: int) -> bool:
+    """Whether no tail falls like a power too low for this moment.
+
+    A density that seems not even to integrate has hit the floor of SciPy's accuracy, which is no evidence.
+    """
+    points = np.outer([np.sign(end) for end in ends if np.isinf(end)], _FAR)
+    powers = -np.diff(law.log_density.function(points, *shapes)) / np.diff(np.log(_FAR))
+    return not np.any(np.all((powers > 1) & (powers < order + 1.001), axis=1))
 
 
 def _interpolated(log_mass: Method, k: Any, *parameters: Any) -> Any:

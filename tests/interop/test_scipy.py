@@ -192,3 +192,20 @@ def test_unnamed_atoms_go_to_scipy():
 def test_other_names_do_not_load_scipy_stats():
     code = "import sys, measurekit as mk; mk.Normal(0, 1); dir(mk); assert 'scipy.stats' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_finite_formula_past_its_range_is_not_believed():
+    # gengamma(1, c) is E ** (1 / c) for an exponential E, whose k-th moment needs k / c > -1.
+    assert mk.from_scipy(stats.gengamma(1, -0.4)).mean() == np.inf
+    assert mk.from_scipy(stats.gengamma(1, -0.8)).mean() == np.inf
+    assert_allclose(mk.from_scipy(stats.gengamma(1, -1.01)).mean(), special.gamma(1 - 1 / 1.01))
+    with pytest.raises(mk.UndefinedError):
+        mk.from_scipy(stats.tukeylambda(-1.5)).mean()
+    # Far out, SciPy's density of this law stops falling.
+    variance = 2 / 0.01 * (1 / 0.8 - special.gamma(0.9) ** 2 / special.gamma(1.8))
+    assert_allclose(mk.from_scipy(stats.tukeylambda(-0.1)).var(), variance)
+
+
+def test_a_batch_whose_supports_differ_goes_to_scipy():
+    assert_allclose(mk.to_scipy(mk.Uniform([0, 4], [2, 8])).cdf([1, 5]), [0.5, 0.25])
+    assert_allclose(mk.to_scipy(mk.Pareto(2, scale=[1, 2])).sf(4), [1 / 16, 1 / 4])
