@@ -16,11 +16,11 @@ from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.parameters import domain_of, free_parameters, names_using
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import Charted
+from measurekit.charts.checking import check_requirements, witness
 from measurekit.charts.settling import settled
 from measurekit.charts.vectors import Block, Product
 from measurekit.errors import MeasureError, UnsupportedError
 from measurekit.expr import Value, Variable, derivative, elements, is_traced, show, variables_of
-from measurekit.joint.checking import check_requirements, witness
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
 from measurekit.measures.markup import verdict_html

@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.bayes.surfaces import Surface
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import where_text
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import count_of, enumerated
 from measurekit.engines.simulation.peaks import Peak, climb
@@ -17,7 +18,6 @@ from measurekit.errors import ImpossibleDataError, NotRegularError, UnsupportedE
 from measurekit.expr import Program, Value, Variable, derivative, elements, is_traced, shape_of, substitute
 from measurekit.expr import primitives as p
 from measurekit.expr.gradient import Gradient
-from measurekit.joint.checking import where_text
 from measurekit.measures.arguments import answer
 from measurekit.pieces.user_function import MOST_BY_VALUE
 

@@ -17,6 +17,7 @@ from measurekit.bayes.chunks import is_chunked
 from measurekit.bayes.data import Data, Rows, read_array, read_data
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import where_text
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Product, gated_charts_of
@@ -25,7 +26,6 @@ from measurekit.expr import Variable, argument_names, is_traced, show, walk
 from measurekit.expr.node import CONSTANT
 from measurekit.families.family import Family
 from measurekit.joint.building import traced_on
-from measurekit.joint.checking import where_text
 from measurekit.joint.joint import Joint
 from measurekit.measures.measure import Measure
 from measurekit.pieces.line import Line

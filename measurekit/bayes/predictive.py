@@ -9,13 +9,13 @@ from measurekit.bayes import models
 from measurekit.bayes.models import Model, Signature
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
+from measurekit.charts.checking import check_requirements
 from measurekit.charts.projection import law_of
 from measurekit.charts.settling import capped, settled
 from measurekit.charts.ungating import solvable
 from measurekit.charts.vectors import Product, charts_of
 from measurekit.errors import UndefinedError
 from measurekit.joint.building import traced_on
-from measurekit.joint.checking import check_requirements
 from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure

@@ -17,11 +17,11 @@ from measurekit.bayes.impossible import diagnosis
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.reducing import Outcome, Reduced, Reduction, by_lowest_dimension, in_chunks
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import check_requirements
 from measurekit.charts.settling import settled
 from measurekit.charts.slicing import sliced
 from measurekit.charts.ungating import solvable
 from measurekit.errors import ImpossibleDataError, InvalidDataError
-from measurekit.joint.checking import check_requirements
 from measurekit.joint.disintegration import Explanation
 from measurekit.measures.measure import Measure
 from measurekit.pieces.piece import Record, Shape

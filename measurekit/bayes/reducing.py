@@ -21,11 +21,11 @@ from measurekit.bayes.moving import split_moving
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.bayes.totals import Totals, not_reducible
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import check_requirements
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, has_mass, interior_points
 from measurekit.errors import InvalidDataError
 from measurekit.expr import Value, substitute
-from measurekit.joint.checking import check_requirements
 from measurekit.pieces.piece import Shape
 
 Entry = tuple[Chart, Traced]

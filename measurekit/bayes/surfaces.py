@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import witness
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, elements, is_traced, show, substitute
 from measurekit.expr import primitives as p
-from measurekit.joint.checking import witness
 
 _ROUNDING = 1e-11
 

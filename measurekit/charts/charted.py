@@ -14,6 +14,8 @@ from measurekit.charts import solution
 from measurekit.charts.calling import called
 from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import check_on
+from measurekit.charts.definedness import domain_requirements
 from measurekit.charts.elimination import reduced
 from measurekit.charts.evaluation import is_label, local_parts, sheets_of
 from measurekit.charts.gates import is_gated, output_gates
@@ -25,10 +27,12 @@ from measurekit.charts.weighted_draws import descendants
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, elements, is_traced, log_of, shape_of, variables_of
 from measurekit.expr import primitives as p
+from measurekit.expr.tracing import noting_arguments
 from measurekit.pieces import modes
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.density import lowest
 from measurekit.pieces.piece import LeafMap, Piece, Shape
+from measurekit.pieces.requirements import Requirement, collecting
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Set
@@ -158,10 +162,19 @@ class Charted(Piece):
         return with_mass(Atoms.of(solution.evaluate([point], grid)[0], weight, rank=rank), self.total)
 
     def values_of(self, function: UserFunction) -> list[tuple[Chart, Value]]:
-        if not self.is_named:
-            return called(self.chart, [POINT], function)
-        names = function.names_among(list(self.chart.outputs))
-        return called(self.chart, names, lambda *values: function(**dict(zip(names, values, strict=True))))
+        names: list[Any] = function.names_among(list(self.chart.outputs)) if self.is_named else [POINT]
+
+        def call(*values: Any) -> tuple[Value, list[Requirement]]:
+            with collecting() as pending, noting_arguments() as read:
+                value = (
+                    function(**dict(zip(names, values, strict=True))) if self.is_named else function(*values)
+                )
+            return value, [*pending, *domain_requirements(read[-1:], UndefinedError)]
+
+        found = called(self.chart, names, call)
+        for chart, (_, requirements) in found:
+            check_on(chart, requirements)
+        return [(chart, value) for chart, (value, _) in found]
 
     def restricted(self, region: Set) -> list[Piece]:
         if self.is_named:

@@ -1,14 +1,27 @@
 """Refuse a function that has no value on a part of a chart with mass."""
 
+import functools
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from measurekit.analysis.ranges import decide
 from measurekit.charts.chart import Chart
 from measurekit.charts.solution import has_mass
-from measurekit.errors import UndefinedError
+from measurekit.errors import MeasureError, UndefinedError
 from measurekit.expr import Expr, Value, is_traced, lower, show
 from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
+from measurekit.pieces.requirements import Requirement
+
+_MOST_APART = 32
+
+
+class _Failure(NamedTuple):
+    step: Expr
+    argument: Expr
+    condition: Value
 
 
 def require_defined(chart: Chart, value: Value) -> None:
@@ -24,23 +37,54 @@ def require_defined(chart: Chart, value: Value) -> None:
         )
 
 
-def _failures(value: Expr) -> list[Value]:
-    """The conditions under which a step leaves its domain, and its result is used."""
-    found: list[Value] = []
-    for node in topological([value], lambda node: node.op is not p.WHERE):
-        args = [lower(arg) for arg in node.args]
-        if node.op is p.WHERE:
-            for test, branch in ((args[0], args[1]), (np.logical_not(args[0]), args[2])):
-                found += (
-                    [np.logical_and(test, each) for each in _failures(branch)] if is_traced(branch) else []
-                )
-        elif node.op is p.POWER and not is_traced(args[1]) and np.all(args[1] % 1 != 0):
-            found.append(args[0] < 0)
-        elif node.op is p.DIVIDE and is_traced(args[1]):
-            found.append(args[1] == 0)
-        elif node.op is p.DIVIDE and np.any(args[1] == 0):
-            found.append(np.True_)
-        elif len(args) == 1:
-            lo, hi = node.op.domain
-            found += [args[0] < lo] * (lo > -np.inf) + [args[0] > hi] * (hi < np.inf)
+def domain_requirements(values: Iterable[Value], error: type[MeasureError]) -> list[Requirement]:
+    """That no root or logarithm in the values leaves its domain. Algebra on them would hide that it does."""
+    failures = _outside(list(_uses(values)))
+    if len(failures) > _MOST_APART:
+        anywhere = functools.reduce(np.logical_or, [np.any(each.condition) for each in failures])
+        return [Requirement(~anywhere, 0.0, "A root or a logarithm gets a value outside its domain.", error)]
+    return [
+        Requirement(~failure, inner, f"{show(node):.200} is undefined for the value {{}}.", error)
+        for node, inner, failure in failures
+        if is_traced(failure)
+    ]
+
+
+def _uses(values: Iterable[Value]) -> Iterator[tuple[Expr, Value]]:
+    """Each step, with the condition under which its result is used. A comparison takes NaN for false."""
+    roots = [each for each in values if is_traced(each)]
+    used: dict[Expr, Value] = dict.fromkeys(roots, True)
+    for node in reversed(topological(roots, lambda node: not node.op.boolean)):
+        if node.op.boolean or not node.args or node not in used:
+            continue
+        guard = used[node]
+        yield node, guard
+        for place, arg in enumerate(node.args):
+            own = guard if node.op.elementwise or guard is True else np.any(guard)
+            if node.op is p.WHERE and place:
+                own = np.logical_and(own, lower(node.args[0]) if place == 1 else ~lower(node.args[0]))
+            before = used.get(arg)
+            is_always = own is True or before is True
+            used[arg] = True if is_always else own if before is None else np.any(before) | np.any(own)
+
+
+def _outside(uses: list[tuple[Expr, Value]]) -> list[_Failure]:
+    found = []
+    for node, guard in uses:
+        (lo, hi), inner = node.op.domain, node.args[0]
+        if node.op is p.POWER:
+            lo, guard = 0.0, guard & (np.floor(exponent := lower(node.args[1])) != exponent)
+        elif node.op in (p.XLOGY, p.XLOG1PY):
+            lo, inner, guard = -1.0 * (node.op is p.XLOG1PY), node.args[1], guard & (lower(inner) != 0)
+        if inner.variables and (is_traced(guard) or np.any(guard)):
+            found += [_Failure(node, inner, guard & (inner < lo))] if lo > -np.inf else []
+            found += [_Failure(node, inner, guard & (inner > hi))] if hi < np.inf else []
     return found
+
+
+def _failures(value: Expr) -> list[Value]:
+    """The conditions under which a step leaves its domain or divides by zero, and its result is used."""
+    uses = list(_uses([value]))
+    divisors = [(lower(node.args[1]), guard) for node, guard in uses if node.op is p.DIVIDE]
+    by_zero = [guard & (each == 0) for each, guard in divisors if is_traced(each) or np.any(each == 0)]
+    return [each.condition for each in _outside(uses)] + by_zero

@@ -1,7 +1,9 @@
 """Calling users' functions on tracers, and reading what users pass as numbers."""
 
+import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -82,6 +84,20 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
         raise
 
 
+_read: ContextVar[list[Expr] | None] = ContextVar("read", default=None)
+
+
+@contextlib.contextmanager
+def noting_arguments() -> Iterator[list[Expr]]:
+    """Gather the traced values that are read as arguments or results, as the user spelt them."""
+    read: list[Expr] = []
+    token = _read.set(read)
+    try:
+        yield read
+    finally:
+        _read.reset(token)
+
+
 def refuse_symbols(value: Any) -> None:
     if any(is_sympy(entry) or has_symbols(entry) for entry in getattr(value, "flat", [value])):
         raise SymbolsFound
@@ -115,6 +131,8 @@ def as_value(value: Any, name: str, copy: bool = True) -> Value:
     if isinstance(value, Expr):
         if has_symbols(value):
             raise SymbolsFound
+        if (read := _read.get()) is not None:
+            read.append(value)
         return value
     if type(value) is int and value.bit_length() < 1000:
         return float(value)

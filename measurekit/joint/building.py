@@ -9,12 +9,14 @@ import numpy as np
 
 from measurekit.charts.calling import ALWAYS_BY_VALUE, called
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import check_requirements, witness
+from measurekit.charts.definedness import domain_requirements
 from measurekit.charts.gates import FEWEST_GATES, output_gates
 from measurekit.charts.settling import capped, count_of, enumerated, settled
 from measurekit.charts.vectors import gated_charts_of
-from measurekit.errors import MeasureError, UnsupportedError
-from measurekit.expr import Variable, as_value, call_traced
-from measurekit.joint.checking import check_requirements, witness
+from measurekit.errors import InvalidParameterError, MeasureError, UnsupportedError
+from measurekit.expr import Variable, as_value, call_traced, variables_of
+from measurekit.expr.tracing import noting_arguments
 from measurekit.measures.measure import Measure
 from measurekit.pieces.requirements import Requirement, collecting
 from measurekit.pieces.user_function import MOST_BY_VALUE, UserFunction
@@ -26,11 +28,12 @@ def traced_on(
     """Parts of the chart, each with what the function returns there and the requirements left open."""
 
     def call(*values: Any) -> tuple[Any, list[Requirement]]:
-        with collecting() as pending:
+        with collecting() as pending, noting_arguments() as read:
             result = call_traced(function, **dict(zip(names, values, strict=True)))
             if isinstance(result, Measure):
                 result.pieces  # noqa: B018  (built while requirements are gathered)
-            return result, pending
+        own = [each for each in read if each.variables <= variables_of(*values)]
+        return result, pending + domain_requirements(own, InvalidParameterError)
 
     found: list[tuple[Chart, Any, list[Requirement]]] = []
     for part, (result, pending) in called(chart, names, call, by_value_up_to):

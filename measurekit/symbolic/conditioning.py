@@ -15,12 +15,18 @@ from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.parts import POINT, Part, merged, smooth
 from measurekit.symbolic.ranges import is_possible
+from measurekit.symbolic.relations import require_real
 
 _SHORT = 64
 
 
 def under(part: Part, law: Form, facts: Facts) -> list[Any]:
     """The law's assumptions about the user's symbols. Those about the part's variables must hold on it."""
+    for piece in law.parts:
+        parameters = [each for own in piece.laws.values() for each in own.parameters]
+        for value in (*parameters, *piece.outputs.values()):
+            if part.own(value) and not piece.own(value):
+                require_real(value, part, facts)
     assumed = []
     for each in law.facts.conditions:
         if not part.own(each):

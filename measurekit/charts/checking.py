@@ -9,9 +9,9 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import resolved
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import interior_points
-from measurekit.expr import Value, Variable, is_traced, show, substitute, walk
+from measurekit.expr import Value, Variable, is_traced, show, substitute, variables_of, walk
 from measurekit.expr import primitives as p
-from measurekit.pieces.requirements import Requirement
+from measurekit.pieces.requirements import Requirement, require
 
 _LARGEST_EXPONENT = 700.0
 
@@ -51,8 +51,22 @@ def _failure(requirement: Requirement) -> Value:
     return fails
 
 
-def check_requirements(chart: Chart, requirements: Iterable[Requirement]) -> None:
+def check_on(chart: Chart, requirements: Iterable[Requirement]) -> None:
+    """For a function of a measure's point. What involves a model's parameters waits for their prior."""
+    for each in requirements:
+        if variables_of(each.condition) <= set(chart.variables):
+            check_requirements(chart, [each], "The measure has mass there{}: restrict it first.")
+        else:
+            require(*each)
+
+
+def check_requirements(
+    chart: Chart,
+    requirements: Iterable[Requirement],
+    advice: str = "The prior has mass there{}: narrow the prior.",
+) -> None:
     for each in requirements:
         if (point := witness(chart, _failure(each))) is not None:
-            context = f" The prior has mass there, as at {where_text(chart, point)}: narrow the prior."
+            where = where_text(chart, point)
+            context = " " + advice.format(where and f", as at {where}")
             raise each.failure(substitute(each.condition, point), substitute(each.value, point), context)
