@@ -31,7 +31,8 @@ def convolve(*measures: Measure) -> Measure:
     if not measures or not all(isinstance(each, Measure) for each in measures):
         raise TypeError("convolve takes measures, as in convolve(m, n). For X + c write m.shift(c).")
     for each in measures:
-        measures[0]._check_space(each)
+        if each.event_shape or measures[0].event_shape:
+            measures[0]._check_space(each)
         if each._labels:
             raise UndefinedError("Labels cannot be added. Map them to numbers first.")
         if each._has_names:
@@ -45,7 +46,7 @@ def convolve(*measures: Measure) -> Measure:
         measures = tuple(batch[index] for index in np.ndindex(batch.batch_shape))
         if not measures:
             return Dirac(np.zeros(batch.event_shape))
-    total = _in_pairs(list(measures), _sum_of_two)
+    total = _sum_of_two(*measures) if len(measures) == 2 else _in_pairs(list(measures), _sum_of_two)
     if not isinstance(total, Family):
         total = Measure(total.pieces, text, total.batch_shape, total.event_shape)
     return noted(total, "convolve", measures)

@@ -68,9 +68,8 @@ def stretches(form: Form, at: Any = None) -> list[Stretch]:
             free = replace(way, variables=(x, *way.variables), outputs={})
             for rest in integrated(free, form.facts, keep=[x]):
                 for case in ranges(rest, x, form.facts):
-                    value = guarded(
-                        case.part.times(where=case.unsolved), form.facts | between(x, case.lo, case.hi)
-                    )
+                    own, inside = case.part.times(where=case.unsolved), between(x, case.lo, case.hi)
+                    value = guarded(own, form.facts | inside) if own.conditions else own.density
                     found[case.lo, case.hi] = found.get((case.lo, case.hi), 0) + value
     joined: list[Stretch] = []
     for (lo, hi), density in found.items():

@@ -151,6 +151,11 @@ def is_zero(value: Any) -> bool:
 def _proves(facts: Facts, value: Any, strict: bool, depth: int) -> bool:
     if value.has(sp.oo, -sp.oo) and not value.has(sp.Piecewise, sp.Integral, sp.Sum):
         return bool(value.as_coeff_Add()[0] is sp.oo or value is sp.oo)
+    if value.is_Add and value.has(sp.exp) and depth and _has_quotient(value):
+        # SymPy would search long for the sign of a difference of quotients, and not find it.
+        top, bottom = value.as_numer_denom()
+        if _proves(facts, bottom, True, depth - 1):
+            return _proves(facts, sp.expand_mul(top), strict, depth - 1)
     signed = value.xreplace(facts.stand_ins(value))
     if (known := signed.is_positive if strict else signed.is_nonnegative) is not None or not depth:
         return bool(known)
@@ -173,6 +178,10 @@ def _proves(facts: Facts, value: Any, strict: bool, depth: int) -> bool:
     if depth < _DEEPEST_PROOF - 1 or sp.count_ops(value) > _LARGEST_FACTORED:
         return False
     return any(_proves(facts, each, strict, depth - 1) for each in _of_one_sign(facts, value))
+
+
+def _has_quotient(value: Any) -> bool:
+    return any(each.base.is_Add and each.exp == -1 for each in value.atoms(sp.Pow))
 
 
 def _by_factors(facts: Facts, value: Any, strict: bool, depth: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from measurekit.errors import UnsupportedError
-from measurekit.symbolic.facts import ORDERS, Facts, is_strict
+from measurekit.symbolic.facts import ORDERS, Facts, above, is_strict
 from measurekit.symbolic.laws import Law
 from measurekit.symbolic.solving import disjoint, roots
 
@@ -28,6 +28,15 @@ def replaced(value: Any, replacements: Mapping[Any, Any]) -> Any:
         if isinstance(value, sp.Basic)
         else value
     )
+
+
+def _condition_with(condition: Any, replacements: Mapping[Any, Any]) -> Any:
+    """An order on a sum is left for `Facts.decide`, which would go over it again."""
+    if isinstance(condition, ORDERS):
+        larger, smaller = (replaced(each, replacements) for each in (condition.gts, condition.lts))
+        if any(each.has(sp.exp) and each.has(sp.Add) for each in (larger, smaller)):
+            return above(larger, smaller, is_strict(condition))
+    return replaced(condition, replacements)
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Part:
             self,
             density=replaced(self.density, replacements),
             variables=tuple(replacements.get(each, each) for each in self.variables),
-            conditions=tuple(replaced(each, replacements) for each in self.conditions),
+            conditions=tuple(_condition_with(each, replacements) for each in self.conditions),
             outputs={name: replaced(value, replacements) for name, value in self.outputs.items()},
             laws={replacements.get(v, v): law.replaced(replacements) for v, law in self.laws.items()},
         )
@@ -248,12 +257,15 @@ def _at_root(part: Part, v: Any, t: Any, target: Any, root: Any, conditions: lis
 
 
 def _slope(root: Any, t: Any) -> Any:
-    slope = root.diff(t)
-    return sp.together(slope) if slope.is_Add else slope
+    top, bottom = sp.fraction(root)
+    if not bottom.has(t):
+        return sp.together(slope) if (slope := root.diff(t)).is_Add else slope
+    return sp.expand_mul(top.diff(t) * bottom - top * bottom.diff(t)) / bottom**2
 
 
 def _size(value: Any) -> Any:
-    return value if value.is_nonnegative else sp.Abs(value)
+    number, rest = value.as_coeff_Mul()
+    return abs(number) * rest if rest.is_nonnegative else sp.Abs(value)
 
 
 def merged(parts: Iterable[Part]) -> list[Part]:

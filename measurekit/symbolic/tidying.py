@@ -184,11 +184,17 @@ def _multiplied(powers: dict[Any, Any], facts: Facts) -> Any:
         elif base.is_Add and exponent.is_Integer and _is_backwards(base, facts):
             base = -base
             factors.append(sp.S.NegativeOne**exponent)
-        opened = _shortest(sp.expand_mul(exponent))
-        if any(each.base.is_Add and each.base.has(sp.Pow) for each in opened.atoms(sp.Pow) if each.exp == -1):
-            opened = sp.factor_terms(sp.together(opened))
-        factors.append(base ** min(exponent, opened, key=sp.count_ops))
+        factors.append(base ** _exponent(sp.S(exponent)))
     return sp.Mul(*factors)
+
+
+def _exponent(value: Any) -> Any:
+    if not any(each.is_Add or each.is_Pow and each.exp == -1 for each in sp.Mul.make_args(value)):
+        return value
+    opened = _shortest(sp.expand_mul(value))
+    if any(each.base.is_Add and each.base.has(sp.Pow) for each in opened.atoms(sp.Pow) if each.exp == -1):
+        opened = sp.factor_terms(sp.together(opened))
+    return min(value, opened, key=sp.count_ops)
 
 
 def _with_gammas_cancelled(value: Any) -> Any:

@@ -45,6 +45,7 @@ def against_a_sort():
         ("Minimum wage", minimum_wage, wages_above_two, 1_000_000, 0.1),
     ]:
         for data in (make(n), make(10 * n)):
+            solve(data)  # so that the memory of the modules that load at first use is not counted
             tracemalloc.start()
             solve(data)
             peak = tracemalloc.get_traced_memory()[1] / data.nbytes
