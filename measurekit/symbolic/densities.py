@@ -12,6 +12,7 @@ from measurekit.errors import UnsupportedError
 from measurekit.symbolic.edges import is_regular, limit_at
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
+from measurekit.symbolic.images import image_of_law
 from measurekit.symbolic.integration import guarded, integrated, total
 from measurekit.symbolic.laws import entries, frozen, thawed
 from measurekit.symbolic.parts import POINT, Part, between, merged, pinned, replaced, variable
@@ -62,6 +63,8 @@ def stretches(form: Form, at: Any = None) -> list[Stretch]:
     is_plain = isinstance(at, sp.Symbol) and at.assumptions0 in _PLAIN
     is_free = is_plain and not (form.facts.has(at) or any(each.has(at) for each in form.parts))
     x = at if is_free else variable("x")
+    if is_free and (image := image_of_law(form, x)) is not None:
+        return [Stretch(x, *image)]
     found: dict[tuple[Any, Any], Any] = {}
     for part in filter(is_stretch, form.parts):
         for way in pinned(replace(part, dimension=0), POINT, x, form.facts):

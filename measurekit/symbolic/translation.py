@@ -142,8 +142,14 @@ _MATRIX_FORMS: dict[str, Callable[[Any], Any]] = {
 
 def exp_of(log: Any) -> Any:
     """exp(log), with each multiple of a logarithm as a power."""
+    powers, exponent = exp_parts(log)
+    return powers * sp.exp(exponent)
+
+
+def exp_parts(log: Any) -> tuple[Any, Any]:
+    """The product of the powers in exp(log), and the exponent that is left."""
     if isinstance(log, sp.Piecewise):
-        return sp.Piecewise(*[(exp_of(value), test) for value, test in log.args])
+        return sp.Piecewise(*[(exp_of(value), test) for value, test in log.args]), sp.S.Zero
     powers, rest = [], []
     for term in sp.Add.make_args(log):
         factors = list(sp.Mul.make_args(term))
@@ -157,7 +163,7 @@ def exp_of(log: Any) -> Any:
             powers += [exp_of(times * each) for each in inner[0].args]
         else:
             powers.append((inner[0].args[0] if isinstance(inner[0], sp.log) else exp_of(inner[0])) ** times)
-    return sp.Mul(*powers, sp.exp(sp.Add(*rest)))
+    return sp.Mul(*powers), sp.Add(*rest)
 
 
 def to_sympy(value: Value, names: Names | None = None) -> Any:
