@@ -46,8 +46,12 @@ def convolve(*measures: Measure) -> Measure:
         measures = tuple(batch[index] for index in np.ndindex(batch.batch_shape))
         if not measures:
             return Dirac(np.zeros(batch.event_shape))
-    total = _sum_of_two(*measures) if len(measures) == 2 else _in_pairs(list(measures), _sum_of_two)
-    if not isinstance(total, Family):
+    total = (
+        _sum_of_two(measures[0], measures[1], text)
+        if len(measures) == 2
+        else _in_pairs(list(measures), _sum_of_two)
+    )
+    if not isinstance(total, Family) and repr(total) != text:
         total = Measure(total.pieces, text, total.batch_shape, total.event_shape)
     return noted(total, "convolve", measures)
 
@@ -68,12 +72,12 @@ def _in_pairs(terms: list[Measure], operation: Callable[[Measure, Measure], Meas
     return terms[0]
 
 
-def _sum_of_two(first: Measure, second: Measure) -> Measure:
+def _sum_of_two(first: Measure, second: Measure, text: str = "") -> Measure:
     shape = broadcast(first.batch_shape, second.batch_shape, what="the measures in convolve")
     if (family := _closed(first, second)) is not None:
         return family
     if not first.event_shape and order.is_on_line([*first.pieces, *second.pieces]):
-        return Measure(added(first.pieces, second.pieces), "", shape)
+        return Measure(added(first.pieces, second.pieces), text, shape)
     return _of_vectors(first, second, shape)
 
 

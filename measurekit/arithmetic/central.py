@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from measurekit.arithmetic.operands import is_named
 from measurekit.arithmetic.tabulated import Tabulated
-from measurekit.expr import Value, implicit
+from measurekit.expr import Value, implicit, is_traced
 from measurekit.numerics.convolution.fourier import LEFT_OUT, RELATIVE_ERROR, Middle, Term, middle_of_sum
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.stretch import Stretch
@@ -85,7 +85,7 @@ class Smeared(NamedTuple):
             return None
         ends = sorted([flat.step * flat.start, flat.step * flat.stop], reverse=step < 0)
         width = abs(flat.step * (flat.stop - flat.start) / step)
-        mean, sd = law.exact_mean(*named.parameters), law.exact_var(*named.parameters) ** 0.5
+        mean, sd = float(law.exact_mean(*named.parameters)), float(law.exact_var(*named.parameters)) ** 0.5
         size = (size + abs(ends[0])) / abs(step) + abs(mean) + sd + width
         is_sharp = _SHORTFALL_ERROR * size < RELATIVE_ERROR * _WIDEST_TAIL * width
         return Smeared(named, shift + ends[0], width, size) if is_sharp else None
@@ -157,10 +157,10 @@ class Central(Tabulated):
         return middle.tail(x, upper)
 
     def exact_cdf(self, x: Value) -> Value:
-        return implicit("cdf", functools.partial(self._tail, False), x)
+        return self._tail(False, x) if not is_traced(x) else implicit("cdf", partial(self._tail, False), x)
 
     def exact_sf(self, x: Value) -> Value:
-        return implicit("sf", functools.partial(self._tail, True), x)
+        return self._tail(True, x) if not is_traced(x) else implicit("sf", partial(self._tail, True), x)
 
     def _tail(self, upper: bool, x: Any) -> Any:
         exact = self.exact_logsf if upper else self.exact_logcdf

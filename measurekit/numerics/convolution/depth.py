@@ -1,8 +1,7 @@
 """How far into its tails a law is worked out. Each depth is built only when a query needs it."""
 
-import contextlib
 import contextvars
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,14 +22,17 @@ BULK, TAILS, WHOLE = Depth(-60.0, -28.0), Depth(-800.0, -750.0), Depth(-np.inf, 
 _LEAST_NEEDED = contextvars.ContextVar("least_needed", default=-np.inf)
 
 
-@contextlib.contextmanager
-def needing(log: float) -> Iterator[None]:
+class needing:
     """Within it, values below exp(`log`) need be right only on the scale of that number."""
-    token = _LEAST_NEEDED.set(log)
-    try:
-        yield
-    finally:
-        _LEAST_NEEDED.reset(token)
+
+    def __init__(self, log: float) -> None:
+        self._log = log
+
+    def __enter__(self) -> None:
+        self._token = _LEAST_NEEDED.set(self._log)
+
+    def __exit__(self, *error: object) -> None:
+        _LEAST_NEEDED.reset(self._token)
 
 
 def deepening(query: Callable[[Depth, np.ndarray], tuple[np.ndarray, np.ndarray]], x: Any) -> Any:
