@@ -135,3 +135,9 @@ def test_the_tobit_example_matches_the_published_fit():
     assert "Log-likelihood -3819.095" in output
     assert re.search(r"educ +80.65 +21.58", output)
     assert output.count("P(no work)") == 2
+
+
+def test_the_bunching_examples_chances_add_up():
+    chances = re.findall(r"P\(.*\) += (\S+)", example("bunching.py").stdout)
+    assert len(chances) > 1
+    assert sum(map(float, chances)) == pytest.approx(1, abs=0.0005 * len(chances))

@@ -8,9 +8,10 @@ import numpy as np
 
 from measurekit.analysis.ranges import decide
 from measurekit.charts.chart import Chart
+from measurekit.charts.checking import witness
 from measurekit.charts.solution import has_mass
 from measurekit.errors import MeasureError, UndefinedError
-from measurekit.expr import Expr, Value, is_traced, lower, show
+from measurekit.expr import Expr, Value, is_traced, lower, show, substitute
 from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
 from measurekit.pieces.requirements import Requirement
@@ -48,6 +49,19 @@ def domain_requirements(values: Iterable[Value], error: type[MeasureError]) -> l
         for node, inner, failure in failures
         if is_traced(failure)
     ]
+
+
+def is_infinite_on_counts(chart: Chart, value: Value) -> bool:
+    """Whether a count with mass puts a zero in a logarithm or a divisor, and so makes the value infinite."""
+    for node, guard in _uses([value]):
+        inner = (
+            node.args[-1] if node.op in (p.LOG, p.DIVIDE) else node.args[0] if node.op is p.POWER else None
+        )
+        if inner is not None and inner.variables and all(each.integer for each in inner.variables):
+            point = witness(chart, guard & (inner == 0))
+            if point is not None and not np.all(np.isfinite(substitute(value, point))):
+                return True
+    return False
 
 
 def _uses(values: Iterable[Value]) -> Iterator[tuple[Expr, Value]]:

@@ -14,6 +14,7 @@ from measurekit.charts.cases import in_scalars, tight_bounds
 from measurekit.charts.chart import Chart
 from measurekit.charts.combining import combined
 from measurekit.charts.comparisons import has_switches, resolved
+from measurekit.charts.definedness import is_infinite_on_counts
 from measurekit.charts.elimination import independent_law, reduced
 from measurekit.charts.gated_queries import gated_average, gated_marginal
 from measurekit.charts.gaussian import Gaussian
@@ -48,7 +49,7 @@ from measurekit.charts.variable_laws import (
     with_mass,
 )
 from measurekit.charts.weighted_draws import descendants
-from measurekit.errors import NotConvergedError, UnsupportedError
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
 from measurekit.expr import primitives as p
 from measurekit.maps.image import image
@@ -244,6 +245,11 @@ def average(chart: Chart, value: Value) -> float:
         terms = terms if len(terms) > 1 else m.multiplied_through(value)
         if len(terms) > 1:
             return float(sum(average(chart, m.product(*term)) for term in terms.items()))
+    if joined.continuous and is_infinite_on_counts(chart, value):
+        # The engines would take an infinite slice for overflow, and leave it out.
+        if len(terms) > 1:
+            return float(sum(average(chart, m.product(*term)) for term in terms.items()))
+        raise UndefinedError(f"{value} is infinite at a count that has mass. Restrict the measure first.")
     if needs_simulation(chart, value):
         return simulated_average(chart, value)
     region, free = region_of(joined)

@@ -62,3 +62,13 @@ def test_a_likelihood_is_maximised_where_its_model_is_defined():
 def test_a_symbolic_model():
     with pytest.raises(mk.UndefinedError):
         mk.posterior(mk.Normal(0, sympy.Symbol("s")), lambda m: mk.Normal(np.log(m), 1), [1])
+
+
+@pytest.mark.parametrize("x", [NORMAL, mk.Gamma(2, rate=1)])
+def test_an_infinite_value_at_a_count_is_not_left_out(x):
+    joint = mk.Joint(x=x, k=mk.Poisson(1))
+    assert joint.expect(lambda x, k: np.log(k) + x) == -np.inf
+    assert joint.expect(lambda x, k: 1 / k + x) == np.inf
+    assert joint.expect(lambda x, k: np.exp(-1 / k) + x) == pytest.approx(
+        sum(np.exp(-1 / k - 1) / special.factorial(k) for k in range(1, 30)) + x.mean(), rel=1e-8
+    )
