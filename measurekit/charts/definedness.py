@@ -53,15 +53,19 @@ def domain_requirements(values: Iterable[Value], error: type[MeasureError]) -> l
 
 def is_infinite_on_counts(chart: Chart, value: Value) -> bool:
     """Whether a count with mass puts a zero in a logarithm or a divisor, and so makes the value infinite."""
-    for node, guard in _uses([value]):
-        inner = (
-            node.args[-1] if node.op in (p.LOG, p.DIVIDE) else node.args[0] if node.op is p.POWER else None
-        )
-        if inner is not None and inner.variables and all(each.integer for each in inner.variables):
-            point = witness(chart, guard & (inner == 0))
-            if point is not None and not np.all(np.isfinite(substitute(value, point))):
-                return True
-    return False
+    points = (witness(chart, each) for each in count_poles(value))
+    return any(point is not None and not np.all(np.isfinite(substitute(value, point))) for point in points)
+
+
+def count_poles(value: Value) -> Iterator[Value]:
+    """The conditions under which counts alone make a logarithm, a quotient or a power infinite."""
+    if is_traced(value) and any(each.integer for each in value.variables):
+        for node, guard in _uses([value]):
+            is_inverse = node.op is p.POWER and not decide(lower(node.args[1]) >= 0)
+            if is_inverse or node.op in (p.LOG, p.DIVIDE):
+                inner = node.args[0 if is_inverse else -1]
+                if inner.variables and all(each.integer for each in inner.variables):
+                    yield guard & (inner == 0)
 
 
 def _uses(values: Iterable[Value]) -> Iterator[tuple[Expr, Value]]:

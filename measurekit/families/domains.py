@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.charts.definedness import count_poles
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Value, as_value, is_traced, shape_of
 from measurekit.numerics.special.elementwise import SHORT, short_list
@@ -73,6 +74,10 @@ class Domain:
         if is_number and self.lo < value < self.hi and not (self.rank or self.also):
             return float(value)
         value = as_value(value, f"{owner}'s {name}")
+        for pole in count_poles(value):
+            # Analysis takes traced values to be finite, so it would skip a comparison with inf.
+            overflows = ~(np.abs(value) < 1e308)
+            require(~(pole & overflows), value, f"{owner}'s {name} must be finite, but is {{}}.")
         if self._plainly_holds(value):
             return value
         if len(shape_of(value)) < self.rank or self.shape and shape_of(value)[-self.rank :] != self.shape:

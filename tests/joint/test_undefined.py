@@ -31,6 +31,7 @@ def test_a_function_of_several_variables(ask):
     "ask",
     [
         lambda: PAIR.with_density(lambda x, y: x * y),
+        lambda: mk.posterior(mk.Poisson(1), lambda k: mk.Normal(1 / k, 1), [1.0]),
         lambda: mk.posterior(NORMAL, lambda m: mk.Normal(np.log(m), 1), [1, 2]),
         lambda: mk.posterior(NORMAL, lambda m: NORMAL.shift(np.sqrt(m)), [1, 2]),
         lambda: mk.posterior(PAIR, lambda x, y: mk.Cauchy(np.log(x * y), 1), [1, 2]),
