@@ -4,7 +4,8 @@ import functools
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 
 class ForkSafe:
@@ -37,3 +38,20 @@ else:
             if self.attrname in known:
                 return known[self.attrname]
             return known.setdefault(self.attrname, self.func(instance))
+
+
+_Held = TypeVar("_Held")
+
+
+class setting(Generic[_Held]):
+    """Within it a context variable holds `value`, which `with ... as` gives. Threads do not share it."""
+
+    def __init__(self, variable: ContextVar[Any], value: _Held) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> _Held:
+        self._token = self._variable.set(self._value)
+        return self._value
+
+    def __exit__(self, *error: object) -> None:
+        self._variable.reset(self._token)

@@ -58,8 +58,6 @@ def convolve(*measures: Measure) -> Measure:
 
 def _in_pairs(terms: list[Measure], operation: Callable[[Measure, Measure], Measure]) -> Measure:
     """A balanced tree, in which equal pairs are added once. Terms of one family are neighbours."""
-    if len(terms) == 2:
-        return operation(*terms)
     kinds = list(dict.fromkeys(map(type, terms)))
     groups = [[each for each in terms if type(each) is kind] for kind in kinds]
     if 1 < len(groups) < len(terms):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
 
+from measurekit._threads import setting
 from measurekit.analysis import monomials as m
 from measurekit.analysis.ranges import decide
 from measurekit.analysis.solve import affine_in
@@ -97,14 +97,9 @@ def surely(*conditions: Value) -> bool:
     return all(judge(each) is True if is_traced(each) else bool(np.all(each)) for each in conditions)
 
 
-@contextlib.contextmanager
-def judged_by(judge: Callable[[Value], bool]) -> Iterator[None]:
+def judged_by(judge: Callable[[Value], bool]) -> setting[object]:
     """Let `surely` ask something that knows more about the variables than their ranges."""
-    token = _judge.set(judge)
-    try:
-        yield
-    finally:
-        _judge.reset(token)
+    return setting(_judge, judge)
 
 
 def completed_square(squares: list[tuple[Value, Value]], slope: Value) -> tuple[Value, Value, Value]:

@@ -1,10 +1,9 @@
 """Labels that a traced function chooses among, which stand in its expression as their places in a list."""
 
-import contextlib
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from measurekit._threads import setting
 from measurekit.errors import UntraceableError
 from measurekit.expr import primitives as p
 from measurekit.expr.node import Expr, Value
@@ -24,15 +23,9 @@ class Chosen:
     __eq__ = __ne__ = __bool__ = __array__ = __add__ = __radd__ = __str__ = __hash__ = _refuse
 
 
-@contextlib.contextmanager
-def choosing_labels() -> Iterator[list[str]]:
+def choosing_labels() -> setting[list[str]]:
     """Within it `np.where` may choose labels, which it lists."""
-    labels: list[str] = []
-    token = _labels.set(labels)
-    try:
-        yield labels
-    finally:
-        _labels.reset(token)
+    return setting(_labels, [])
 
 
 def where(test: Value, *sides: Any) -> Any:

@@ -1,13 +1,13 @@
 """Calling users' functions on tracers, and reading what users pass as numbers."""
 
-import contextlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from measurekit._threads import setting
 from measurekit.errors import MeasureError, UnsupportedError, UntraceableError
 from measurekit.expr.node import Expr, Value, lift
 from measurekit.expr.symbols import SymbolsFound, has_symbols, is_sympy
@@ -87,15 +87,9 @@ def call_traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
 _read: ContextVar[list[Expr] | None] = ContextVar("read", default=None)
 
 
-@contextlib.contextmanager
-def noting_arguments() -> Iterator[list[Expr]]:
+def noting_arguments() -> setting[list[Expr]]:
     """Gather the traced values that are read as arguments or results, as the user spelt them."""
-    read: list[Expr] = []
-    token = _read.set(read)
-    try:
-        yield read
-    finally:
-        _read.reset(token)
+    return setting(_read, [])
 
 
 def refuse_symbols(value: Any) -> None:

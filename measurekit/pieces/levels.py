@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
 import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from measurekit._threads import cached_property
+from measurekit._threads import cached_property, setting
 from measurekit.expr import Primitive, Value, Variable, derivative, is_traced, variables_of
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import cumulative, density, quantiles
@@ -21,14 +19,9 @@ from measurekit.pieces.stretch import Stretch
 _IN_MAP = contextvars.ContextVar("in_map", default=False)
 
 
-@contextlib.contextmanager
-def in_a_map() -> Iterator[None]:
+def in_a_map() -> setting[object]:
     """Within it a cdf stays one step even where it has a formula, whose inverse would lose the upper tail."""
-    token = _IN_MAP.set(True)
-    try:
-        yield
-    finally:
-        _IN_MAP.reset(token)
+    return setting(_IN_MAP, True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

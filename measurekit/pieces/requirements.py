@@ -1,12 +1,11 @@
 """Conditions on arguments. Those on traced arguments wait until the prior is known."""
 
-import contextlib
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
 
+from measurekit._threads import setting
 from measurekit.errors import InvalidParameterError, MeasureError, UnsupportedError
 from measurekit.expr import Value, is_traced, show
 
@@ -55,12 +54,6 @@ def require_in_range(*values: Value) -> None:
         raise UnsupportedError("This moves the measure beyond the range of floats. Work in other units.")
 
 
-@contextlib.contextmanager
-def collecting() -> Iterator[list[Requirement]]:
+def collecting() -> setting[list[Requirement]]:
     """Gather the requirements that traced arguments leave open."""
-    pending: list[Requirement] = []
-    token = _pending.set(pending)
-    try:
-        yield pending
-    finally:
-        _pending.reset(token)
+    return setting(_pending, [])

@@ -1,12 +1,11 @@
 """The integral of one term over an interval, where it can be brought to a known kernel."""
 
-import contextlib
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import sympy as sp
 
+from measurekit._threads import setting
 from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.kernel_masses import by_family, diverges, elementary, in_a_power, infinite
 from measurekit.symbolic.kernels import shape_of
@@ -19,15 +18,9 @@ _NO_PLAIN_DERIVATIVE = (sp.lowergamma, sp.uppergamma, sp.betainc_regularized, sp
 _assumed: ContextVar[list[Any] | None] = ContextVar("assumed", default=None)
 
 
-@contextlib.contextmanager
-def assuming_finite() -> Iterator[list[Any]]:
+def assuming_finite() -> setting[list[Any]]:
     """Gather the conditions under which a normaliser is finite, in place of branching on them."""
-    conditions: list[Any] = []
-    token = _assumed.set(conditions)
-    try:
-        yield conditions
-    finally:
-        _assumed.reset(token)
+    return setting(_assumed, [])
 
 
 def of_term(term: Any, v: Any, lo: Any, hi: Any, facts: Facts, inside: Facts) -> Any:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit._threads import setting
+
 NEAREST, FARTHEST = 1e-280, 1e280
 """The distances from a knot that a table can cover."""
 
@@ -22,17 +24,9 @@ BULK, TAILS, WHOLE = Depth(-60.0, -28.0), Depth(-800.0, -750.0), Depth(-np.inf, 
 _LEAST_NEEDED = contextvars.ContextVar("least_needed", default=-np.inf)
 
 
-class needing:
+def needing(log: float) -> setting[Any]:
     """Within it, values below exp(`log`) need be right only on the scale of that number."""
-
-    def __init__(self, log: float) -> None:
-        self._log = log
-
-    def __enter__(self) -> None:
-        self._token = _LEAST_NEEDED.set(self._log)
-
-    def __exit__(self, *error: object) -> None:
-        _LEAST_NEEDED.reset(self._token)
+    return setting(_LEAST_NEEDED, log)
 
 
 def deepening(query: Callable[[Depth, np.ndarray], tuple[np.ndarray, np.ndarray]], x: Any) -> Any:
