@@ -62,10 +62,12 @@ class Domain:
         if type(value) is not np.ndarray or value.ndim != self.rank or self.shape or self.integer:
             return False
         entries = value.ravel().tolist() if value.size <= SHORT**2 else []
-        if not (entries and math.isfinite(sum(entries)) and self.lo < min(entries) <= max(entries) < self.hi):
+        # Entries of ordinary size, so that `also` cannot overflow.
+        if not (entries and math.hypot(*entries) < 1e100):
             return False
-        with np.errstate(all="ignore"):
-            return self.also is None or bool(self.also(value))
+        if self.lo > -math.inf and min(entries) <= self.lo or self.hi < math.inf and max(entries) >= self.hi:
+            return False
+        return self.also is None or bool(self.also(value))
 
     def read(self, value: Any, name: str, owner: str) -> Value:
         """The argument as a number, array or expression, checked."""
@@ -74,12 +76,12 @@ class Domain:
         if is_number and self.lo < value < self.hi and not (self.rank or self.also):
             return float(value)
         value = as_value(value, f"{owner}'s {name}")
+        if self._plainly_holds(value):
+            return value
         for pole in count_poles(value):
             # Analysis takes traced values to be finite, so it would skip a comparison with inf.
             overflows = ~(np.abs(value) < 1e308)
             require(~(pole & overflows), value, f"{owner}'s {name} must be finite, but is {{}}.")
-        if self._plainly_holds(value):
-            return value
         if len(shape_of(value)) < self.rank or self.shape and shape_of(value)[-self.rank :] != self.shape:
             message = f"{owner}'s {name} must be {self.text}, but has the shape {shape_of(value)}."
             length = self.shape[-1] if self.shape else 2

@@ -131,20 +131,20 @@ class Family(Measure):
             spellings = " or ".join(f"{name}=" for name in one_of)
             wanted = "exactly one of" if len(one_of) > 1 else f"its {next(iter(one_of))} given by name, as"
             raise TypeError(f"{owner} needs {wanted} {spellings}, since conventions differ.")
-        domains, are_numbers = self._domains, True
+        domains, are_numbers, is_batch = self._domains, True, False
         try:
             for name, value in given.items():
                 given[name] = value = domains[name].read(value, name, owner)
-                are_numbers = are_numbers and type(value) is float
+                if type(value) is not float:
+                    are_numbers, is_batch = False, is_batch or value.ndim > domains[name].rank
         except SymbolsFound:
             in_symbols("Family._bind", self, given)
             return
         fields = self.__dict__
         fields["_given"], fields["_are_numbers"], fields["batch_shape"] = given, are_numbers, ()
-        if not are_numbers:
+        if is_batch:
             shapes = [batch_part(value, domains[name].rank) for name, value in given.items()]
-            if any(shapes):
-                fields["batch_shape"] = broadcast(*shapes, what=f"{owner}'s parameters")
+            fields["batch_shape"] = broadcast(*shapes, what=f"{owner}'s parameters")
         fields["parameters"] = parameters = self.to_parameters(**given)
         if self.check is not None:
             self.check(*parameters)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import scipy  # loads `linalg` at its first use
 
 from measurekit.sets.matching import EPSILON
 
@@ -18,7 +19,8 @@ _LEAST_SLOPE = 1e-13
 # Variances between this and its reciprocal need no scaling before they are factorised.
 _LEAST_PLAIN = 1e-100
 _MANY_VECTORS = 1024
-_FEW_ROWS = 4
+# Up to here NumPy's wrappers cost more than the work. Past it, SciPy's BLAS threads would fight NumPy's.
+_FEW_ROWS = 16
 
 Found = TypeVar("Found")
 
@@ -66,6 +68,10 @@ def applied(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 @_remembered
 def cholesky(matrices: np.ndarray) -> np.ndarray:
     """The lower factor. It has NaN on its diagonal where a matrix is not positive definite."""
+    if matrices.ndim == 2 and 0 < len(matrices) <= _FEW_ROWS:
+        lower, failed = scipy.linalg.lapack.dpotrf(matrices, True)
+        if not failed:
+            return np.asarray(lower)
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
@@ -79,6 +85,8 @@ def cholesky(matrices: np.ndarray) -> np.ndarray:
 def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`inv(lower) @ right`, by substitution."""
     if lower.ndim == right.ndim == 2 and all(each > 0 for each in lower.diagonal().tolist()):
+        if 0 < right.size <= _FEW_ROWS**2:
+            return np.asarray(scipy.linalg.lapack.dtrtrs(lower, right, True)[0])
         # Reversed, the matrix is upper triangular, so LAPACK swaps no rows.
         return np.linalg.solve(lower[::-1, ::-1], right[::-1])[::-1]
     result = np.empty(np.broadcast_shapes(lower.shape, right.shape))
@@ -134,54 +142,19 @@ def _identity(k: int) -> np.ndarray:
     return np.broadcast_to(np.eye(k), (k, k))
 
 
+@np.errstate(all="ignore")
 def _full_root(covariance: np.ndarray) -> Root | None:
     """The usual case in few steps: one matrix, of ordinary sizes and full rank."""
     k, variances = len(covariance), covariance.diagonal()
-    if not all(_LEAST_PLAIN < each < 1 / _LEAST_PLAIN for each in variances.tolist()):
+    sizes = variances.tolist()
+    if not (k and min(sizes) > _LEAST_PLAIN and sum(sizes) < 1 / _LEAST_PLAIN):
         return None
-    if k <= _FEW_ROWS:
-        return _small_root(covariance.tolist())
-    try:
-        lower = np.linalg.cholesky(covariance)
-    except np.linalg.LinAlgError:
+    lower = cholesky(covariance)
+    whitener = solve_lower(lower, _identity(k))
+    if not sum((whitener * whitener).dot(variances).tolist()) * _least_eigenvalue(k) < 1:
         return None
-    # An upper triangle is inverted with no swap of rows.
-    with np.errstate(all="ignore"):
-        whitener = np.linalg.inv(lower.T).T
-        free = (whitener * whitener).dot(variances) < 1 / _least_eigenvalue(k)
-    if not all(free.tolist()):
-        return None
-    return Root(free, lower, whitener, _identity(k), k, sum(map(math.log, lower.diagonal().tolist())), True)
-
-
-def _small_root(rows: list[list[float]]) -> Root | None:
-    """Row by row in Python's own floats, which for a few rows cost less than two calls to LAPACK."""
-    k, log_determinant, most = len(rows), 0.0, 1 / _least_eigenvalue(len(rows))
-    lower: list[float] = [0.0] * (k * k)
-    whitener = lower.copy()
-    for i, row in enumerate(rows):
-        own, left = i * k, row[i]
-        for j in range(i):
-            entry = row[j]
-            for n in range(j):
-                entry -= lower[own + n] * lower[j * k + n]
-            lower[own + j] = entry = entry / lower[j * k + j]
-            left -= entry * entry
-        if not left > 0:
-            return None
-        lower[own + i] = pivot = math.sqrt(left)
-        whitener[own + i], size = 1 / pivot, row[i] / left
-        for j in range(i):
-            entry = 0.0
-            for n in range(j, i):
-                entry -= lower[own + n] * whitener[n * k + j]
-            whitener[own + j] = entry = entry / pivot
-            size += entry * entry * rows[j][j]
-        if not size < most:
-            return None
-        log_determinant += math.log(pivot)
-    both = np.array(lower + whitener).reshape(2, k, k)
-    return Root(_all_free(k), both[0], both[1], _identity(k), k, log_determinant, True)
+    log_determinant = sum(map(math.log, lower.diagonal().tolist()))
+    return Root(_all_free(k), lower, whitener, _identity(k), k, log_determinant, True)
 
 
 @functools.lru_cache(maxsize=128)
