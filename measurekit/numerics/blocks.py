@@ -63,38 +63,51 @@ def by_rows(function: Elementwise, x: np.ndarray) -> np.ndarray:
     return in_blocks(lambda block, out: np.copyto(out, function(x[block])), len(x), step)
 
 
+def in_seeded_blocks(
+    write: Callable[[np.random.Generator, np.ndarray], Any],
+    rng: np.random.Generator,
+    count: int,
+    step: int = BLOCK,
+    dtype: Any = float,
+) -> np.ndarray:
+    """As `in_blocks`, where each block has a generator of its own, seeded from `rng`."""
+    seeds = rng.integers(1 << 63, size=(count // step + 1, 2))
+
+    def seeded(block: slice, out: np.ndarray) -> None:
+        write(np.random.Generator(np.random.SFC64(seeds[block.start // step])), out)
+
+    return in_blocks(seeded, count, step, dtype)
+
+
 def drawn_in_blocks(
     draw: Callable[[np.random.Generator, int], np.ndarray],
     rng: np.random.Generator,
     count: int,
     shape: tuple[int, ...] = (),
 ) -> np.ndarray:
-    """`count` draws of a shape, as floats. Each block has a generator of its own, seeded from `rng`."""
+    """`count` draws of a shape, as floats."""
     size = math.prod(shape)
-    step = size * max(1, BLOCK // size)
-    seeds = rng.integers(1 << 63, size=(count * size // step + 1, 2))
 
-    def write(block: slice, out: np.ndarray) -> None:
-        generator = np.random.Generator(np.random.SFC64(seeds[block.start // step]))
+    def write(generator: np.random.Generator, out: np.ndarray) -> None:
         out.reshape(-1, *shape)[:] = draw(generator, len(out) // size)
 
-    return in_blocks(write, count * size, step).reshape(count, *shape)
+    return in_seeded_blocks(write, rng, count * size, size * max(1, BLOCK // size)).reshape(count, *shape)
 
 
 def _fill(function: Elementwise, x: np.ndarray, out: np.ndarray | None) -> np.ndarray:
-    first = function(_flat(x)[:BLOCK])
+    first = function(flat_view(x)[:BLOCK])
     result = np.empty(x.shape, np.result_type(first)) if out is None else out
-    _flat(result)[:BLOCK] = first
+    flat_view(result)[:BLOCK] = first
 
     def work(start: int) -> None:
         block = slice(start, start + BLOCK)
-        _flat(result)[block] = function(_flat(x)[block])
+        flat_view(result)[block] = function(flat_view(x)[block])
 
     _share_out(work, range(BLOCK, x.size, BLOCK))
     return result
 
 
-def _flat(array: np.ndarray) -> Any:
+def flat_view(array: np.ndarray) -> Any:
     """The elements in C order, to slice for reading or writing without a copy of the whole."""
     return array.reshape(-1) if array.ndim == 1 or array.flags.c_contiguous else array.flat
 

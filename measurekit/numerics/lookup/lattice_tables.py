@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.errors import InvalidParameterError
-from measurekit.numerics.blocks import Elementwise, blockwise, in_blocks
+from measurekit.numerics.blocks import BLOCK, Elementwise, blockwise, in_blocks, in_seeded_blocks
 from measurekit.numerics.lookup.table_queries import SURVEYED, completed, survey
 
 # Below this many queries, the fixed cost of a table is not repaid.
@@ -154,37 +154,37 @@ def draw_indices(
     if count < _DRAW_BUCKETS // 2 or cumulative.size > _DRAW_BUCKETS // 4:
         # A level in (0, 1] never lands on an entry of weight 0.
         return step_quantile(cumulative, 1 - rng.random(size)) + first
-    # Four draws share a random word. Only those whose bucket holds a step need more digits.
-    buckets = rng.integers(1 << 64, size=(count + 3) // 4, dtype=np.uint64).view(np.uint16)[:count]
-    if np.ptp(probabilities) == 0:
-        return _evenly(buckets, cumulative.size, rng, first).reshape(shape)
-    guide = _guide(cumulative, _DRAW_BUCKETS).astype(np.int16)
-    missed = {}
+    guide = None if np.ptp(probabilities) == 0 else _guide(cumulative, _DRAW_BUCKETS).astype(np.int16)
 
-    def write(block: slice, out: np.ndarray) -> None:
-        out[:] = short = guide.take(buckets[block], mode="clip")
-        missed[block.start] = block.start + np.flatnonzero(short < 0)
-        if first:
+    def write(generator: np.random.Generator, out: np.ndarray) -> None:
+        # Four draws share a random word.
+        buckets = generator.bit_generator.random_raw((out.size + 3) // 4).view(np.uint16)[: out.size]
+        if guide is None:
+            found = _evenly(buckets, cumulative.size, generator)
+        else:
+            found = _guided(buckets, guide, cumulative, generator)
+        is_short = abs(first) < _DRAW_BUCKETS // 4
+        out[:] = found + np.int16(first) if first and is_short else found
+        if not is_short:
             out += first
 
-    found = in_blocks(write, count, dtype=np.intp)
-    unsettled = np.concatenate([missed[start] for start in sorted(missed)])
+    return in_seeded_blocks(write, rng, count, 4 * BLOCK, np.intp).reshape(shape)
+
+
+def _guided(
+    buckets: np.ndarray, guide: np.ndarray, cumulative: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Only the draws whose bucket holds a step need more digits."""
+    found = guide.take(buckets, mode="clip")
+    unsettled = np.flatnonzero(found < 0)
     levels = (buckets[unsettled] + (1 - rng.random(unsettled.size))) / _DRAW_BUCKETS
-    found[unsettled] = _search_from(~(found[unsettled] - first), cumulative, levels) + first
-    return found.reshape(shape)
+    found[unsettled] = _search_from(~found[unsettled], cumulative, levels)
+    return found
 
 
-def _evenly(buckets: np.ndarray, count: int, rng: np.random.Generator, first: int) -> np.ndarray:
+def _evenly(buckets: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Each of `count` indices takes as many buckets, and a draw in one of those left over is made again."""
     indices = np.floor_divide(buckets, (_DRAW_BUCKETS - 1) // count, out=buckets)
     spare = np.flatnonzero(indices >= count)
     indices[spare] = rng.integers(count, size=spare.size)
-    if 0 <= first <= _DRAW_BUCKETS - count:
-        indices, first = np.add(indices, first, out=indices), 0
-
-    def write(block: slice, out: np.ndarray) -> None:
-        out[:] = indices[block]
-        if first:
-            out += first
-
-    return in_blocks(write, indices.size, dtype=np.intp)
+    return indices.view(np.int16)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measurekit.numerics.blocks import Elementwise, in_blocks
+from measurekit.numerics.blocks import Elementwise, flat_view, in_blocks
 
 # A table over the range of this many queries misses about one in two thousand of the rest.
 SURVEYED = 4096
@@ -13,15 +13,14 @@ _PLACES = np.sort(np.arange(SURVEYED) * ((5**0.5 - 1) / 2) % 1)
 
 def survey(x: np.ndarray) -> np.ndarray:
     """`SURVEYED` elements from all over `x`, sorted."""
-    return np.sort(x.flat[(_PLACES * x.size).astype(np.intp)])
+    return np.sort(flat_view(x)[(_PLACES * x.size).astype(np.intp)])
 
 
 def completed(table: Elementwise, function: Elementwise, x: np.ndarray) -> np.ndarray:
     """`table(x)`, and `function` wherever that is NaN, in one call."""
     if x.flags.f_contiguous and not x.flags.c_contiguous:
         return completed(table, function, x.T).T
-    flat = x.reshape(-1) if x.ndim == 1 or x.flags.c_contiguous else x.flat
-    missed = {}
+    flat, missed = flat_view(x), {}
 
     def write(block: slice, out: np.ndarray) -> None:
         out[:] = values = table(flat[block])
