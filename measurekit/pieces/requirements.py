@@ -1,5 +1,6 @@
 """Conditions on arguments. Those on traced arguments wait until the prior is known."""
 
+import sys
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -52,6 +53,13 @@ def require_in_range(*values: Value) -> None:
     """Refuse the results of a shift or a scale that have overflowed."""
     if not is_traced(*values) and not all(np.all(np.isfinite(value)) for value in values):
         raise UnsupportedError("This moves the measure beyond the range of floats. Work in other units.")
+
+
+def require_span(lo: Value, hi: Value) -> None:
+    """Refuse ends whose distance overflows, since the formulas divide by it."""
+    if not is_traced(lo, hi):
+        message = "The distance from {} to the upper end is past the largest float. Work in other units."
+        require(hi / 2 - lo / 2 <= sys.float_info.max / 2, lo, message, UnsupportedError)
 
 
 def collecting() -> setting[list[Requirement]]:

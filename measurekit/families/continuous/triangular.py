@@ -10,7 +10,7 @@ from measurekit.families.domains import REAL
 from measurekit.families.family import Family
 from measurekit.families.special import log_share
 from measurekit.measures.bases import Lebesgue
-from measurekit.pieces.requirements import require
+from measurekit.pieces.requirements import require, require_span
 
 
 class Triangular(Family):
@@ -28,6 +28,7 @@ class Triangular(Family):
         require(
             (lo <= mode) & (mode <= hi), mode, "Triangular's mode must lie from its lo to its hi, but is {}."
         )
+        require_span(lo, hi)
 
     @staticmethod
     def ends(lo: Value, mode: Value, hi: Value) -> tuple[Value, Value]:

@@ -11,7 +11,7 @@ from measurekit.families.domains import REAL
 from measurekit.families.family import Family
 from measurekit.families.special import log_share
 from measurekit.measures.bases import Lebesgue
-from measurekit.pieces.requirements import require
+from measurekit.pieces.requirements import require, require_span
 
 
 class Uniform(Family):
@@ -28,6 +28,7 @@ class Uniform(Family):
     @staticmethod
     def check(lo: Value, hi: Value) -> None:
         require(lo <= hi, hi - lo, "Uniform's hi must be at least its lo, but hi - lo is {}.")
+        require_span(lo, hi)
 
     @staticmethod
     def ends(lo: Value, hi: Value) -> tuple[Value, Value]:
@@ -93,7 +94,10 @@ class Uniform(Family):
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, lo: Value, hi: Value) -> Any:
-        return rng.uniform(lo, hi, size)
+        draws = rng.random(size)
+        draws *= hi - lo
+        draws += lo
+        return draws
 
     @classmethod
     def exact_affine(cls, shift: Value, scale: Value, lo: Value, hi: Value) -> Family:

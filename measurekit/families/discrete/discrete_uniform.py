@@ -11,7 +11,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import WHOLE
 from measurekit.families.family import Family
 from measurekit.measures.bases import Counting
-from measurekit.pieces.requirements import require
+from measurekit.pieces.requirements import require, require_span
 from measurekit.sets import Integers
 from measurekit.sets.matching import LARGEST_WHOLE
 
@@ -29,6 +29,7 @@ class DiscreteUniform(Family):
     @staticmethod
     def check(lo: Value, hi: Value) -> None:
         require(lo <= hi, hi, "DiscreteUniform's hi must be at least lo, but is {}.")
+        require_span(lo, hi)
 
     @staticmethod
     def ends(lo: Value, hi: Value) -> tuple[Value, Value]:
