@@ -26,7 +26,8 @@ class Row(NamedTuple):
 def best(*calls: Callable[[], object], budget=0.3, least=3, slow=float("inf")):
     """The best time of each call, taken in turns so that all see one machine.
 
-    Quick calls are batched, and one that takes over `slow` seconds is timed once.
+    Quick calls are batched, and one that takes over `slow` seconds is timed once. A turn of under 50 ms is
+    taken three times running, or it would mostly pay for the memory that the call before it gave back.
     """
     times = [timed(call, 1) for call in calls]
     batches = {
@@ -36,7 +37,8 @@ def best(*calls: Callable[[], object], budget=0.3, least=3, slow=float("inf")):
     while rounds < least or time.perf_counter() < end:
         rounds += 1
         for place, batch in batches.items():
-            times[place] = min(times[place], timed(calls[place], batch))
+            repeats = 3 if times[place] < 0.05 else 1
+            times[place] = min(times[place], *(timed(calls[place], batch) for _ in range(repeats)))
     return times
 
 
