@@ -16,6 +16,7 @@ from measurekit._threads import cached_property
 from measurekit.charts.vectors import Block
 from measurekit.expr import as_value
 from measurekit.measures.arguments import quiet, read_rng, read_size
+from measurekit.measures.core import Event
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
 from measurekit.numerics.lookup.lattice_tables import looked_up, looked_up_whole
@@ -28,6 +29,7 @@ from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.quantiles import span
 from measurekit.pieces.streamlined import streamlined
+from measurekit.sets import Interval
 
 if TYPE_CHECKING:
     from measurekit.measures.measure import Measure
@@ -139,6 +141,14 @@ class Shortcuts(Probabilities):
     def logsf(self, x: Any) -> Any:
         """The log of `sf`, accurate in both tails."""
         return self._answer("logsf", x)
+
+    @quiet
+    def prob(self, S: Event) -> Any:
+        """The probability of a set, or that a predicate holds."""
+        is_plain = type(S) is Interval and type(S.lo) is type(S.hi) is float
+        if is_plain and (direct := self._direct()) and (mass := direct.between(*S.windows())):  # type: ignore[union-attr]
+            return mass
+        return super().prob(S)
 
     def quantile(self, p: Any) -> Any:
         """The least x with `cdf(x) >= p`; the bottom of the support at 0."""

@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from measurekit.numerics.special.elementwise import patch
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Pieces
-from measurekit.sets import WHOLE_NUMBERS
+from measurekit.sets import WHOLE_NUMBERS, Window
+
+# A difference of tails that is a smaller share of them loses too many digits.
+_LEAST_DIFFERENCE = 0.05
 
 
 def _cdf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
@@ -21,6 +25,12 @@ def _cdf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
 def _sf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     quick = getattr(law, "exact_sf", None)
     return quick(x, *parameters) if quick else np.exp(law.exact_logsf(x, *parameters))
+
+
+def _log_tail(own: Any, other: Callable[..., Any], law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
+    """Next to 0, only the other tail is sure to have the digits."""
+    log = np.array(own(x, *parameters), float)[()]
+    return patch(log, log > -0.01, lambda near: np.log1p(-other(law, near, parameters)), x)
 
 
 def _from_nearer_tail(near: Any, far: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
@@ -37,6 +47,8 @@ _ROUTES: dict[str, tuple[str, Callable[..., Any]]] = {
     "pdf": ("log_density", lambda law, x, parameters: np.exp(law.log_density(x, *parameters))),
     "cdf": ("exact_logcdf", _cdf),
     "sf": ("exact_logsf", _sf),
+    "logcdf": ("exact_logcdf", lambda law, x, given: _log_tail(law.exact_logcdf, _sf, law, x, given)),
+    "logsf": ("exact_logsf", lambda law, x, given: _log_tail(law.exact_logsf, _cdf, law, x, given)),
     "quantile": (
         "exact_quantile",
         lambda law, p, given: _from_nearer_tail(law.exact_quantile, law.exact_isf, p, given),
@@ -73,6 +85,22 @@ class Direct(NamedTuple):
             return None
         value = float(found[0](self.law, np.float64(x), self.parameters))
         return value if math.isfinite(value) else None
+
+    def between(self, window: Window) -> float | None:
+        """The mass of an interval with float ends, as a difference of tails."""
+        lo, hi = window.lo, window.hi
+        if self.discrete:
+            first, last = WHOLE_NUMBERS.indices(*window)
+            lo, hi = float(first) - 1, float(last)
+        for query, wide, narrow, is_open in (
+            ("cdf", hi, lo, lo <= self.lo - self.discrete),
+            ("sf", lo, hi, hi >= self.hi),
+        ):
+            if (whole := self.at_number(query, wide)) is not None and whole > 1e-290:
+                part = 0.0 if is_open else self.at_number(query, narrow)
+                if part is not None and whole - part > _LEAST_DIFFERENCE * whole:
+                    return whole - part
+        return None
 
     def on_arrays(self, query: str, general: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
         """The query on a float array, which falls back on `general` point by point."""
