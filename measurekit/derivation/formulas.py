@@ -26,7 +26,8 @@ from measurekit.pieces.weight import Weight
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.laws import as_answer
 from measurekit.symbolic.tidying import tidy
-from measurekit.symbolic.translation import Names, exp_of, to_sympy
+from measurekit.symbolic.translation import Names, to_sympy
+from measurekit.symbolic.vocabulary import exp_of
 
 _MOST_NODES = 250
 _MOST_ENTRIES = 12

@@ -1,6 +1,6 @@
 """Traced NumPy expressions: build, evaluate, differentiate and print."""
 
-from measurekit.expr import dispatch as _dispatch  # noqa: F401  (fills the tracer's NumPy tables)
+from measurekit.expr import array_functions as _array_functions  # noqa: F401  (fills the tracer's NumPy tables)
 from measurekit.expr.derivative import derivative
 from measurekit.expr.forms import expand_stable, implicit, log_of, stable, twin
 from measurekit.expr.node import (

@@ -8,17 +8,19 @@ from scipy import special
 
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
-from measurekit.expr.node import Expr, Primitive, Value, is_traced, lower, register
+from measurekit.expr.node import Expr, Primitive, SympyForm, Value, is_traced, lower, register
 from measurekit.expr.rewrite import rewrite
 
 
-def stable(function: Callable[..., Any], textbook: Callable[..., Value] | None = None) -> Primitive:
+def stable(
+    function: Callable[..., Any], textbook: Callable[..., Value] | None = None, sympy: SympyForm | None = None
+) -> Primitive:
     """Make a module-level elementwise function traceable. Call it once, at import.
 
     Numbers come from `function`. Statistics, conjugacy, derivatives and tails come from `textbook`,
-    the same function in plain NumPy, which may lose digits to cancellation.
+    the same function in plain NumPy, which may lose digits to cancellation. Without one, give a `sympy` form.
     """
-    return register(Primitive(function.__name__, function, textbook=textbook))
+    return register(Primitive(function.__name__, function, textbook=textbook, sympy=sympy))
 
 
 def implicit(name: str, function: Callable[..., Any], *args: Value) -> Value:

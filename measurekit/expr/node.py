@@ -27,6 +27,9 @@ Value: TypeAlias = Any
 
 Shape: TypeAlias = tuple[int, ...]
 
+SympyForm: TypeAlias = str | Callable[..., Any]
+"""A name in `symbolic.vocabulary`, which has SymPy's too; or a function of that module and the arguments."""
+
 _LARGEST_INTERNED_ARRAY = 4096
 MOST_DEPTH = 200_000
 MOST_NODES = 1_000_000
@@ -62,6 +65,8 @@ class Primitive:
     period: float = 0.0
     boolean: bool = False
     elementwise: bool = True
+    sympy: SympyForm | None = None
+    """One that has a `textbook` needs none."""
 
     def __call__(self, *args: Value) -> Value:
         for arg in args:

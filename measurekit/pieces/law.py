@@ -57,7 +57,7 @@ def log_window_mass(whole: Any, part: Any, midpoint: Any) -> Any:
     return np.where(is_narrow, midpoint, log_diff_exp(whole, part))
 
 
-_log_window = stable(log_window_mass)
+_log_window = stable(log_window_mass, sympy=lambda s, whole, part, _: s.log(s.exp_of(whole) - s.exp_of(part)))
 _is_nearer = register(Primitive("is_nearer", np.less, boolean=True))
 """Picks one of two routes to the same value, so unlike a comparison it marks no kink."""
 

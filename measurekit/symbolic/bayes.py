@@ -34,7 +34,7 @@ from measurekit.symbolic.parts import POINT, Part, capped, merged, smooth
 from measurekit.symbolic.ranges import is_possible
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
-from measurekit.symbolic.translation import exp_of
+from measurekit.symbolic.vocabulary import exp_of
 
 _ROW = ("row",)  # no parameter can have this name
 

@@ -15,7 +15,8 @@ from measurekit.pieces.user_function import UserFunction
 from measurekit.symbolic.laws import entries, frozen, thawed
 from measurekit.symbolic.parts import POINT, Part
 from measurekit.symbolic.tidying import nested
-from measurekit.symbolic.translation import indicator, to_sympy
+from measurekit.symbolic.translation import to_sympy
+from measurekit.symbolic.vocabulary import indicator
 
 
 def traced(value: Any) -> Any:

@@ -28,7 +28,8 @@ from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.form import Form, normalized
 from measurekit.symbolic.laws import Law, Slots, entries, frozen
 from measurekit.symbolic.parts import POINT, Part, between, variable
-from measurekit.symbolic.translation import Names, each_of, exp_of, to_sympy
+from measurekit.symbolic.translation import Names, each_of, to_sympy
+from measurekit.symbolic.vocabulary import exp_of
 
 
 def form_of(measure: Any) -> Form:

@@ -14,7 +14,7 @@ from measurekit.symbolic.form import Form
 from measurekit.symbolic.parts import POINT, Part, between, pinned
 from measurekit.symbolic.ranges import ranges
 from measurekit.symbolic.tidying import tidy
-from measurekit.symbolic.translation import exp_parts
+from measurekit.symbolic.vocabulary import exp_parts
 
 _ROOT = ("root",)
 _AS_SYMPY_ORDERS = functools.cmp_to_key(sp.Basic.compare)

@@ -16,7 +16,7 @@ from measurekit.symbolic.parts import Part, between, capped, merged, smooth
 from measurekit.symbolic.ranges import Range, ranges
 from measurekit.symbolic.series import series_sum
 from measurekit.symbolic.tidying import tidy, within_budget
-from measurekit.symbolic.translation import indicator
+from measurekit.symbolic.vocabulary import indicator
 from measurekit.symbolic.windows import HIGHEST_DEGREE, under_law
 
 _MOST_TERMS = 64

@@ -11,7 +11,8 @@ from measurekit.pieces.recognition import RECOGNISERS
 from measurekit.symbolic.facts import Facts, is_zero
 from measurekit.symbolic.laws import Law, Slots
 from measurekit.symbolic.tidying import powers_of, tidy
-from measurekit.symbolic.translation import exp_of, to_sympy
+from measurekit.symbolic.translation import to_sympy
+from measurekit.symbolic.vocabulary import exp_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 
 from measurekit.expr import Value, Variable
-from measurekit.symbolic.translation import each_of, exp_of, to_sympy
+from measurekit.symbolic.translation import each_of, to_sympy
+from measurekit.symbolic.vocabulary import exp_of
 
 
 def frozen(value: Any) -> Any:

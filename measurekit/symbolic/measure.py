@@ -30,7 +30,8 @@ from measurekit.symbolic.naming import law_of
 from measurekit.symbolic.parts import POINT, Part
 from measurekit.symbolic.queries import Queries
 from measurekit.symbolic.tidying import tidy
-from measurekit.symbolic.translation import each_of, exp_of
+from measurekit.symbolic.translation import each_of
+from measurekit.symbolic.vocabulary import exp_of
 
 
 def scalar(value: Any) -> Any:

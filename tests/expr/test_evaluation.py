@@ -5,11 +5,12 @@ import pytest
 from scipy import special
 
 from measurekit.expr import Program, Variable, elements, primitives, substitute
+from measurekit.expr.spellings import SPELLINGS
 
 RNG = np.random.default_rng(0)
 MATRIX, TABLE = RNG.normal(size=(4, 3)), np.array([2.0, -1.0, 7.0])
 NUMBERS = np.array([-2.5, -1.0, -0.3, 0.0, 0.25, 0.5, 1.0, 1.5, 3.0])
-UFUNCS = [f for f in (*primitives.BY_UFUNC, *primitives.SPELLINGS, special.i0) if isinstance(f, np.ufunc)]
+UFUNCS = [f for f in (*primitives.BY_UFUNC, *SPELLINGS, special.i0) if isinstance(f, np.ufunc)]
 ON_BOOLEANS = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
 
 # Each takes a vector of three and a 3 by 3 matrix.

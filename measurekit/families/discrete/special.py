@@ -7,6 +7,7 @@ from scipy import special
 
 from measurekit.expr import Value, is_traced, log_of, lower, stable
 from measurekit.expr.primitives import EXPIT, NDTR
+from measurekit.families.special import beta_cdf
 from measurekit.numerics.special import incomplete_beta, log_densities, log_gamma, logspace
 from measurekit.numerics.special.bounded_counts import BETA_BINOMIAL, HYPERGEOMETRIC
 from measurekit.numerics.special.elementwise import patch
@@ -89,7 +90,9 @@ log_trials = stable(
 log_binomial_mass = stable(
     _log_binomial_mass, lambda k, n, p, q, log_p, log_q: k * log_p + (n - k) * log_q + _log_choose(n, k)
 )
-log_at_least = stable(_log_at_least)
+log_at_least = stable(
+    _log_at_least, sympy=lambda s, wins, losses, p, q, *logs: s.log(beta_cdf(s, wins, losses + 1, p, q))
+)
 log_negative_binomial = stable(
     log_densities.log_negative_binomial,
     lambda k, r, p, q: (
