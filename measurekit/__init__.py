@@ -77,7 +77,6 @@ else:
             "derivation.derive": ["derive"],
             "derivation.steps": ["Derivation"],
             "families.family": ["Family"],
-            "families.tweedie": ["Tweedie"],
             "interop.from_scipy": ["from_scipy"],
             "interop.to_scipy": ["to_scipy"],
             "joint.joint": ["Joint"],

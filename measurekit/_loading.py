@@ -9,15 +9,8 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-_FAMILIES = "families.continuous", "families.discrete", "families.multivariate"
-_CORE = (
-    "families.images",
-    *_FAMILIES,
-    "families.multivariate.traces",
-    "families.tweedie",
-    "joint.joint",
-    "measures.sums",
-)
+_FAMILIES = "families.continuous", "families.discrete", "families.multivariate", "families"
+_CORE = "families.images", "joint.joint", "measures.sums"
 
 _is_loading = contextvars.ContextVar("is_loading", default=False)
 
@@ -42,13 +35,27 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _families() -> Iterator[tuple[str, str]]:
+    """Each family's name and module. They are found in the files, so a new one needs no listing."""
+    from pkgutil import iter_modules
+
+    for package in _FAMILIES:
+        for file in iter_modules(_module(package).__path__, f"{package}."):
+            module = _module(file.name)
+            for name, value in vars(module).items():
+                is_own = isinstance(value, type) and value.__module__ == module.__name__
+                if is_own and hasattr(value, "domains") and hasattr(value, "log_density"):
+                    yield name, file.name
+
+
 @functools.cache
-def _load_once() -> None:
+def _load_once() -> dict[str, str]:
     token = _is_loading.set(True)
     try:
         with _without_collection():
             for name in _CORE:
                 _module(name)
+            return dict(_families())
     finally:
         _is_loading.reset(token)
 
@@ -70,9 +77,7 @@ def on_demand(
 
     @functools.cache
     def homes() -> dict[str, str]:
-        load_core()
-        listed = exports | {module: _module(module).__all__ for module in _FAMILIES}
-        return {name: module for module, names in listed.items() for name in names}
+        return _load_once() | {name: module for module, names in exports.items() for name in names}
 
     def load(name: str) -> Any:
         if name == "__all__":

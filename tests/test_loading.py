@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import subprocess
 import sys
 
@@ -44,3 +45,31 @@ def test_threads_may_ask_for_the_first_names_at_once():
         "import gc; assert gc.isenabled()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+NEW_FAMILY = """
+import numpy as np
+from measurekit.families.family import Family
+from measurekit.measures.bases import Lebesgue
+from measurekit.sets import Positive
+
+class Maxwell(Family):
+    domains = {"rate": Positive}
+    reference = Lebesgue(Positive)
+
+    @staticmethod
+    def log_density(x, rate):
+        return 2 * np.log(x) - rate * x**2 + 1.5 * np.log(rate) + np.log(4 / np.sqrt(np.pi))
+"""
+
+
+def test_one_new_file_adds_a_family(tmp_path):
+    copy = shutil.copytree(mk.__path__[0], tmp_path / "measurekit")
+    (copy / "families/continuous/maxwell.py").write_text(NEW_FAMILY)
+    code = (
+        "import measurekit as mk; assert 'Maxwell' in mk.__all__;"
+        "assert abs(mk.Maxwell(2.0).moment(2) - 0.75) < 1e-9;"
+        "post = mk.posterior(mk.Gamma(1, rate=1), lambda rate: mk.Maxwell(rate), [1.0, 2.0]);"
+        "assert post.closed_form == mk.Gamma(4, rate=6)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)

@@ -1,23 +1,11 @@
-"""Laws of a whole number."""
+"""Laws of a whole number. A line here shows a family to type checkers."""
 
-from measurekit.families.discrete.bernoulli import Bernoulli
-from measurekit.families.discrete.beta_binomial import BetaBinomial
-from measurekit.families.discrete.binomial import Binomial
-from measurekit.families.discrete.categorical import Categorical
-from measurekit.families.discrete.discrete_uniform import DiscreteUniform
-from measurekit.families.discrete.geometric import Geometric
-from measurekit.families.discrete.hypergeometric import Hypergeometric
-from measurekit.families.discrete.negative_binomial import NegativeBinomial
-from measurekit.families.discrete.poisson import Poisson
-
-__all__ = [
-    "Bernoulli",
-    "BetaBinomial",
-    "Binomial",
-    "Categorical",
-    "DiscreteUniform",
-    "Geometric",
-    "Hypergeometric",
-    "NegativeBinomial",
-    "Poisson",
-]
+from measurekit.families.discrete.bernoulli import Bernoulli as Bernoulli
+from measurekit.families.discrete.beta_binomial import BetaBinomial as BetaBinomial
+from measurekit.families.discrete.binomial import Binomial as Binomial
+from measurekit.families.discrete.categorical import Categorical as Categorical
+from measurekit.families.discrete.discrete_uniform import DiscreteUniform as DiscreteUniform
+from measurekit.families.discrete.geometric import Geometric as Geometric
+from measurekit.families.discrete.hypergeometric import Hypergeometric as Hypergeometric
+from measurekit.families.discrete.negative_binomial import NegativeBinomial as NegativeBinomial
+from measurekit.families.discrete.poisson import Poisson as Poisson
