@@ -18,6 +18,7 @@ from measurekit.analysis.solve import affine_in, depends, invert
 from measurekit.analysis.switches import is_switch
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
+    Expr,
     Program,
     Value,
     Variable,
@@ -26,6 +27,7 @@ from measurekit.expr import (
     implicit,
     is_traced,
     log_of,
+    rewrite,
     substitute,
     walk,
 )
@@ -52,7 +54,8 @@ class NeedsNumbersError(UnsupportedError):
 def cells_of(step: Step) -> list[Monotone]:
     """The monotone pieces over the range of the step's variable, which hold for all values of its slots."""
     t = step.variable
-    if isinstance(op := step.value.op, Level) and step.value.args[0] is t:
+    op = step.value.op
+    if (isinstance(op, Level) or op.direction and not step.slots) and step.value.args[0] is t:
         lo, hi = np.clip(op.domain, t.lo, t.hi).tolist()
         cells = (t.lo, lo, None), (lo, hi, op.direction), (hi, t.hi, None)
         return [Monotone(a, b, step.value, direction) for a, b, direction in cells if a < b]
@@ -135,21 +138,30 @@ def bend_of(step: Step, cell: Monotone) -> Bend:
     root = _closed_inverse(value, t, y, cell.direction)
     if root is None or (slope := derivative(root, y)) is None:
         own_slope: Value = derivative(expand_stable(value), t)
-        rising = Program([cell.direction * value, cell.direction * own_slope], [t, *slots])
+        rising = Program(
+            [rewrite(cell.direction * each, _multiplied) for each in (value, own_slope)], [t, *slots]
+        )
         root = implicit("root", _Search(rising, t.lo, t.hi), cell.direction * y, *slots)
-        log_slope = log_of(substitute(own_slope, {t: root}))
+        log_slope = log_of(own_slope)
     else:
         log_slope = -log_of(slope)
     return Bend(
         Formula(t, slots, value),
         Formula(y, slots, root),
-        Formula(y, slots, log_slope),
+        Formula(y, (t, *slots), log_slope),
         tuple(step.filling[each] for each in slots),
         t.lo,
         t.hi,
         (step.filled(limits[0]), step.filled(limits[1])),
         cell.direction,
     )
+
+
+def _multiplied(node: Expr, args: list[Value]) -> Value:
+    """A cube or a fourth power as a product, which is many times quicker than `np.power`."""
+    if node.op is p.POWER and not is_traced(args[1]) and not np.ndim(args[1]) and args[1] in (3, 4):
+        return args[0] ** 2 * (args[0] if args[1] == 3 else args[0] ** 2)
+    return None
 
 
 def _limit(step: Step, end: float, side: int) -> Value:

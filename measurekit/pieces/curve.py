@@ -25,7 +25,7 @@ class Bend:
     forward: Formula
     backward: Formula
     log_slope: Formula
-    """Of `forward`, as a function of its result."""
+    """Of `forward`, as a function of its result. The first slot is its argument."""
     parameters: tuple[Value, ...]
     first: float
     last: float
@@ -40,17 +40,19 @@ class Bend:
     def end(self, t: Value) -> Value:
         """The image of a point that may lie on an end of the stretch, or past it."""
         value = self.forward.at(t, *self.parameters)
-        for passed, edge, limit in zip(
+        for passes, edge, limit in zip(
             (np.less_equal, np.greater_equal), (self.first, self.last), self.limits, strict=True
         ):
-            if not is_traced(t) or np.isfinite(edge):
-                value = np.where(passed(t, edge), limit, value)[()]
-        return value
+            passed = passes(t, edge)
+            if np.isfinite(edge) if is_traced(t) else np.count_nonzero(passed):
+                value = np.where(passed, limit, value)
+        return value[()]
+
+    def place(self, t: Value) -> Value:
+        return self.forward.at(t, *self.parameters) if is_traced(t) else self.end(t)
 
     def point(self, t: Value, error: Value) -> tuple[Value, Value]:
-        if is_traced(t):
-            return self.forward.at(t, *self.parameters), 0.0
-        value = self.end(t)
+        value = self.place(t)
         if is_traced(value):
             return value, 0.0
         is_exact = (np.floor(value) == value) & (np.abs(value) <= LARGEST_WHOLE)
@@ -66,8 +68,25 @@ class Bend:
         """`position`, and an infinity on the side that `x` lies on where it is never reached."""
         if not is_traced(x) and np.all(np.isinf(x)):
             return self.direction * x
-        t = self.position(self._attained(x))
-        t = t if is_traced(t) else np.clip(t, self.first, self.last)
+        attained = self._attained(x)
+        return self._to_the_ends(x, attained, self.position(attained))
+
+    def undone(self, x: Value) -> tuple[Value, Value]:
+        """The nearest point of the stretch to the preimage of `x`, and the log of the slope there."""
+        attained = self._attained(x)
+        t = self.position(attained)
+        log_slope = self.log_slope.at(attained, t, *self.parameters)
+        if is_traced(x):
+            return t, log_slope
+        t = self._to_the_ends(x, attained, t)
+        return t if attained is x and not is_traced(t) else np.clip(t, self.first, self.last), log_slope
+
+    def _to_the_ends(self, x: Value, attained: Value, t: Value) -> Value:
+        """The positions `t` of the points that are `attained`, with those of the other `x` filled in."""
+        if not is_traced(t):
+            t = np.minimum(np.maximum(t, self.first), self.last)
+            if attained is x and not is_traced(*self.limits):
+                return t
         for side, edge, limit in zip((-1, 1), (self.first, self.last), self.limits, strict=True):
             if not is_traced(limit) and np.all(np.isinf(limit)):
                 t = t if is_traced(x) else np.where(x == limit, side * np.inf, t)
@@ -81,7 +100,8 @@ class Bend:
         if is_traced(x, *self.limits):
             return x
         low, high = self.limits[:: self.direction]
-        return np.where((low < x) & (x < high), x, np.nan)[()]
+        is_inside = np.logical_and(low < x, x < high)
+        return x if is_inside.all() else np.where(is_inside, x, np.nan)[()]
 
     def is_undone_by(self, value: Value, t: Value) -> bool:
         """Whether the function `value` of `t` is spelt as the inverse."""
@@ -139,6 +159,11 @@ class Curve:
             u, error = _advanced(stage, u, error)
         return u, error
 
+    def place(self, u: Value) -> Value:
+        for stage in self.stages:
+            u = stage.place(u)
+        return u
+
     def position(self, x: Value) -> Value:
         if not is_traced(x):
             return self.reach(x)
@@ -151,16 +176,16 @@ class Curve:
             x = stage.reach(x)
         return x
 
-    def log_slope_at(self, x: Value) -> Value:
-        """log|dx/du| at the point `x`. It may be NaN on an end."""
+    def undone(self, x: Value) -> tuple[Value, Value]:
+        """The u of the point `x`, and log|dx/du| there, which may be NaN on an end."""
         total: Value = 0.0
         for stage in reversed(self.stages):
-            if isinstance(stage, Lattice):
-                total, x = total + stage.log_slope_at(x), stage.position(x)
-            else:
-                total = total + stage.log_slope.at(stage._attained(x), *stage.parameters)
-                x = stage.position(x) if is_traced(x) else np.clip(stage.reach(x), stage.first, stage.last)
-        return total
+            x, log_slope = undone(stage, x)
+            total = total + log_slope
+        return x, total
+
+    def log_slope_at(self, x: Value) -> Value:
+        return self.undone(x)[1]
 
     def nearest(self, x: Value, slack: Value = 0.0) -> tuple[Value, Value]:
         k, on = nearest_index(self, x, slack)
@@ -177,6 +202,11 @@ class Curve:
         raise uneven()
 
     step = origin
+
+
+def undone(frame: Stage | Curve, x: Value) -> tuple[Value, Value]:
+    """The position of `x` in any frame, and the log of the frame's slope there."""
+    return (frame.position(x), frame.log_slope_at(x)) if isinstance(frame, Lattice) else frame.undone(x)
 
 
 def uneven() -> UnsupportedError:

@@ -96,7 +96,7 @@ class Line(Piece):
         return Variable(name, lo=lo, hi=hi, integer=self.discrete)
 
     def point(self, u: Value) -> Value:
-        return self.frame.point(u)[0]
+        return self.frame.place(u)
 
     def moved_frame(self, shift: Value, scale: Value) -> Lattice | Curve:
         frame = self.frame.moved(shift, scale)

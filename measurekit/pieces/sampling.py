@@ -1,6 +1,7 @@
 """Draws from a sum of pieces."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
 from measurekit.pieces.stretch import Stretch
 
 _RARE = 1e-3
+# With this share of a law's draws kept, rejection is quicker than a formula for quantiles.
+_COMMON = 0.2
+_MOST_WINDOWS = 32
 _MOST_AT_ONCE = 1 << 20
 
 
@@ -19,6 +23,8 @@ def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
     """An array of shape `size` + event, or a dict of them. `size` ends with the batch shape."""
     if len(pieces) == 1:
         return _drawn(pieces[0], rng, size)
+    if (windows := _windows_of_one_law(pieces)) is not None:
+        return _by_rejection(windows, rng, size)
     whole = total(pieces)
     shares = np.stack(np.broadcast_arrays(*[(piece.total / whole).value for piece in pieces]), axis=-1)
     if batch_shape_of(pieces):
@@ -45,17 +51,50 @@ def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
 
 
 def _drawn(piece: Piece, rng: np.random.Generator, size: Shape) -> Any:
-    """By rejection for a cut density that has a sampler but would have to search for each quantile."""
-    if not (isinstance(piece, Stretch) and piece.is_plain and any(piece.cut)):
-        return piece.draw(rng, size)
-    sample, count = formula(piece.law, "sample"), math.prod(size)
-    if not sample or formula(piece.law, "quantile") or not (share := piece.unweighted_total().value) > _RARE:
-        return piece.draw(rng, size)
+    """By rejection for a cut density that has a sampler, unless its quantiles are quicker."""
+    if isinstance(piece, Stretch) and piece.is_plain and any(piece.cut) and formula(piece.law, "sample"):
+        least = _COMMON if formula(piece.law, "quantile") else _RARE
+        if piece.unweighted_total().value > least and not piece.loses_draws:
+            return _by_rejection([piece], rng, size)
+    return piece.draw(rng, size)
+
+
+def _windows_of_one_law(pieces: Pieces) -> list[Stretch] | None:
+    """The pieces in order, if they are disjoint windows on much of one law, as a map's branches are."""
+    windows = [each for each in pieces if isinstance(each, Stretch) and any(each.cut) and each.is_plain]
+    if len(windows) < len(pieces) or len(windows) > _MOST_WINDOWS or not formula(windows[0].law, "sample"):
+        return None
+    windows.sort(key=lambda each: each.start)
+    for left, right in pairwise(windows):
+        is_alike = left.law is right.law and left.weight.log == right.weight.log
+        if not (
+            is_alike
+            and left.stop <= right.start
+            and all(map(np.array_equal, left.parameters, right.parameters))
+        ):
+            return None
+    is_sound = _share(windows) > _COMMON and not any(each.loses_draws for each in windows)
+    return windows if is_sound else None
+
+
+def _share(windows: list[Stretch]) -> float:
+    """Of their law's mass."""
+    return float((total(windows) / windows[0].weight).value)
+
+
+def _by_rejection(windows: list[Stretch], rng: np.random.Generator, size: Shape) -> np.ndarray:
+    """Draws of the law, each put in its place by the window that holds it."""
+    first, count, share = windows[0], math.prod(size), _share(windows)
     kept = [np.empty(0)]
     while (missing := count - sum(map(len, kept))) > 0:
-        u = sample(rng, (min(int(1.2 * missing / share) + 16, _MOST_AT_ONCE),), *piece.parameters)
-        kept.append(u[(piece.start <= u) & (u <= piece.stop)])
-    return np.clip(piece.point(np.concatenate(kept)[:count]), piece.lo, piece.hi).reshape(size)
+        tries = missing if share > 1 - 1e-9 else int(1.05 * missing / share) + 16
+        u = first.law.exact_sample(rng, (min(tries, _MOST_AT_ONCE),), *first.parameters)
+        x, is_held = np.empty(u.shape), np.zeros(u.shape, bool)
+        for each in windows:
+            places = np.flatnonzero((each.start <= u) & (u <= each.stop))
+            x[places], is_held[places] = np.clip(each.point(u[places]), each.lo, each.hi), True
+        kept.append(x[is_held])
+    return np.concatenate(kept)[:count].reshape(size)
 
 
 def _scattered(parts: list[np.ndarray], order: np.ndarray, size: Shape) -> np.ndarray:

@@ -24,12 +24,12 @@ def is_squeezed(piece: Any, u: Value) -> Any:
     found: Any = np.False_
     if not piece.frame.has_formulas:
         return found
+    rises = piece.frame.rises
     for end, rising_end, falling_end in ((piece.start, piece.lo, piece.hi), (piece.stop, piece.hi, piece.lo)):
-        place = np.where(piece.frame.rises, rising_end, falling_end)
-        is_near = (u == end) | (np.abs(u - end) < np.maximum(_BLURRED * np.abs(end), _LEAST)) & np.isfinite(
-            end
-        )
-        found = found | is_near & ((place == 0) | np.isinf(place))
+        place = np.where(rises, rising_end, falling_end)
+        if np.count_nonzero(has_digits := (place == 0) | np.isinf(place)):
+            reach = np.maximum(_BLURRED * np.abs(end), _LEAST)
+            found = found | has_digits & ((u == end) | (np.abs(u - end) < reach) & np.isfinite(end))
     return found
 
 
@@ -37,12 +37,26 @@ def _is_inside(piece: Any, x: Value) -> Any:
     return (piece.lo < x) & (x < piece.hi)
 
 
+def _is_clear(piece: Any, x: Value, u: Value) -> bool:
+    """Whether all these points of a plain piece lie inside it, and none is squeezed."""
+    x, u = np.asarray(x), np.asarray(u)
+    return (
+        piece.lo < x.min()
+        and x.max() < piece.hi
+        and not is_squeezed(piece, np.array([u.min(), u.max()])).any()
+    )
+
+
 def _is_lost(piece: Any, x: Value) -> Any:
-    return _is_inside(piece, x) & is_squeezed(piece, np.clip(piece.frame.reach(x), piece.start, piece.stop))
+    if not np.count_nonzero(is_inside := _is_inside(piece, x)):
+        return is_inside
+    return is_inside & is_squeezed(piece, np.clip(piece.frame.reach(x), piece.start, piece.stop))
 
 
 def mended_density(piece: Any, x: Value, u: Value, log: Value) -> Value:
     """`log`, but for squeezed points, and for ends at which the law's density and the slope may cancel."""
+    if piece.is_plain and np.size(x) and _is_clear(piece, x, u) and not np.isnan(np.sum(log)):
+        return log
     log = np.where(np.isinf(x) & np.isnan(log), -np.inf, log)[()]
     is_end = ((x == piece.lo) | (x == piece.hi)) & np.isfinite(x)
     is_open = (is_end | _is_inside(piece, x) & (is_squeezed(piece, u) | np.isnan(log))) & piece.is_occupied
@@ -55,7 +69,7 @@ def mended_density(piece: Any, x: Value, u: Value, log: Value) -> Value:
 
 def mended_mass(piece: Any, lo: Value, hi: Value) -> tuple[Any, Any] | None:
     """Which windows have a squeezed end, and their log masses. None if there are none."""
-    if piece.is_traced or is_traced(lo, hi):
+    if piece.is_traced or is_traced(lo, hi) or not piece.frame.has_formulas:
         return None
     is_open = (_is_lost(piece, lo) | _is_lost(piece, hi)) & (piece.unweighted_total().log < np.inf)
     if not np.any(is_open):
@@ -67,7 +81,8 @@ def engine_in_points(pieces: Pieces) -> LineDensity:
     piece: Any = pieces[0]
     if "_in_points" not in piece.__dict__:
         x = Variable("x", lo=float(piece.lo), hi=float(piece.hi))
-        log = piece.law.log_density(piece.frame.position(x), *piece.parameters) - piece.frame.log_slope_at(x)
+        u, log_slope = piece.frame.undone(x)
+        log = piece.law.log_density(u, *piece.parameters) - log_slope
         piece.__dict__["_in_points"] = LineDensity(expression(polynomial(log, textbook)), x, x.lo, x.hi)
     return piece.__dict__["_in_points"]
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from measurekit._threads import cached_property
 from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
 from measurekit.analysis.monomials import constant_term
@@ -16,7 +17,7 @@ from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
 from measurekit.pieces import law as laws
-from measurekit.pieces.curve import Curve
+from measurekit.pieces.curve import Curve, undone
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import LeafMap, Piece, Shape
@@ -64,13 +65,13 @@ class Stretch(Line):
 
     def log_density(self, x: Value) -> Value:
         """For `x` between `lo` and `hi`."""
-        u = self.frame.position(x)
+        u, log_slope = undone(self.frame, x)
         if not is_traced(u, self.start, self.stop):
             u = np.minimum(np.maximum(u, self.start), self.stop)
-            if self.frame is not WHOLE_NUMBERS:
+            if self.frame is not WHOLE_NUMBERS and _may_meet(x, self.lo, self.hi):
                 first, last = self._oriented(self.start, self.stop)
                 u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))
-        log = self.law_density(u) + (self.weight.log - self.frame.log_slope_at(x))
+        log = self.law_density(u) + (self.weight.log - log_slope)
         return mended_density(self, x, u, log) if self.is_bent and not is_traced(log) else log
 
     def sides(self, x: Value) -> tuple[Value, Value]:
@@ -283,13 +284,13 @@ class Stretch(Line):
         )
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
-        if self.is_bent and self.frame.has_formulas and self._underflows:  # type: ignore[union-attr]
-            return self.draw_by_quantile(rng, size)
-        return super().draw(rng, size)
+        return self.draw_by_quantile(rng, size) if self.loses_draws else super().draw(rng, size)
 
-    @property
-    def _underflows(self) -> bool:
-        """Whether draws of u could round to an end that lies at infinity."""
+    @cached_property
+    def loses_draws(self) -> bool:
+        """Whether draws of u could round to an end that a curve takes to infinity."""
+        if not (isinstance(self.frame, Curve) and self.frame.has_formulas):
+            return False
         if not np.any(np.isinf(self.hi - self.lo)):
             return False
         tails = [self.locate(*shares) for shares in ((-30.0, 0.0), (0.0, -30.0))]
@@ -305,6 +306,11 @@ def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value
         return first, last
     ordered: list[Value] = [np.where(kept, first, last), np.where(kept, last, first)]
     return ordered[0][()], ordered[1][()]
+
+
+def _may_meet(x: Value, lo: Value, hi: Value) -> bool:
+    meets = (x <= lo) | (x >= hi)
+    return is_traced(meets) or bool(np.count_nonzero(meets))
 
 
 def _less(a: Value, b: Value, or_equal: bool = False) -> Value:

@@ -33,6 +33,11 @@ class Lattice(NamedTuple):
             return location, error
         return location, error + self.origin_error + np.where(np.isinf(k), 0.0, np.abs(k) * self.step_error)
 
+    def place(self, k: Value) -> Value:
+        """`point` without the bound on its error, which costs more than the point."""
+        is_quick = self is not WHOLE_NUMBERS and not is_traced(k, self.origin, self.step)
+        return self.origin + self.step * k if is_quick else self.point(k)[0]
+
     def position(self, x: Value) -> Value:
         return x if self is WHOLE_NUMBERS else (x - self.origin) / self.step
 
