@@ -265,7 +265,7 @@ class Product(Structured):
         return Carrier(self, f"<a product of {math.prod(self.shape)} supports>")
 
     def local(self, x: Value) -> tuple[Value, Value]:
-        dimensions, logs = density.local(self.members, x)
+        dimensions, logs = density.local_in_slices(self.members, x)
         dimension = self.summed(dimensions)
         held = (dimension < np.inf) & (is_traced(self.weight.log) or self.weight.log > -np.inf)
         log = self._log_product(logs) + self.weight.log

@@ -58,7 +58,9 @@ class Domain:
         return inside & (np.floor(value) == value) if self.integer else inside
 
     def _plainly_holds(self, value: Value) -> bool:
-        """A quick proof that one small vector or matrix lies inside."""
+        """A quick proof that a batch of numbers, or one small vector or matrix, lies inside."""
+        if type(value) is np.ndarray and value.size and not (self.rank or self.integer or self.also):
+            return bool(self.lo < np.minimum.reduce(value, None) and np.maximum.reduce(value, None) < self.hi)
         if type(value) is not np.ndarray or value.ndim != self.rank or self.shape or self.integer:
             return False
         entries = value.ravel().tolist() if value.size <= SHORT**2 else []

@@ -156,6 +156,17 @@ class Family(Measure):
         line, parameters = self._line, self.parameters
         if line is None or not self._are_numbers or self.point_mass and self.point_mass(*parameters)[0]:
             return super()._direct()
+        return self._direct_on(line)
+
+    def _direct_of_batch(self) -> Direct | None:
+        line, parameters = self._line, self.parameters
+        if line is None or any(self.ranks) or is_traced(*parameters):
+            return super()._direct_of_batch()
+        has_points = self.point_mass and np.count_nonzero(self.point_mass(*parameters)[0])
+        return None if has_points else self._direct_on(line)
+
+    def _direct_on(self, line: Line) -> Direct:
+        parameters = self.parameters
         lo, hi = self.ends(*parameters) if self.ends else (line.start, line.stop)
         return Direct(type(self), parameters, lo, hi, line.discrete)
 

@@ -39,6 +39,11 @@ class LocalDensity(NamedTuple):
     log: Any
 
 
+def _marked(value: Value, missing: Any, shape: Shape) -> Any:
+    """The answer, with NaN where the point was NaN."""
+    return answer(np.where(missing, np.nan, value) if np.count_nonzero(missing) else value, shape)
+
+
 class MeasureCore:
     """A sum of `pieces`, or a batch of such sums."""
 
@@ -95,16 +100,14 @@ class MeasureCore:
 
     def _at(self, query: Callable[[Any], Value], x: Any, names: dict[str, Any] | None = None) -> Any:
         x, shape, missing = self._read_point(x, names or {})
-        value = computed(query(x), missing)
-        return answer(np.where(missing, np.nan, value) if np.count_nonzero(missing) else value, shape)
+        return _marked(computed(query(x), missing), missing, shape)
 
     @quiet
     def local_density(self, x: Any = None, /, **names: Any) -> LocalDensity:
         """`(dimension, log)` from the lowest piece that holds `x`; `(inf, -inf)` off the support."""
         x, shape, missing = self._read_point(x, names)
-        dimension, log = (
-            answer(np.where(missing, np.nan, part), shape) for part in density.local(self.pieces, x)
-        )
+        parts = density.local_in_slices(self.pieces, x)
+        dimension, log = (_marked(part, missing, shape) for part in parts)
         return LocalDensity(
             int(dimension) if isinstance(dimension, float) and dimension.is_integer() else dimension, log
         )

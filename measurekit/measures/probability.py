@@ -30,9 +30,10 @@ from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.highest_density import highest_density_set
 from measurekit.pieces.levels import Levels
 from measurekit.pieces.line import Line
-from measurekit.pieces.piece import Piece, Pieces, by_member
+from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
 from measurekit.pieces.quantiles import LEAST_SHARE
 from measurekit.pieces.requirements import require
+from measurekit.pieces.slices import in_slices, is_large
 from measurekit.pieces.tail_means import rescaled_std, tail_mean
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
@@ -179,22 +180,30 @@ class Probabilities(MeasureCore):
         broadcast(np.shape(level), self.batch_shape, what="level and the batch")
         return answer(by_member(tail_mean, self._ordered, level), self.batch_shape)
 
+    def _of_members(self, query: Callable[[Pieces], Value], event_shape: Shape = ()) -> Value:
+        law = self._law
+        if not (self.batch_shape and is_large(self.batch_shape, law)):
+            return query(law)
+        return in_slices(lambda part: query(part.of_pieces(law)), self.batch_shape, law, event_shape)
+
     @quiet
     def entropy(self) -> Any:
         """The expectation of `-logpdf`, in nats and relative to `base`."""
-        return defined(entropy(self._law), "The entropy", self.batch_shape)
+        return defined(self._of_members(entropy), "The entropy", self.batch_shape)
 
     @quiet
     @labelled
     def mean(self) -> Any:
         """The mean: infinite where it diverges, and `UndefinedError` where it does not exist."""
-        return defined(moments.mean(self._law), "The mean", self.batch_shape + self.event_shape)
+        mean = self._of_members(moments.mean, self.event_shape)
+        return defined(mean, "The mean", self.batch_shape + self.event_shape)
 
     @quiet
     @labelled
     def var(self) -> Any:
         """The variance; of a vector, entry by entry."""
-        return defined(moments.variance(self._law), "The variance", self.batch_shape + self.event_shape)
+        variance = self._of_members(moments.variance, self.event_shape)
+        return defined(variance, "The variance", self.batch_shape + self.event_shape)
 
     @quiet
     def std(self) -> Any:

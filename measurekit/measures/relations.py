@@ -18,6 +18,7 @@ from measurekit.measures.batches import stacked
 from measurekit.measures.measure import Measure
 from measurekit.pieces import density
 from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
+from measurekit.pieces.slices import in_slices
 from measurekit.pieces.stretch import Stretch
 
 
@@ -84,7 +85,15 @@ def log_relative_density(measure: Any, reference: Measure, x: Any) -> Value:
             f"which gives no mass to {where:.200} where it has "
             "some. Use wrt=m.base, add the missing part to the reference, or take m.decompose(reference)[0]."
         )
-    ratio = _log_ratio(measure.pieces, reference.pieces, x)
+    own, other = measure.pieces, reference.pieces
+    if (shape := density.large_shape([*own, *other], x)) is None:
+        ratio = _log_ratio(own, other, x)
+    else:
+        ratio = in_slices(
+            lambda part: _log_ratio(part.of_pieces(own), part.of_pieces(other), part.of(x)),
+            shape,
+            own + other,
+        )
     if is_traced(ratio) or not order.is_on_line(measure.pieces) or measure._labels:
         return ratio
     if (open_ := np.isnan(ratio) & ~np.isnan(x)).any():

@@ -16,6 +16,7 @@ from measurekit._threads import cached_property
 from measurekit.charts.vectors import Block
 from measurekit.expr import as_value
 from measurekit.measures.arguments import quiet, read_rng, read_size
+from measurekit.measures.batch_routes import BatchRoutes
 from measurekit.measures.core import Event
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import BLOCK, blockwise, by_rows, drawn_in_blocks
@@ -28,6 +29,7 @@ from measurekit.pieces.bulk import Bulk, bulk_of
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.quantiles import span
+from measurekit.pieces.slices import is_large
 from measurekit.pieces.streamlined import streamlined
 from measurekit.sets import Interval
 
@@ -41,7 +43,7 @@ _NUMBERS = (float, int, np.float64)
 _COSTS = {"cdf": 60.0, "sf": 60.0, "logcdf": 120.0, "logsf": 120.0, "quantile": 300.0, "isf": 300.0}
 
 
-class Shortcuts(Probabilities):
+class Shortcuts(BatchRoutes):
     def _direct(self) -> Direct | None:
         return self._direct_of_pieces
 
@@ -60,6 +62,8 @@ class Shortcuts(Probabilities):
 
     @quiet
     def _answer(self, query: str, x: Any) -> Any:
+        if self.batch_shape:
+            return self._on_batch(query, x)
         if type(x) in _NUMBERS:
             direct = self._direct()
             value = None if direct is None else direct.at_number(query, x)
@@ -68,7 +72,7 @@ class Shortcuts(Probabilities):
         if not (isinstance(x, list) or hasattr(x, "__array__")):
             return general(x)
         if self.event_shape:
-            return general(x) if query in _COSTS or self.batch_shape else self._on_vectors(query, x)
+            return general(x) if query in _COSTS else self._on_vectors(query, x)
         if self._direct() is not None or self._is_single_on_numbers:
             return self._on_array(query, x, general)
         return general(x)
@@ -145,6 +149,8 @@ class Shortcuts(Probabilities):
     @quiet
     def prob(self, S: Event) -> Any:
         """The probability of a set, or that a predicate holds."""
+        if self.batch_shape:
+            return self._prob_of_batch(S)
         is_plain = type(S) is Interval and type(S.lo) is type(S.hi) is float
         if is_plain and (direct := self._direct()) and (mass := direct.between(*S.windows())):  # type: ignore[union-attr]
             return mass
@@ -162,6 +168,8 @@ class Shortcuts(Probabilities):
     def sample(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> Any:
         """Independent draws, of shape `size + batch_shape + event_shape`. Whole-number laws give integers."""
         shape = read_size(size)
+        if self.batch_shape and is_large(shape + self.batch_shape, self.pieces) and not self._labels:
+            return self._draws_of_batch(shape + self.batch_shape, rng)
         count = math.prod(shape)
         if count < 16 * _LARGE or not (self._is_single_on_numbers or self._is_family_of_vectors):
             return super().sample(size, rng)

@@ -51,7 +51,7 @@ def in_blocks(
 ) -> np.ndarray:
     """`count` numbers, of which `write(block, out)` puts each block's into `out`."""
     result = np.empty(count, dtype)
-    _share_out(
+    share_out(
         lambda start: write(slice(start, start + step), result[start : start + step]), range(0, count, step)
     )
     return result
@@ -71,12 +71,14 @@ def in_seeded_blocks(
     dtype: Any = float,
 ) -> np.ndarray:
     """As `in_blocks`, where each block has a generator of its own, seeded from `rng`."""
-    seeds = rng.integers(1 << 63, size=(count // step + 1, 2))
+    generator_of = block_generators(rng)
+    return in_blocks(lambda block, out: write(generator_of(block.start), out), count, step, dtype)
 
-    def seeded(block: slice, out: np.ndarray) -> None:
-        write(np.random.Generator(np.random.SFC64(seeds[block.start // step])), out)
 
-    return in_blocks(seeded, count, step, dtype)
+def block_generators(rng: np.random.Generator) -> Callable[[int], np.random.Generator]:
+    """A generator for each place at which a block may start, all seeded from `rng`."""
+    seed = rng.integers(1 << 63, size=2).tolist()
+    return lambda start: np.random.Generator(np.random.SFC64([*seed, start]))
 
 
 def drawn_in_blocks(
@@ -103,7 +105,7 @@ def _fill(function: Elementwise, x: np.ndarray, out: np.ndarray | None) -> np.nd
         block = slice(start, start + BLOCK)
         flat_view(result)[block] = function(flat_view(x)[block])
 
-    _share_out(work, range(BLOCK, x.size, BLOCK))
+    share_out(work, range(BLOCK, x.size, BLOCK))
     return result
 
 
@@ -116,7 +118,8 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _share_out(work: Callable[[int], None], starts: range) -> None:
+def share_out(work: Callable[[int], None], starts: range) -> None:
+    """`work(start)` for each start, on several cores if there are enough to repay that."""
     count = 1 if _threaded.get() else min(len(starts) // _BLOCKS_PER_THREAD, _MOST_THREADS, _cores())
     if count > 1:
         contextvars.copy_context().run(_run_in_threads, work, starts, count)

@@ -5,7 +5,10 @@ import functools
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.pieces.piece import Pieces
+from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Pieces, Shape, batch_shape_of, common_shape
+from measurekit.pieces.slices import in_slices, is_large
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets.point_lists import numbers_among
 
@@ -49,6 +52,24 @@ def continuous_local(stretches: list[Stretch], x: Value, from_right: Value = Non
         if is_traced(held) or np.any(held):
             total = add_logs(total, np.where(held, stretch.log_density(x), -np.inf))
     return np.where(held_by_any, 1.0, np.inf), total
+
+
+def large_shape(pieces: Pieces, x: Value) -> Shape | None:
+    """The shape of the densities at `x`, if they are densities of numbers and worth taking in slices."""
+    if type(x) is not np.ndarray or x.dtype != float or not pieces:
+        return None
+    if not all(isinstance(piece, Line | Atoms) and not piece.event_shape for piece in pieces):
+        return None
+    shape = common_shape([x.shape, batch_shape_of(pieces)])
+    return shape if is_large(shape, pieces) else None
+
+
+def local_in_slices(pieces: Pieces, x: Value) -> Local:
+    """`local`, in bounded memory."""
+    if (shape := large_shape(pieces, x)) is None:
+        return local(pieces, x)
+    dimension, log = in_slices(lambda part: local(part.of_pieces(pieces), part.of(x)), shape, pieces, rows=2)
+    return dimension, log
 
 
 def local(pieces: Pieces, x: Value, from_right: Value = None) -> Local:

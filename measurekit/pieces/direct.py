@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from measurekit.numerics.special.elementwise import patch
+from measurekit.numerics.special.elementwise import blank
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Pieces
 from measurekit.sets import WHOLE_NUMBERS, Window
@@ -27,18 +27,43 @@ def _sf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     return quick(x, *parameters) if quick else np.exp(law.exact_logsf(x, *parameters))
 
 
+def _patched(values: Any, mask: Any, formula: Callable[..., Any], law: Any, x: Any, given: Any) -> Any:
+    """`values`, with `formula(law, x, given)` where `mask` holds. The parameters may be a batch's."""
+    if not isinstance(mask, np.ndarray):
+        return formula(law, x, given) if mask else values
+    if mask.shape != values.shape:
+        mask = np.broadcast_to(mask, values.shape)
+    if (places := mask.nonzero())[0].size:
+
+        def pick(each: Any) -> Any:
+            if not isinstance(each, np.ndarray):
+                return each
+            return (each if each.shape == mask.shape else np.broadcast_to(each, mask.shape))[places]
+
+        values[places] = formula(law, pick(x), given if _has_vectors(law) else tuple(map(pick, given)))
+    return values
+
+
+def _has_vectors(law: Any) -> bool:
+    return any(getattr(law, "ranks", None) or ())
+
+
+def _blank(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
+    return blank(x) if _has_vectors(law) else blank(x, *parameters)
+
+
 def _log_tail(own: Any, other: Callable[..., Any], law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     """Next to 0, only the other tail is sure to have the digits."""
     log = np.array(own(x, *parameters), float)[()]
-    return patch(log, log > -0.01, lambda near: np.log1p(-other(law, near, parameters)), x)
+    return _patched(log, log > -0.01, lambda *near: np.log1p(-other(*near)), law, x, parameters)
 
 
-def _from_nearer_tail(near: Any, far: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
+def _from_nearer_tail(near: Any, far: Any, law: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
     if not isinstance(p, np.ndarray):
         return near(p, *parameters) if p <= 0.5 else far(1 - p, *parameters)
-    x, is_near = np.empty(p.shape), p <= 0.5
-    x[is_near], x[~is_near] = near(p[is_near], *parameters), far(1 - p[~is_near], *parameters)
-    return x
+    x, is_near = _blank(law, p, parameters), p <= 0.5
+    _patched(x, is_near, lambda _, p, given: near(p, *given), law, p, parameters)
+    return _patched(x, ~is_near, lambda _, p, given: far(1 - p, *given), law, p, parameters)
 
 
 # Each query, with the formula that it needs the law to have.
@@ -51,22 +76,25 @@ _ROUTES: dict[str, tuple[str, Callable[..., Any]]] = {
     "logsf": ("exact_logsf", lambda law, x, given: _log_tail(law.exact_logsf, _cdf, law, x, given)),
     "quantile": (
         "exact_quantile",
-        lambda law, p, given: _from_nearer_tail(law.exact_quantile, law.exact_isf, p, given),
+        lambda law, p, given: _from_nearer_tail(law.exact_quantile, law.exact_isf, law, p, given),
     ),
     "isf": (
         "exact_isf",
-        lambda law, p, given: _from_nearer_tail(law.exact_isf, law.exact_quantile, p, given),
+        lambda law, p, given: _from_nearer_tail(law.exact_isf, law.exact_quantile, law, p, given),
     ),
 }
 
 
 class Direct(NamedTuple):
-    """A law of mass 1 with known parameters, neither cut nor moved, which lives from `lo` to `hi`."""
+    """A law of mass 1 with known parameters, neither cut nor moved, which lives from `lo` to `hi`.
+
+    `answers`, `each`, `at_points` and `masses` also take a batch of them.
+    """
 
     law: Any
     parameters: tuple[Any, ...]
-    lo: float
-    hi: float
+    lo: Any
+    hi: Any
     discrete: bool
 
     def _route(self, query: str) -> tuple[Callable[..., Any], float, float] | None:
@@ -78,6 +106,13 @@ class Direct(NamedTuple):
         if query in ("quantile", "isf"):
             return None if discrete else (route, 0.0, 1.0)
         return (route, lo - 1, hi + (needed == "log_density")) if discrete else (route, lo, hi)
+
+    def answers(self, query: str) -> bool:
+        return self._route(query) is not None
+
+    def each(self, function: Callable[[Any], Any]) -> Direct:
+        parameters = tuple(map(function, self.parameters))
+        return self._replace(parameters=parameters, lo=function(self.lo), hi=function(self.hi))
 
     def at_number(self, query: str, x: float) -> float | None:
         found = self._route(query)
@@ -92,46 +127,80 @@ class Direct(NamedTuple):
         if self.discrete:
             first, last = WHOLE_NUMBERS.indices(*window)
             lo, hi = float(first) - 1, float(last)
-        for query, wide, narrow, is_open in (
-            ("cdf", hi, lo, lo <= self.lo - self.discrete),
-            ("sf", lo, hi, hi >= self.hi),
-        ):
+        for query, wide, narrow, is_open in self._sides(lo, hi):
             if (whole := self.at_number(query, wide)) is not None and whole > 1e-290:
                 part = 0.0 if is_open else self.at_number(query, narrow)
                 if part is not None and whole - part > _LEAST_DIFFERENCE * whole:
                     return whole - part
         return None
 
+    def masses(self, window: Window) -> np.ndarray:
+        """`between` for a batch, with NaN where it is unsure."""
+        lo, hi = window.lo, window.hi
+        if self.discrete:
+            first, hi = WHOLE_NUMBERS.indices(*window)
+            lo = first - 1
+        masses: Any = np.nan
+        for query, wide, narrow, is_open in self._sides(lo, hi):
+            whole = self.at_points(query, wide)
+            mass = whole - np.where(is_open, 0.0, self.at_points(query, narrow))
+            masses = np.where((mass > _LEAST_DIFFERENCE * whole) & (whole > 1e-290), mass, masses)
+            if not np.isnan(masses).any():
+                break
+        return masses
+
+    def _sides(self, lo: Any, hi: Any) -> list[tuple[str, Any, Any, Any]]:
+        """Each tail, the ends at which it is larger and smaller, and whether it is 0 at the second."""
+        return [("cdf", hi, lo, lo <= self.lo - self.discrete), ("sf", lo, hi, hi >= self.hi)]
+
+    def at_points(self, query: str, x: Any) -> Any:
+        """The formula's values, which are not finite where it is unsure."""
+        if (found := self._route(query)) is None:
+            return _blank(self.law, x, self.parameters)
+        route, lo, hi = found
+        x = np.float64(x) if type(x) is float else x
+        is_everywhere = isinstance(lo, float) and isinstance(hi, float) and (lo, hi) == (-np.inf, np.inf)
+        if self.discrete or not is_everywhere:
+            inside = (lo < x) & (x < hi) & (np.floor(x) == x) if self.discrete else (lo < x) & (x < hi)
+            if np.count_nonzero(inside) < inside.size:
+                values = _blank(self.law, x, self.parameters)
+                return _patched(values, inside, route, self.law, x, self.parameters)
+        values = route(self.law, x, self.parameters)
+        is_own = type(values) is np.ndarray and values.flags.writeable and values is not x
+        if is_own and values.dtype == float and values.shape == np.shape(x):
+            return values
+        return np.asarray(values + np.zeros(np.shape(x)))
+
     def on_arrays(self, query: str, general: Callable[[np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
         """The query on a float array, which falls back on `general` point by point."""
-        if (found := self._route(query)) is None:
+        if not self.answers(query):
             return general
-        route, lo, hi = found
 
         def on(x: np.ndarray) -> np.ndarray:
-            if (
-                x.size
-                and not self.discrete
-                and (lo == -np.inf or x.min() > lo)
-                and (hi == np.inf or x.max() < hi)
-            ):
-                values = route(self.law, x, self.parameters)
-                if np.shape(values) == x.shape and math.isfinite(values.sum()):
-                    return values
-            values = np.full(x.shape, np.nan)
-            inside = (lo < x) & (x < hi) & (np.floor(x) == x if self.discrete else True)
-            values[inside] = route(self.law, x[inside], self.parameters)
-            if (unsure := ~np.isfinite(values)).any():
+            values = self.at_points(query, x)
+            if not math.isfinite(np.add.reduce(values, None)):
+                unsure = ~np.isfinite(values)
                 values[unsure] = general(x[unsure])
             return values
 
         return on
 
 
-def direct_of(pieces: Pieces) -> Direct | None:
+def _whole(pieces: Pieces) -> Line | None:
     line = pieces[0] if len(pieces) == 1 else None
-    if not (isinstance(line, Line) and line.is_plain and line.frame is WHOLE_NUMBERS and line.has_tails):
-        return None
-    if any(line.cut) or line.weight.log != 0:
+    is_placed = isinstance(line, Line) and line.frame is WHOLE_NUMBERS and line.has_tails
+    return line if isinstance(line, Line) and is_placed and not any(line.cut) else None
+
+
+def direct_of(pieces: Pieces) -> Direct | None:
+    if (line := _whole(pieces)) is None or not line.is_plain or line.weight.log != 0:
         return None
     return Direct(line.law, line.parameters, float(line.start), float(line.stop), line.discrete)
+
+
+def direct_of_batch(pieces: Pieces) -> Direct | None:
+    if (line := _whole(pieces)) is None or line.is_traced or _has_vectors(line.law):
+        return None
+    if np.count_nonzero(line.weight.log):
+        return None
+    return Direct(line.law, line.parameters, line.start, line.stop, line.discrete)

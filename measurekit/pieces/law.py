@@ -4,6 +4,7 @@ A law is any object with `log_density(x, *parameters)`. It may also have the `ex
 `Family` lists; what it lacks is found by quadrature.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,15 @@ import numpy as np
 from measurekit.expr import Value, is_traced, stable
 from measurekit.expr.node import Primitive, register
 from measurekit.numerics.quadrature.integral import log_window
+from measurekit.numerics.special.elementwise import patch
 from measurekit.numerics.special.logspace import log_diff_exp, log_sum_exp
+from measurekit.pieces.piece import common_shape
+from measurekit.pieces.slices import in_slices, is_large
 from measurekit.sets.matching import EPSILON
 
 _LONGEST_DIRECT_SUM = 64
+_FEWEST_TO_SORT = 512
+_FAIR = 0.05
 _NARROW = 1e-5  # here the difference and the midpoint rule are both good to about 1e-11
 
 
@@ -66,6 +72,30 @@ def log_between(
     law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], lo: Value, hi: Value, discrete: bool
 ) -> Value:
     """The log mass of (lo, hi], from the nearer tail, and directly where the difference would cancel."""
+    values = (*parameters, *ends, lo, hi)
+    shapes = [each.shape for each in values if type(each) is np.ndarray]
+    if not shapes or is_traced(*values) or any(getattr(law, "ranks", None) or ()):
+        return _from_nearer_tail(law, parameters, ends, lo, hi, discrete)
+
+    def carefully(*each: Value) -> Value:
+        return _from_nearer_tail(law, each[:-4], (each[-4], each[-3]), each[-2], each[-1], discrete)
+
+    def quickly(*each: Value) -> Value:
+        """Two tails do, where the window holds a fair share of the larger."""
+        whole, part = (log_tail(law, each[:-4], (each[-4], each[-3]), x, False) for x in each[:-3:-1])
+        log = np.array(np.broadcast_to(log_diff_exp(whole, part), np.broadcast(*each).shape))
+        return patch(log, ~(whole - part > _FAIR * np.maximum(1.0, -whole)), carefully, *each)
+
+    if math.prod(shape := common_shape(shapes)) < _FEWEST_TO_SORT:
+        return carefully(*values)
+    return (
+        in_slices(lambda part: quickly(*map(part.of, values)), shape) if is_large(shape) else quickly(*values)
+    )
+
+
+def _from_nearer_tail(
+    law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], lo: Value, hi: Value, discrete: bool
+) -> Value:
     lower, upper = ([log_tail(law, parameters, ends, x, side) for x in (lo, hi)] for side in (False, True))
     from_below = _is_nearer(lower[1], upper[0])
     whole, part = np.where(from_below, lower[1], upper[0]), np.where(from_below, lower[0], upper[1])

@@ -13,6 +13,7 @@ from measurekit.errors import InvalidParameterError, UnsupportedError
 from measurekit.expr import Value, as_value, is_traced, shape_of, show
 from measurekit.expr.symbols import SymbolsFound, has_symbols
 from measurekit.expr.tracing import with_symbols
+from measurekit.numerics.blocks import blockwise
 from measurekit.sets.cells import Cells
 from measurekit.sets.lattice import WHOLE_NUMBERS
 from measurekit.sets.matching import matches
@@ -67,11 +68,12 @@ class Set:
     def contains(self, x: Any) -> Any:
         """Membership, element by element."""
         try:
-            x = as_value(x, "x")
+            x = as_value(x, "x", copy=False)
         except TypeError:
             x = np.asarray(x, dtype=object)
         with np.errstate(all="ignore"):
-            held = self.holds(x)
+            is_elementwise = type(x) is np.ndarray and x.dtype == float and self.cells is not None
+            held = blockwise(self.holds, x) if is_elementwise else self.holds(x)
         return held if is_traced(held) else np.asarray(held)[()]
 
     def __contains__(self, x: Any) -> bool:

@@ -1,0 +1,102 @@
+"""Quick routes for a batch: straight to a family's formulas, and a slice of the members at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from measurekit.expr import Value, as_value, shape_of
+from measurekit.measures.arguments import broadcast, read_rng
+from measurekit.measures.core import Event
+from measurekit.measures.probability import Probabilities, Seed
+from measurekit.numerics.blocks import block_generators
+from measurekit.pieces import sampling
+from measurekit.pieces.direct import Direct, direct_of_batch
+from measurekit.pieces.piece import Pieces, Shape
+from measurekit.pieces.slices import Slice, in_slices, is_large
+from measurekit.sets import Interval, Set
+
+Query = Callable[..., Any]
+
+
+class BatchRoutes(Probabilities):
+    def _direct_of_batch(self) -> Direct | None:
+        return direct_of_batch(self.pieces)
+
+    def _part(self, pieces: Pieces, batch_shape: Shape) -> BatchRoutes:
+        part = BatchRoutes()
+        part.__dict__.update(pieces=tuple(pieces), batch_shape=batch_shape, event_shape=self.event_shape)
+        return part
+
+    def _on_batch(self, query: str, x: Any) -> Any:
+        """A query at points or at levels."""
+        general = getattr(Probabilities, query)
+        direct = self._direct_of_batch()
+        if x is None or direct is None and self._labels:
+            return general(self, x)
+        x = as_value(x, "p" if query in ("quantile", "isf") else "x", copy=False)
+        rank = len(self.event_shape)
+        if not isinstance(x, float | np.ndarray) or rank and shape_of(x)[-rank:] != self.event_shape:
+            return general(self, x)
+        shape = broadcast(shape_of(x)[: -rank or None], self.batch_shape, what="the points and the batch")
+        if direct is not None and direct.answers(query):
+            return self._directly(direct, lambda law, x: law.at_points(query, x), general, shape, x)
+        if "pdf" not in query:
+            self._law  # noqa: B018
+        return self._sliced(general, shape, x, rank=rank)
+
+    def _prob_of_batch(self, S: Event) -> Any:
+        if not isinstance(S, Set) or S.has_symbols:
+            return Probabilities.prob(self, S)
+        shape = broadcast(self.batch_shape, S.batch_shape, what="the measure and the set")
+        if not (type(S) is Interval and all(isinstance(end, float | np.ndarray) for end in (S.lo, S.hi))):
+            if S.cells is None:
+                return Probabilities.prob(self, S)
+            return self._sliced(lambda part: Probabilities.prob(part, S), shape)
+
+        def general(part: Probabilities, lo: Value, hi: Value) -> Any:
+            return Probabilities.prob(part, Interval(lo, hi, S.closed))
+
+        if (direct := self._direct_of_batch()) is None:
+            return self._sliced(general, shape, S.lo, S.hi)
+        (window,) = S.windows()
+        return self._directly(
+            direct, lambda law, lo, hi: law.masses(window._replace(lo=lo, hi=hi)), general, shape, S.lo, S.hi
+        )
+
+    def _directly(self, direct: Direct, quick: Query, general: Query, shape: Shape, *args: Value) -> Any:
+        """`quick(direct, *args)`, and `general(members, *args)` wherever that is not finite."""
+        if is_large(shape):
+            values = in_slices(lambda part: quick(direct.each(part.of), *map(part.of, args)), shape)
+        else:
+            values = quick(direct, *args)
+        if values.shape != shape:
+            values = np.broadcast_to(values, shape).copy()
+        if not math.isfinite(np.add.reduce(values, None)):
+            places = np.nonzero(~np.isfinite(values))
+            pieces = [each.at(shape, places) if each.batch_shape else each for each in self.pieces]
+            chosen = [np.broadcast_to(each, shape)[places] if np.ndim(each) else each for each in args]
+            values[places] = self._part(pieces, places[0].shape)._sliced(general, places[0].shape, *chosen)
+        return values
+
+    def _sliced(self, query: Query, shape: Shape, *args: Value, rank: int = 0) -> Any:
+        """`query(self, *args)`, which has this shape. The last `rank` axes of `args` make one point."""
+        if not is_large(shape, self.pieces):
+            return query(self, *args)
+
+        def of_slice(part: Slice) -> Any:
+            members = self._part(part.of_pieces(self.pieces), part.of_shape(self.batch_shape))
+            return query(members, *[part.of(each, rank) for each in args])
+
+        return in_slices(of_slice, shape, self.pieces)
+
+    def _draws_of_batch(self, shape: Shape, rng: Seed) -> Any:
+        law, generator_of = self._law, block_generators(read_rng(rng))
+
+        def of_slice(part: Slice) -> Any:
+            return sampling.draw(part.of_pieces(law), generator_of(part.block.start), part.of_shape(shape))
+
+        return self._delivered(in_slices(of_slice, shape, law, self.event_shape))
