@@ -9,6 +9,7 @@ import numpy as np
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
 from measurekit.expr.derivative import _partials, _products_of_others
+from measurekit.expr.long_sums import with_short_sums
 from measurekit.expr.node import Expr, Value, Variable, lift, lower, topological
 from measurekit.expr.packing import packed
 from measurekit.expr.program import Program
@@ -32,8 +33,9 @@ class Gradient:
         if len(variables) >= _FEWEST_PACKED and not any(each.shape for each in variables):
             self.value, vector = packed(self.value, variables)
             self.variables = [vector]
-        nodes = topological([self.value], lambda each: not each.op.boolean)
-        needed: dict[Expr, int] = {self.value: 0}
+        self._root = lift(with_short_sums(self.value, Program))
+        nodes = topological([self._root], lambda each: not each.op.boolean)
+        needed: dict[Expr, int] = {self._root: 0}
         self._steps = []
         for each in reversed(nodes):
             if each.args and not each.op.boolean:
@@ -65,7 +67,7 @@ class Gradient:
     def _run(self, columns: np.ndarray) -> tuple[Any, np.ndarray]:
         count = columns.shape[1]
         known = self._forward.run([columns[part].reshape(*shape, count) for part, shape in self._parts])
-        adjoints: dict[Expr, np.ndarray] = {self.value: np.ones(count)}
+        adjoints: dict[Expr, np.ndarray] = {self._root: np.ones(count)}
         for each, pulls in self._steps:
             if (adjoint := adjoints.pop(each, None)) is not None:
                 for arg, pull, uses in pulls:

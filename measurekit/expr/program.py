@@ -9,6 +9,7 @@ import numpy as np
 
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
+from measurekit.expr.long_sums import MANY_ROWS, with_short_sums
 from measurekit.expr.node import CONSTANT, Expr, Value, Variable, lift, topological
 
 _BLOCK_ENTRIES = 1 << 15  # temporaries of this size stay in the cache
@@ -33,10 +34,13 @@ class Program:
 
     def __init__(self, outputs: Sequence[Value], inputs: Sequence[Variable]) -> None:
         self.outputs, self.inputs = [lift(output) for output in outputs], list(inputs)
-        nodes = topological([*self.outputs, *self.inputs])
+        roots, nodes = self.outputs, topological([*self.outputs, *self.inputs])
+        if (largest := _largest(nodes)) >= MANY_ROWS:
+            roots = [lift(with_short_sums(each, Program)) for each in roots]
+            largest = _largest(nodes := topological([*roots, *self.inputs]))
         slot = {each: i for i, each in enumerate(nodes)}
         last_use = {arg: each for each in nodes for arg in each.args}
-        last_use |= {output: output for output in self.outputs}
+        last_use |= {output: output for output in roots}
         self._start: list[Any] = [None] * len(nodes)
         self._steps = []
         for each in nodes:
@@ -50,8 +54,8 @@ class Program:
                 spent = {slot[arg] for arg in each.args if last_use[arg] is each}
                 self._steps.append((slot[each], function, [slot[arg] for arg in args], spent))
         self._input_slots = [slot[each] for each in self.inputs]
-        self._output_slots = [slot[each] for each in self.outputs]
-        block = _BLOCK_ENTRIES // max([each.size for each in nodes if each.args and each.shape] + [1])
+        self._output_slots = [slot[each] for each in roots]
+        block = _BLOCK_ENTRIES // largest
         self._block = max(block, 1) if block >= _SHORTEST_BLOCK or all(map(_runs_along_rows, nodes)) else 1
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -93,6 +97,10 @@ class Program:
             for arg in spent:
                 slots[arg] = None
         return [slots[place] for place in self._output_slots]
+
+
+def _largest(nodes: list[Expr]) -> int:
+    return max([each.size for each in nodes if each.args and each.shape] + [1])
 
 
 def _runs_along_rows(node: Expr) -> bool:

@@ -1,0 +1,81 @@
+"""Sums over many rows, against the same sums taken row by row."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import measurekit as mk
+from measurekit.expr import Program, Variable
+from measurekit.expr.gradient import Gradient
+
+ROWS = 20_000
+
+
+def rows(kind):
+    rng = np.random.default_rng(1)
+    normal = rng.normal(size=ROWS)
+    return {
+        "normal": np.sort(normal),
+        "unsorted": normal,
+        "heavy": np.sort(rng.standard_cauchy(ROWS)),
+        "gaps": np.sort(1e-3 * normal + rng.integers(-3, 3, ROWS)),
+        "tied": np.round(normal, 2),
+        "constant": np.full(ROWS, 0.3),
+    }[kind]
+
+
+TERMS = {
+    "logistic": lambda y, m, s: special.log_expit((y - m) / s),
+    "cauchy": lambda y, m, s: np.log1p(((y - m) / s) ** 2),
+    "kink": lambda y, m, s: np.abs(y - m) / s,
+    "hidden spike": lambda y, m, s: np.logaddexp(-(y**2) / 2, 5 - ((y - m) / s) ** 2),
+    "hidden box": lambda y, m, s: np.where((m < y) & (y < m + s), 2.0, 1.0),
+    "hidden soft box": lambda y, m, s: 1 + np.tanh((y - m) / s * 9) - np.tanh((y - m - s) / s * 9),
+    "two columns": lambda y, m, s: np.logaddexp(m * np.arcsinh(y), -y / s),
+    "rough column": lambda y, m, s: np.logaddexp(m * np.floor(9 * y), -y / s),
+    "power": lambda y, m, s: (np.abs(y) / s) ** m,
+}
+
+
+@pytest.mark.parametrize("kind", ["normal", "unsorted", "heavy", "gaps", "tied", "constant"])
+@pytest.mark.parametrize("name", TERMS)
+def test_sum_is_that_of_every_row(name, kind):
+    y, rng, variables = rows(kind), np.random.default_rng(2), [Variable("m"), Variable("s")]
+    weights = rng.integers(1, 4, ROWS) * 1.0
+    points = rng.normal(size=24), np.geomspace(1e-4, 1e2, 24)
+    with np.errstate(all="ignore"):
+        found = Program([np.sum(weights * TERMS[name](y, *variables))], variables).first(*points)
+        terms = np.array([weights * TERMS[name](y, *point) for point in zip(*points, strict=True)])
+    sums, sizes = terms.sum(axis=1), np.abs(terms).sum(axis=1)
+    is_finite = np.isfinite(sums)
+    assert np.array_equal(found[~is_finite], sums[~is_finite])
+    assert np.all(np.abs(found[is_finite] - sums[is_finite]) <= 3e-14 * sizes[is_finite])
+
+
+def test_gradient_is_that_of_every_row_after_pickling_too():
+    y, m, s = rows("heavy"), Variable("m"), Variable("s")
+    gradient = pickle.loads(pickle.dumps(Gradient(np.sum(TERMS["cauchy"](y, m, s)), [m, s])))
+    points = np.column_stack([np.linspace(-2, 3, 8), np.geomspace(0.01, 10, 8)])
+    z = (y - points[:, :1]) / points[:, 1:]
+    pull = -2 * z / (1 + z**2) / points[:, 1:]
+    assert gradient(points)[1] == pytest.approx(np.column_stack([pull.sum(1), (pull * z).sum(1)]), rel=1e-11)
+
+
+def test_posterior_matches_a_grid_and_takes_few_passes(monkeypatch):
+    y, entries, run = np.random.default_rng(3).logistic(0.7, 1.2, 100_000), [], Program.run
+
+    def counted(self, columns):
+        results = run(self, columns)
+        entries.append(np.size(results[0]))
+        return results
+
+    monkeypatch.setattr(Program, "run", counted)
+    post = mk.posterior(mk.Normal(0, 5), lambda m: mk.Logistic(m, 1.2), y)
+    grid = y.mean() + 0.004 * np.arange(-18, 19)
+    logs = stats.norm.logpdf(grid, 0, 5) + [math.fsum(stats.logistic.logpdf(y, m, 1.2)) for m in grid]
+    assert post.mean() == pytest.approx(special.softmax(logs) @ grid, rel=1e-10)
+    assert post.log_evidence == pytest.approx(special.logsumexp(logs) + np.log(0.004), abs=1e-8)
+    assert sum(entries) < 100 * len(y)
