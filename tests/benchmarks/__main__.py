@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("posteriors", "regressions", "algebra", "symbolic", "families"):
+for name in ("posteriors", "regressions", "algebra", "symbolic", "families", "jitted", "wide", "answers"):
     print(f"\n## {name.capitalize()}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"], check=True)

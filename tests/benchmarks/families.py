@@ -1,15 +1,17 @@
 """Every family beside SciPy: `python -m tests.benchmarks.families [NAME ...]`.
 
 Each timed call builds its law. The peer is the quicker of SciPy's frozen and newer classes, row by row.
+With no name it prints the ratios alone, a family a line.
 """
 
+import itertools
 import sys
 
 import numpy as np
 from scipy import special, stats
 
 import measurekit as mk
-from tests.benchmarks.timing import Row, best, print_table
+from tests.benchmarks.timing import Row, best, print_table, times
 
 N = 1_000_000
 P5 = np.array([0.1, 0.2, 0.3, 0.25, 0.15])
@@ -62,20 +64,9 @@ SCALAR = {
 
 # Where SciPy's cdf and quantile are elementary, or one call of the normal's, the goal for them is 1.2.
 NORMAL_TYPE = {
-    *[
-        "Normal",
-        "LogNormal",
-        "LogitNormal",
-        "HalfNormal",
-        "Cauchy",
-        "HalfCauchy",
-        "Laplace",
-        "Logistic",
-        "Gumbel",
-        "Exponential",
-    ],
-    *["Weibull", "Pareto", "Lomax", "GeneralizedPareto", "GeneralizedExtremeValue", "Uniform", "Triangular"],
-    *["Geometric", "DiscreteUniform"],
+    *["Normal", "LogNormal", "LogitNormal", "HalfNormal", "Cauchy", "HalfCauchy", "Laplace", "Logistic"],
+    *["Gumbel", "Exponential", "Weibull", "Pareto", "Lomax", "GeneralizedPareto", "GeneralizedExtremeValue"],
+    *["Uniform", "Triangular", "Geometric", "DiscreteUniform"],
 }
 
 # SciPy loops in Python over the points of these, so it gets a hundredth of them and its time is scaled up.
@@ -226,5 +217,17 @@ def rows(names):
         )
 
 
+def print_ratios(rows):
+    columns = ("logpdf", "cdf", "quantile", "sample", "once")
+    print("| Family | `logpdf` | `cdf` | `quantile` | `sample` | Build and call once |")
+    print("|---" * (1 + len(columns)) + "|")
+    for name, own in itertools.groupby(rows, lambda row: row.work.split()[0]):
+        cells = dict.fromkeys(columns, "")
+        for row in own:
+            ratio = times(row.ratio)
+            cells[row.work.split()[1]] = ratio if row.ratio >= row.goal else f"**{ratio}** of {row.goal:g}×"
+        print(f"| `{name}` | {' | '.join(cells.values())} |", flush=True)
+
+
 if __name__ == "__main__":
-    print_table(rows(sys.argv[1:]))
+    (print_table if sys.argv[1:] else print_ratios)(rows(sys.argv[1:]))

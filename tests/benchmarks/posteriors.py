@@ -1,7 +1,5 @@
-"""Posteriors and the import, beside NumPyro if installed: `python -m tests.benchmarks.posteriors`."""
+"""The import, and the posteriors that no peer can solve: `python -m tests.benchmarks.posteriors`."""
 
-import importlib.util
-import inspect
 import tracemalloc
 
 import numpy as np
@@ -56,57 +54,12 @@ def against_a_sort():
             )
 
 
-def gamma_rate(y):
-    import measurekit as mk
-
-    return mk.posterior(mk.Exponential(rate=1), lambda a: mk.Gamma(2, rate=a), y).mean()
-
-
-def gamma_rate_sampler(y):
-    """NumPyro's whole run under one `jit`: 1,000 warm-up steps and 4,000 draws."""
-    import jax
-    import numpyro
-    from numpyro import distributions, infer
-
-    numpyro.enable_x64()
-
-    def model():
-        numpyro.sample(
-            "y", distributions.Gamma(2.0, numpyro.sample("a", distributions.Exponential(1.0))), obs=y
-        )
-
-    @jax.jit
-    def run(key):
-        chain = infer.MCMC(infer.NUTS(model), num_warmup=1000, num_samples=4000, progress_bar=False)
-        chain.run(key)
-        return chain.get_samples()["a"].mean()
-
-    return lambda: float(run(jax.random.key(0)))
-
-
-def against_numpyro():
-    data = "np.random.default_rng(0).gamma(2, 0.5, 1000)"
-    y = np.random.default_rng(0).gamma(2, 0.5, 1000)
-    sampler = gamma_rate_sampler(y)
-    assert abs(sampler() / gamma_rate(y) - 1) < 0.01
-    ours, peer = best(lambda: gamma_rate(y), sampler, budget=1)
-    yield Row("Gamma rate, 1,000 rows, warm", ours, "NumPyro", peer, 5)
-    scripts = [
-        f"import numpy as np\n{inspect.getsource(function)}\n{function.__name__}({data}){call}"
-        for function, call in ((gamma_rate, ""), (gamma_rate_sampler, "()"))
-    ]
-    ours, peer = best(*map(fresh_process, scripts), least=2)
-    yield Row("Gamma rate, 1,000 rows, cold", ours, "NumPyro", peer, 5)
-
-
 def rows():
     ours, peer = best(fresh_process("import measurekit"), fresh_process("import scipy.stats"), least=7)
     yield Row("`import measurekit`", ours, "`import scipy.stats`", peer, 2)
     (first,) = best(fresh_process("import measurekit; measurekit.Normal(0, 1).cdf(0)"), least=7)
     yield Row("`import measurekit` and a first query", first, "`import scipy.stats`", peer, 1)
     yield from against_a_sort()
-    if importlib.util.find_spec("numpyro"):
-        yield from against_numpyro()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
-"""Posteriors beside NumPyro and nutpie: `python -m tests.benchmarks.regressions [hurdle tobit ...]`.
+"""Posteriors beside NumPyro and PyMC: `python -m tests.benchmarks.regressions [hurdle tobit ...]`.
 
 A warm row gives the time for 4,000 effective draws of the means, counted from their spread over seeds and
 pooled over the parameters. A quadrature has no spread, and is credited with 4,000 for its whole run.
 So is a run with `summary()`, since stratified draws help quantiles less than they help means.
-nutpie is driven by a JAX density, not through PyMC, so it pays for a Python call at each gradient.
 """
 
 import argparse
@@ -19,6 +18,7 @@ from tests.benchmarks import regression_problems as problems
 from tests.benchmarks.timing import Row, best, fresh_process, print_table
 
 WORK = {
+    "gamma": ("Gamma rate, 1,000 rows", 5),
     "hurdle": ("Hurdle gamma, 300,000 rows", 50),
     "tobit": ("Tobit, 753 rows", 2),
     "logistic": ("Logistic, 3,000 rows", 3),
@@ -73,32 +73,24 @@ def numpyro(name, data, setting):
     return lambda seed: parameters(np.asarray(run(jax.random.key(seed)))).mean(axis=0)
 
 
-def nutpie(name, data, setting):
-    import jax
+def pymc(name, data, setting):
+    """Compiled once, and sampled by nutpie in two chains at once."""
     import nutpie
-    from nutpie.compiled_pyfunc import from_pyfunc
+    import pymc as pm
 
-    size, log_density, parameters = density(name, data)
-    with_gradient = jax.jit(jax.value_and_grad(log_density))
-
-    def slope(u):
-        log, gradient = with_gradient(u)
-        return float(log), np.asarray(gradient)
-
-    model = from_pyfunc(
-        size, lambda: slope, lambda *seeds: lambda u: {"u": u}, [np.dtype(float)], [(size,)], ["u"]
-    )
+    with pm.Model() as model:
+        parameters = getattr(problems, f"{name}_pymc")(pm, **data)
+    compiled = nutpie.compile_pymc_model(model)
+    options = {"tune": setting.warm_up, "draws": setting.draws // 2, "chains": 2, "progress_bar": False}
 
     def run(seed):
-        options = {"tune": setting.warm_up, "draws": setting.draws, "chains": 1, "progress_bar": False}
-        return parameters(nutpie.sample(model, seed=seed + 1, **options).posterior["u"].values[0]).mean(
-            axis=0
-        )
+        draws = nutpie.sample(compiled, seed=seed + 1, **options).posterior.data_vars
+        return parameters({key: np.concatenate(each.values) for key, each in draws.items()}).mean(axis=0)
 
     return run
 
 
-PEERS = {"NumPyro": numpyro, "nutpie with JAX": nutpie}
+PEERS = {"NumPyro": numpyro, "PyMC with nutpie": pymc}
 
 
 def over_seeds(run, setting):

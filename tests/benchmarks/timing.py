@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 
 class Row(NamedTuple):
-    """`goal` is the least ratio of the peer's time to ours that counts as met."""
+    """`goal` is the least ratio of the peer's time to ours that counts as met, if there is one."""
 
     work: str
     ours: float
     peer_name: str
     peer: float
-    goal: float
+    goal: float | None
 
     @property
     def ratio(self):
@@ -29,17 +29,17 @@ def best(*calls: Callable[[], object], budget=0.3, least=3, slow=float("inf")):
     Quick calls are batched, and one that takes over `slow` seconds is timed once. A turn of under 50 ms is
     taken three times running, or it would mostly pay for the memory that the call before it gave back.
     """
-    times = [timed(call, 1) for call in calls]
+    seconds = [timed(call, 1) for call in calls]
     batches = {
-        place: max(1, int(1e-3 / timed(call, 1))) for place, call in enumerate(calls) if times[place] < slow
+        place: max(1, int(1e-3 / timed(call, 1))) for place, call in enumerate(calls) if seconds[place] < slow
     }
     rounds, end = 0, time.perf_counter() + budget
     while rounds < least or time.perf_counter() < end:
         rounds += 1
         for place, batch in batches.items():
-            repeats = 3 if times[place] < 0.05 else 1
-            times[place] = min(times[place], *(timed(calls[place], batch) for _ in range(repeats)))
-    return times
+            repeats = 3 if seconds[place] < 0.05 else 1
+            seconds[place] = min(seconds[place], *(timed(calls[place], batch) for _ in range(repeats)))
+    return seconds
 
 
 def timed(call, batch):
@@ -58,12 +58,15 @@ def duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
+def times(ratio):
+    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+
+
 def print_table(rows):
     print("| Work | measurekit | Peer | Ratio | Goal |\n|---|---|---|---|---|")
     for row in rows:
-        verdict = "met" if row.ratio >= row.goal else "missed"
-        peer = f"{row.peer_name} {duration(row.peer)}"
-        print(
-            f"| {row.work} | {duration(row.ours)} | {peer} | {row.ratio:.3g}× | {row.goal:g}×, {verdict} |",
-            flush=True,
+        goal = (
+            "none" if row.goal is None else f"{row.goal:g}×, {'met' if row.ratio >= row.goal else 'missed'}"
         )
+        peer = f"{row.peer_name} {duration(row.peer)}"
+        print(f"| {row.work} | {duration(row.ours)} | {peer} | {times(row.ratio)} | {goal} |", flush=True)

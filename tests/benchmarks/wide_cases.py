@@ -194,18 +194,19 @@ def _jax():
 
 def joint_cases():
     jax, build, model = _jax(), subjects.joint, subjects.joint_of_numpyro
+    built = build()  # for the calls whose peer is compiled beforehand
     if jax:
         from numpyro import infer
 
     def density(size):
-        at = build().sample(size, rng=1)
+        at = built.sample(size, rng=1)
         peer = jax and jax.jit(jax.vmap(lambda at: infer.util.log_density(model, (), {}, at)[0]))
-        return [lambda: build().logpdf(**at), *([lambda: np.asarray(peer(at))] if jax else [])]
+        return [lambda: built.logpdf(**at), *([lambda: np.asarray(peer(at))] if jax else [])]
 
     def sampling(size):
         peer = jax and jax.jit(infer.Predictive(model, num_samples=size))
         theirs = [lambda: jax.block_until_ready(peer(jax.random.key(0)))] if jax else []
-        return [lambda: build().sample(size, rng=0), *theirs]
+        return [lambda: built.sample(size, rng=0), *theirs]
 
     def marginal(name, method, size):
         x = levels(size)
@@ -264,7 +265,9 @@ def posterior_cases(problem):
 
     def calls(question, size):
         y, covariates = data(size)
-        has_peer = "peer" in problem and _jax()
+        has_peer = (
+            "peer" in problem and size < SIZES[-1] and _jax()
+        )  # at a million rows it takes many minutes
         return [
             lambda: question(mk.posterior(problem["prior"](), problem["model"], y, covariates, rng=0)),
             *([peer(size)] if has_peer else []),
