@@ -10,7 +10,7 @@ from scipy import special
 from measurekit.arithmetic.atoms import trimmed
 from measurekit.arithmetic.lattices import Listed, listing, summed_over, unit
 from measurekit.errors import UnsupportedError
-from measurekit.numerics.convolution.depth import BULK, TAILS, Depth
+from measurekit.numerics.convolution.depth import BULK, TAILS, Depth, OutOfReachError
 from measurekit.numerics.special.logspace import log_sum_exp
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.quantiles import span
@@ -21,8 +21,8 @@ from measurekit.sets import WHOLE_NUMBERS, Interval
 _MOST_SPLITS = 30_000_000
 
 
-def too_far() -> UnsupportedError:
-    return UnsupportedError(
+def too_far() -> OutOfReachError:
+    return OutOfReachError(
         "This point is so far in the tail of a random sum that its probability is below 1e-325, and its "
         "logarithm is not worked out. Ask at a nearer point."
     )

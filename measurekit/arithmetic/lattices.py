@@ -13,7 +13,15 @@ from measurekit.arithmetic.atoms import paired, trimmed
 from measurekit.arithmetic.terms import TwoTerms
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, implicit, is_traced
-from measurekit.numerics.convolution.depth import BULK, TAILS, WHOLE, Depth, deepening, needing
+from measurekit.numerics.convolution.depth import (
+    BULK,
+    TAILS,
+    WHOLE,
+    Depth,
+    deepening,
+    needing,
+    refuse_unless_scanning,
+)
 from measurekit.numerics.convolution.integrals import log_sums
 from measurekit.numerics.roots import first_reaching
 from measurekit.numerics.special.logspace import log_sum_exp
@@ -113,8 +121,12 @@ def summed_over(
         )
     middle = quantile([replace(piece, frame=WHOLE_NUMBERS)], 0.5)
     meetings = np.clip(piece.frame.reach(x[:, None] - centres), piece.start, piece.stop)
-    if np.any(np.abs(meetings) > 1e15):
-        raise UnsupportedError("This point lies more than 1e15 steps along a lattice. Ask at a nearer one.")
+    if (is_far := np.any(np.abs(meetings) > 1e15, axis=1)).any():
+        refuse_unless_scanning("This point lies more than 1e15 steps along a lattice. Ask at a nearer one.")
+        logs = np.full(x.size, np.nan)
+        if not is_far.all():
+            logs[~is_far] = summed_over(piece, term, x[~is_far], centres)
+        return logs
 
     def terms(rows: np.ndarray, k: np.ndarray) -> np.ndarray:
         return piece.log_mass(k) + term(x[rows, None] - piece.point(k))

@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from measurekit.arithmetic.operands import density_of
-from measurekit.engines.line import LineDensity
+from measurekit.arithmetic.tabled import Tabled
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, implicit, is_traced
+from measurekit.expr import Value, implicit
 from measurekit.numerics.convolution.convolved import Convolved
 from measurekit.numerics.convolution.densities import Density, Given
-from measurekit.numerics.convolution.depth import BULK, FARTHEST, TAILS, WHOLE, Depth, deepening, needing
+from measurekit.numerics.convolution.depth import (
+    BULK,
+    FARTHEST,
+    TAILS,
+    WHOLE,
+    Depth,
+    beyond_floats,
+    deepening,
+)
 from measurekit.numerics.convolution.knots import Knots
 from measurekit.numerics.convolution.table import Table
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import moments, sampling
 from measurekit.pieces.cumulative import total
-from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import Piece, Pieces
 from measurekit.pieces.quantiles import span
 from measurekit.pieces.stretch import Stretch
-from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import Weight
 
 TABLE_ERROR = 1e-11
@@ -92,7 +97,7 @@ class Tabulated:
         logs = np.where(is_on_knot & (slope != 0), -np.sign(slope) * np.inf, logs)
         is_limit = is_on_knot & ((np.abs(slope) > 0.1) | is_steady | (depth is not BULK))
         if depth is WHOLE:
-            _require_within_floats(~is_cap | is_limit | is_outside)
+            logs = np.where(is_cap & ~is_limit, np.nan, logs)
             return np.where(is_outside, -np.inf, logs), np.ones(x.size, bool)
         is_heavy = logs + np.log(table.middle[panel]) > depth.trusted
         is_sure = np.where(is_cap, is_limit | is_steady & (depth is TAILS), is_heavy)
@@ -107,8 +112,9 @@ class Tabulated:
         if depth is WHOLE:
             is_cut_off = table.reach[upper] * (1 if upper else -1) >= FARTHEST
             is_on_cap = table.cap[table.located(x, 0.0)[0]] != 0
-            _require_within_floats(~is_on_cap & ~(is_cut_off & (np.abs(x) > 1e-20 * FARTHEST)))
-            x = np.clip(x, -FARTHEST, FARTHEST)
+            is_held = ~is_on_cap & ~(is_cut_off & (np.abs(x) > 1e-20 * FARTHEST))
+            logs[is_inside] = np.nan
+            is_inside[is_inside], x = is_held, np.clip(x[is_held], -FARTHEST, FARTHEST)
             ends = (-np.inf, 0.0) if upper else (0.0, np.inf)
             step = Given(np.zeros_like, ends, [], Knots.of([0.0], 1e200), depth, False)
             logs[is_inside] = Convolved(table, step).log_at(x, np.zeros(x.size))
@@ -117,7 +123,8 @@ class Tabulated:
         return logs, ~is_inside | (logs > table.trusted)
 
     def _quantile(self, upper: bool, depth: Depth, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        _require_within_floats(np.array(depth is not WHOLE))
+        if depth is WHOLE:
+            raise beyond_floats()
         table, sign, target = self.table(depth), -1.0 if upper else 1.0, np.log(p)
         masses = -table.above if upper else table.below
         cell = np.clip(np.searchsorted(masses, sign * target) - 1, 0, masses.size - 2)
@@ -140,60 +147,6 @@ class Tabulated:
                 if doubt < 1e-12 and abs(moment) > 1e-4 * abs(rest):
                     return moment
         return None
-
-
-def _require_within_floats(holds: np.ndarray) -> None:
-    if not holds.all():
-        raise UnsupportedError(
-            "This point is nearer to an end of the law, or farther out, than its table reaches (1e±260). "
-            "Ask at a less extreme point, or work with the logarithm of the variable."
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Tabled(Stretch):
-    """Averages come from the table where it holds all that matters, and from a general scan otherwise."""
-
-    def integrate(self, function: UserFunction) -> Value:
-        if not (self.is_plain and self.is_occupied and isinstance(self.law, Tabulated)):
-            return super().integrate(function)
-        u = self.variable(function.argument)
-        value = function(self.point(u))
-        if not is_traced(value) or value.shape or value.variables != {u}:
-            return super().integrate(function)
-        if not self.is_bent and function(u) is u:
-            about = float(self.frame.position(0.0))
-            if (moment := self.law.first_moment(self.start, self.stop, about)) is not None:
-                return self.weight.value * self.frame.step * moment
-        found = self._over_table(value, u)
-        return super().integrate(function) if found is None else found
-
-    def _over_table(self, value: Any, u: Any) -> float | None:
-        formula, _ = Formula.of(value, u)
-        for depth in (BULK, TAILS):
-            table = self.law.table(depth)
-            lo, hi = max(table.reach[0], self.start), min(table.reach[1], self.stop)
-            if not lo < hi or self.unweighted_total().log < depth.trusted + 20:
-                continue
-            x, logs = table.nodes()
-            held = (lo <= x) & (x <= hi)
-            sizes = np.nan_to_num(logs + np.log(np.abs(formula.at(x))), nan=np.inf)[held]
-            is_faint = (logs < depth.trusted - 8)[held] | (np.abs(x[held]) > 1e200)
-            if sizes.size and sizes[is_faint].max(initial=-np.inf) < sizes.max() - 24:
-                breaks = table.knots.place[(lo < table.knots.place) & (table.knots.place < hi)]
-                with needing(depth.trusted):
-                    log = self.law.log_density(u)
-                    parts = zip([lo, *breaks], [*breaks, hi], strict=True)
-                    averages = [LineDensity(log, u, a, b).average(value, divide=False) for a, b in parts]
-                return float(self.weight.value * sum(averages))
-        return None
-
-    def mode(self) -> Value:
-        if self.is_bent or any(self.cut) or not isinstance(self.law, Tabulated):
-            return super().mode()
-        u, table = self.variable(), self.law.table(BULK)
-        with needing(BULK.trusted):
-            return self.point(LineDensity(self.law.log_density(u), u, *table.reach).mode()[0])
 
 
 class Pooled(Tabulated):

@@ -18,6 +18,8 @@ _RELATIVE_RISE = 1e-10
 # Irregular, so that they miss the special points of a formula.
 _SHARES = np.array([0.0137, 0.3819, 0.6271, 0.9859])
 _REACHES = np.array([0.3719, 2.113, 7.307, 41.23])
+_DISTANCES = np.geomspace(1e-300, 1e300, 6001)
+_NEGLIGIBLE_FALL = 100.0
 
 
 class Divergence(NamedTuple):
@@ -69,7 +71,9 @@ def find_divergences(
         point = float(edges[index])
         is_finite = formula.converges(point, side)
         if is_finite is None:
-            is_finite = not is_suspect or not _judge(log_f, point, float(edges[index + side]), discrete)
+            is_finite = not is_suspect or not _judge(
+                formula, log_f, point, float(edges[index + side]), discrete
+            )
         if not is_finite:
             left, right = sorted([point, math.nextafter(point, side * math.inf)])
             found.append(Divergence(point, side, left, right))
@@ -94,15 +98,39 @@ def _approaches(log_f: Function, edges: Floats, discrete: bool) -> Iterator[tupl
             yield int(finite[place]), side, bool(climbs[place])
 
 
-def _judge(log_f: Function, point: float, inner: float, discrete: bool) -> bool:
+def _judge(formula: Formula, log_f: Function, point: float, inner: float, discrete: bool) -> bool:
+    last = math.copysign(1e300, point) if math.isinf(point) else math.nextafter(point, inner)
+    if not formula.reaches(last) and _dies_away(log_f, point, inner, discrete):
+        return False
     verdict = diverges(log_f, point, inner, discrete)
     if verdict and math.isinf(point):
-        # A density that overflows this early may yet have turned down.
+        # A density that overflows, or whose table ends, this early may yet have turned down.
         far = np.array([math.copysign(1e6 * max(abs(inner), 1) if math.isfinite(inner) else 1e6, point)])
-        verdict = True if np.isfinite(log_f(far.round())).all() else None
+        is_seen = np.isfinite(log_f(far.round())).all() and formula.reaches(math.copysign(1e50, point))
+        verdict = True if is_seen else None
     if verdict is None:
         raise UnsupportedError(
             f"Whether the mass near {point:g} is finite could not be decided, from the formula or from its "
             "values. Write the density with elementary functions, or restrict it to stay away from there."
         )
     return verdict
+
+
+def _dies_away(log_f: Function, point: float, inner: float, discrete: bool) -> bool:
+    """Whether the mass has become negligible, and still falls, where the values end on the way to `point`."""
+    if math.isinf(point):
+        origin = inner if math.isfinite(inner) else 0.0
+        x = origin + np.copysign(_DISTANCES, point)
+    else:
+        origin = point
+        x = point + np.copysign(_DISTANCES[abs(inner - point) > _DISTANCES], inner - point)[::-1]
+
+    def masses(x: Floats) -> Floats:
+        return log_f(x.round() if discrete else x) + np.log(np.abs(x - origin))
+
+    seen = np.flatnonzero(np.isfinite(logs := masses(x)))
+    if not seen.size or seen[-1] + 1 == x.size:
+        return False
+    near = masses(np.linspace(x[seen[-1]], x[seen[-1] + 1], 64))
+    last = near[np.isfinite(near)][-1]
+    return bool(last <= logs[seen[-2:]].min() and last < logs[seen].max() - _NEGLIGIBLE_FALL)

@@ -12,6 +12,7 @@ from measurekit.engines.overflow import widened
 from measurekit.engines.progress import evaluated
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
+from measurekit.numerics.convolution.depth import OutOfReachError, scanning
 from measurekit.numerics.quadrature.panels import Floats
 
 # More distinct gaps than this in one call are a stretch, which has no limits to find.
@@ -44,8 +45,20 @@ class Formula:
         return converges(log, self.variable, point, side, self._far_germs.get(point))
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """The values as floating point gives them."""
-        return np.asarray(self._program.first(x), dtype=float)
+        """The values as floating point gives them, and NaN where a tabulated law ends."""
+        try:
+            return np.asarray(self._program.first(x), dtype=float)
+        except OutOfReachError:
+            with scanning():
+                return np.asarray(self._program.first(x), dtype=float)
+
+    def reaches(self, point: float) -> bool:
+        """Whether each tabulated law in it is worked out as far as `point`."""
+        try:
+            self._program.first(point)
+        except OutOfReachError:
+            return False
+        return True
 
     def filled(self, x: ArrayLike) -> Floats:
         """The values, with limits from the right (from the left at `hi`) in place of isolated NaNs."""
@@ -61,6 +74,8 @@ class Formula:
 
     def is_out_of_range(self, point: float) -> bool:
         """Whether a step overflows or underflows, so that a NaN or an infinity at `point` proves nothing."""
+        if not self.reaches(point):
+            return True
         try:
             with np.errstate(over="raise", under="raise"):
                 self(point)

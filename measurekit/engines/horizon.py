@@ -7,6 +7,7 @@ import numpy as np
 from measurekit.engines.formula import Formula
 from measurekit.expr import Program, walk
 from measurekit.expr import primitives as p
+from measurekit.numerics.convolution.depth import scanning
 from measurekit.numerics.quadrature.panels import Floats, Function
 
 # Terms past this size round by more than an integral may err.
@@ -31,7 +32,8 @@ def within_horizons(log_f: Function, formula: Formula, edges: Floats) -> Functio
 
 def _horizon(program: Program, x: Floats) -> float:
     """The first of the points x from which on the digits are lost; infinite if they are not."""
-    sizes = np.abs(program(x))
+    with scanning():
+        sizes = np.abs(program(x))
     sums, terms = np.split(sizes[1:], 2)
     is_lost = ((terms > _HUGE_TERM) & (np.fmax(sums, sizes[0]) < _CANCELLED * terms)).any(axis=0)
     is_sound = ~is_lost & np.isfinite(sizes[0])

@@ -14,9 +14,11 @@ from measurekit.measures.arguments import quiet, read_level
 from measurekit.measures.core import Event
 from measurekit.measures.shortcuts import Shortcuts
 from measurekit.numerics.convolution.depth import BULK, TAILS, needing
-from measurekit.pieces.line import Line
+from measurekit.pieces.depths import log_magnification
+from measurekit.sets import Set
 
 _LEAST_IN_BULK = np.exp(BULK.trusted + 1)
+_FAINTEST_IN_HDI = 5.0  # in logs, from the mass left out to the density at the set's ends
 
 
 def _least(level: Any) -> float:
@@ -29,15 +31,9 @@ class Depths(Shortcuts):
     @cached_property
     @quiet
     def _log_magnification(self) -> float | None:
-        """How much truncation has magnified such laws. None where there are none, or one may be hidden."""
-        lines = [each for each in self.pieces if isinstance(each, Line)]
-        deep = [each for each in lines if getattr(each.law, "deepens", False)]
-        is_open = all(each in deep or hasattr(each.law, "from_parameters") for each in lines)
-        if not (deep and is_open) or self._is_traced:
-            return None
-        self._total  # noqa: B018  (kept for later queries, so worked out in full)
-        logs = [each.weight.log for each in deep]
-        return max(0.0, *[float(log if isinstance(log, float) else log.max()) for log in logs])
+        if (gain := log_magnification(self.pieces)) is not None:
+            self._total  # noqa: B018  (kept for later queries, so worked out in full)
+        return gain
 
     def _needing(self, log: float) -> contextlib.AbstractContextManager[None]:
         gain = self._log_magnification
@@ -71,6 +67,21 @@ class Depths(Shortcuts):
         """
         with self._needing(_least(read_level(level, "level"))):
             return super().tail_mean(level)
+
+    @quiet
+    def hdi(self, level: Any) -> Set:
+        """The smallest set with at least `level` of the probability: the heaviest atoms, then the
+        highest density.
+
+        Of tied points the least are taken. One interval comes as an `Interval`; `.intervals` lists several.
+        """
+        with self._needing(_least(read_level(level, "level")) - _FAINTEST_IN_HDI):
+            return super().hdi(level)
+
+    def entropy(self) -> Any:
+        """The expectation of `-logpdf`, in nats and relative to `base`."""
+        with self._needing(BULK.trusted):
+            return super().entropy()
 
     def std(self) -> Any:
         """The standard deviation."""

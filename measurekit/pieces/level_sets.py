@@ -9,6 +9,7 @@ from measurekit.analysis.landmarks import landmarks
 from measurekit.analysis.roots import some_roots
 from measurekit.errors import NotConvergedError
 from measurekit.expr import Program, Value, is_traced, lift
+from measurekit.numerics.convolution.depth import scanning
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces.overlay import Segment
 from measurekit.pieces.piece import Pieces
@@ -50,7 +51,8 @@ class LevelSets:
         self._sample(np.concatenate([self.knots, self._turns()]))
 
     def _evaluate(self, x: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(self._program.first(x), x.shape)
+        with scanning():
+            return np.broadcast_to(self._program.first(x), x.shape)
 
     def _sample(self, x: np.ndarray) -> None:
         lo, hi = self.segment.lo, self.segment.hi

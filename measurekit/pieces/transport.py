@@ -8,9 +8,11 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from measurekit.errors import NotConvergedError, UnsupportedError
+from measurekit.numerics.convolution.depth import TAILS
 from measurekit.numerics.roots import first_reaching
 from measurekit.pieces import cumulative, moments
 from measurekit.pieces.atoms import Atoms, consolidated
+from measurekit.pieces.depths import needing_of
 from measurekit.pieces.level_sets import spread_points
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import as_probability, overlay
@@ -74,9 +76,7 @@ class _Gap:
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gap, from the smaller tail, and the size of that tail."""
-        below, above = (
-            [cumulative.share(side, x, upper).value for side in self.sides] for upper in (False, True)
-        )
+        below, above = ([_share(side, x, upper) for side in self.sides] for upper in (False, True))
         lower, upper = np.maximum(*below), np.maximum(*above)
         return np.where(lower < upper, below[0] - below[1], above[1] - above[0]), np.minimum(lower, upper)
 
@@ -129,8 +129,11 @@ class _Gap:
         return first_reaching(lambda at: signs[places + 1] * self(at)[0], 0.0, x[places], x[places + 1])
 
     def _beyond(self, x: float, upper: bool) -> float:
-        """The signed area on one side of `x`."""
-        first, second = (partial_moment(side, x, upper, about=x) for side in self.sides)
+        """The signed area on one side of `x`, where neither tail is too heavy for a mean."""
+        first, second = (
+            partial_moment(side, x, upper, about=x) if _share(side, x, upper) > _SMALLEST else 0.0
+            for side in self.sides
+        )
         return second - first
 
     def _by_partial_moments(self, changes: np.ndarray, difference: float) -> float:
@@ -217,6 +220,11 @@ class _Gap:
                 "Restrict or censor the measures."
             )
         return float(x[end]), float(beyond)
+
+
+def _share(pieces: Pieces, x: Any, upper: bool) -> Any:
+    with needing_of(pieces, TAILS.trusted):
+        return cumulative.share(pieces, x, upper).value
 
 
 def _is_clear(gap: np.ndarray, size: np.ndarray) -> Any:

@@ -1,8 +1,12 @@
 """The integral of |f - g| over a segment, from the masses between the densities' crossings."""
 
+from typing import Any
+
 import numpy as np
 
 from measurekit.errors import NotConvergedError
+from measurekit.numerics.convolution.depth import BULK
+from measurekit.pieces.depths import needing_of
 from measurekit.pieces.level_sets import LevelSets
 from measurekit.pieces.overlay import Segment
 
@@ -16,7 +20,13 @@ def crossings(segment: Segment) -> tuple[np.ndarray, np.ndarray]:
     """The starts and stops of the parts of a segment on which one of two densities stays above the other."""
     if not all(segment.sides):
         return np.array([segment.lo]), np.array([segment.hi])
-    return LevelSets(segment, segment.log_density(0) - segment.log_density(1), level=0.0).split(0.0)[:2]
+    with needing_of([*segment.sides[0], *segment.sides[1]], BULK.trusted):
+        return LevelSets(segment, segment.log_density(0) - segment.log_density(1), level=0.0).split(0.0)[:2]
+
+
+def _mass(segment: Segment, side: int, lo: Any, hi: Any) -> Any:
+    with needing_of(segment.sides[side], BULK.trusted):
+        return segment.mass(side, lo, hi)
 
 
 def variation(segment: Segment) -> float:
@@ -38,7 +48,7 @@ def variation(segment: Segment) -> float:
 
 
 def _between(segment: Segment, starts: np.ndarray, stops: np.ndarray) -> float:
-    return float(np.sum(np.abs(segment.mass(0, starts, stops) - segment.mass(1, starts, stops))))
+    return float(np.sum(np.abs(_mass(segment, 0, starts, stops) - _mass(segment, 1, starts, stops))))
 
 
 def _rim(segment: Segment, upper: bool, floats: float, size: float) -> tuple[float, float]:
@@ -48,7 +58,7 @@ def _rim(segment: Segment, upper: bool, floats: float, size: float) -> tuple[flo
     x = -inward * size if np.isinf(end) else end + inward * reach
     if not (segment.lo < x < segment.hi and reach < (segment.hi - segment.lo) / 2):
         return end, 0.0
-    masses = np.array([segment.mass(side, *sorted((x, end))) for side in (0, 1)])
+    masses = np.array([_mass(segment, side, *sorted((x, end))) for side in (0, 1)])
     if masses.min() < _NEGLIGIBLE:
         return end, 0.0
     logs = np.array([np.logaddexp.reduce([each.log_density(x) for each in side]) for side in segment.sides])

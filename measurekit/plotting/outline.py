@@ -13,7 +13,9 @@ from measurekit.charts import order
 from measurekit.charts.dear_marginal import DearMarginal
 from measurekit.errors import UnsupportedError
 from measurekit.measures.measure import Measure
+from measurekit.numerics.convolution.depth import BULK
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.depths import needing_of
 from measurekit.pieces.line import Line
 from measurekit.pieces.quantiles import quantile
 from measurekit.pieces.run import Run
@@ -179,7 +181,8 @@ class Outline:
             total = np.zeros(len(x))
             for each, log_density in functions.items():
                 if (held := (each.lo < inside) & (inside < each.hi)).any():
-                    total[held] += np.exp(log_density(x[held]))
+                    with needing_of([each], BULK.trusted):
+                        total[held] += np.exp(log_density(x[held]))
             return total
 
         return traced(density, cells, width(self.spans or view.spans))
