@@ -8,7 +8,7 @@ from measurekit.expr import primitives as p
 
 _STEEPEST = 100.0
 """Per unit of log x."""
-_PLAIN_SIZES = 1e-7, 1e7
+PLAIN_SIZES = 1e-7, 1e7
 """Other constants could put features so far out that a scan is too sparse for them."""
 
 
@@ -38,7 +38,7 @@ def is_broad(log_density: Expr, variable: Variable) -> bool:
             return False
         if not node.variables:
             value = float(node.attr)
-            if value and not _PLAIN_SIZES[0] < abs(value) < _PLAIN_SIZES[1]:
+            if value and not PLAIN_SIZES[0] < abs(value) < PLAIN_SIZES[1]:
                 return False
             paces[node] = _Pace(value, value, 0.0, 0.0)
         elif node.args:

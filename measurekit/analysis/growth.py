@@ -25,7 +25,7 @@ class _Orders(NamedTuple):
 def growth(
     value: Value, variable: Variable, is_positive: bool, known: dict[Expr, Any] | None = None
 ) -> float | None:
-    """A power of |x| that bounds `value` far out, if that is bounded near 0 and made of low powers.
+    """A power of |x| that bounds `value` far out, if that is bounded near 0 and made of low powers and waves.
 
     Only sums of terms of one sign may divide or have roots taken, so it changes slowly with log|x|.
     `known` carries the orders of nodes from one call for this variable to the next.
@@ -66,6 +66,9 @@ def _step(node: Expr, args: list[_Orders]) -> _Orders | None:
         return inverse and _product(args[0], inverse)
     if op is p.POWER and not (node.args[1].variables or node.args[1].shape):
         return _power(args[0], float(node.args[1].attr))
+    if op in (p.SIN, p.COS) and np.all(args[0].low >= 0):
+        # A fast wave is fast everywhere, so it cannot hide between nodes.
+        return _Orders(0.0, 0.0, np.nan)
     if op is structure.MATMUL:
         return _product(_pooled(args[:1]), _pooled(args[1:]))
     is_linear = op in (structure.GATHER, structure.JOIN) or op is structure.REDUCE and node.attr is np.add

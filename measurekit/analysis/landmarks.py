@@ -7,6 +7,8 @@ import numpy as np
 
 from measurekit.analysis import switches
 from measurekit.analysis.broadness import is_broad
+from measurekit.analysis.plainness import is_plain
+from measurekit.analysis.ranges import decide
 from measurekit.analysis.roots import Solver, some_roots
 from measurekit.analysis.signs import edges_of
 from measurekit.analysis.solve import depends, invert
@@ -38,28 +40,33 @@ def landmarks(
 ) -> np.ndarray:
     """Kinks, jumps, poles and peaks in [lo, hi], in order: as many as a little work finds.
 
-    If the density `is_scanned` at every scale, broad peaks may be left to that.
+    If the density `is_scanned` at every scale, broad and lone peaks may be left to that.
     """
     if not depends(log_density, variable) or log_density.variables != {variable}:
         return np.empty(0)
     value = expand_stable(log_density)
     if is_scanned and lo >= 0 and is_broad(value, variable):
         return np.empty(0)
-    nodes = [each for each in walk(value) if each.args and each.size <= _LARGEST_ARRAY]
+    finder, nodes = _Finder(variable, lo, hi), _steps_of(value)
+    finder.add_breaks(nodes)
+    is_climbed = is_scanned and is_plain(value)
+    for summand in dict.fromkeys(_log_summands(nodes)):
+        if not (is_climbed and summand.op is p.LOGADDEXP):
+            finder.add_peaks(summand)
+    if not is_climbed:
+        finder.add_peaks(value)
+    return finder.points()
+
+
+def rough_places(value: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:
+    """The `landmarks` other than peaks."""
     finder = _Finder(variable, lo, hi)
-    for at in nodes[:_MOST_NODES]:
-        for edge in edges_of(at):
-            finder.add_roots(edge)
-        if switches.is_stairs(at):
-            finder.add_steps(at)
-        elif switches.is_switch(at):
-            finder.add_roots(switches.trigger(at))
-        elif at.op is p.POWER and not at.shape:
-            finder.add_roots(at.args[0])
-    for summand in dict.fromkeys(_log_summands(nodes[:_MOST_NODES])):
-        finder.add_peaks(summand)
-    finder.add_peaks(value)
-    return np.unique(np.concatenate(finder.found)) + 0.0
+    finder.add_breaks(_steps_of(expand_stable(value)))
+    return finder.points()
+
+
+def _steps_of(value: Value) -> list[Expr]:
+    return [each for each in walk(value) if each.args and each.size <= _LARGEST_ARRAY][:_MOST_NODES]
 
 
 def _log_summands(nodes: list[Expr]) -> Iterator[Expr]:
@@ -83,6 +90,20 @@ class _Finder:
         self._seen: set[Expr] = set()
         self._work = _WORK
 
+    def points(self) -> np.ndarray:
+        return np.unique(np.concatenate(self.found)) + 0.0
+
+    def add_breaks(self, nodes: list[Expr]) -> None:
+        for at in nodes:
+            for edge in edges_of(at):
+                self.add_roots(edge)
+            if switches.is_stairs(at):
+                self.add_steps(at)
+            elif switches.is_switch(at):
+                self.add_roots(switches.trigger(at))
+            elif at.op is p.POWER and not at.shape:
+                self.add_roots(at.args[0])
+
     def add_roots(self, value: Value) -> None:
         if not isinstance(value, Expr) or not value.variables or value in self._seen:
             return
@@ -93,7 +114,9 @@ class _Finder:
         if solved is not None:
             self._add(solved)
         elif not value.shape:
-            if self._affords(value):
+            if value.op is p.WHERE and decide(value.args[0], {self.variable: (self.lo, self.hi)}) is False:
+                self.add_roots(value.args[2])
+            elif self._affords(value):
                 self._add(some_roots(value, self.variable, self.lo, self.hi))
         elif value.size <= _LARGEST_SEARCHED_ARRAY:
             for entry in elements(value, _LARGEST_SEARCHED_ARRAY):

@@ -1,7 +1,8 @@
 """Masses, quantiles, averages and the mode of a traced log-density of one variable."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from measurekit._threads import cached_property
 from measurekit.analysis.growth import growth
-from measurekit.analysis.landmarks import landmarks
+from measurekit.analysis.landmarks import landmarks, rough_places
+from measurekit.analysis.plainness import is_mild
 from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
 from measurekit.engines.formula import LogDensity
 from measurekit.engines.horizon import within_horizons
@@ -19,7 +21,7 @@ from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.progress import quadrature
 from measurekit.engines.weighted import Weighted
 from measurekit.errors import NotConvergedError, UndefinedError
-from measurekit.expr import Expr, Program, Value, Variable
+from measurekit.expr import Expr, Program, Value, Variable, lift
 from measurekit.numerics.quadrature.integral import integral
 from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
 from measurekit.numerics.quadrature.panels import Floats, Function
@@ -34,6 +36,7 @@ _OVERFLOW = 1e305
 # A share this far below 1, in logs, is less than any normal float.
 _UNDERFLOW = 709.0
 _FINENESS = 1, 3, 9
+_SCANNED_LANDMARKS = partial(landmarks, is_scanned=True)
 
 
 class LineDensity:
@@ -171,8 +174,8 @@ class LineDensity:
         """The ends and the landmarks, sorted."""
         return self._edges_of(self.formula.value)
 
-    def _edges_of(self, value: Value) -> Floats:
-        marks = np.empty(0) if self._is_short else landmarks(value, self.variable, self.lo, self.hi, True)
+    def _edges_of(self, value: Value, find: Callable[..., Floats] = _SCANNED_LANDMARKS) -> Floats:
+        marks = np.empty(0) if self._is_short else find(value, self.variable, self.lo, self.hi)
         return np.concatenate(
             [[self.lo], marks[(marks > self.lo) & (marks < self.hi) & (np.abs(marks) < _OVERFLOW)], [self.hi]]
         )
@@ -297,7 +300,10 @@ class LineDensity:
         """The integral, as a log scale and a multiple of it."""
         if self._is_empty:
             return 0.0, 0.0
-        edges = np.union1d(self._edges, self._edges_of(weighted.log_product))
+        if is_mild(lift(weighted.f), lift(self.formula.value)):
+            edges = np.union1d(self._edges, self._edges_of(weighted.f, rough_places))
+        else:
+            edges = np.union1d(self._edges, self._edges_of(weighted.log_product))
         if (sieve := self._sieve_of(weighted.log_product)) is not None:
             log_scale, value = (
                 _added(weighted, np.arange(sieve.lo, sieve.hi + 1))

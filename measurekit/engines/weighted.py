@@ -20,7 +20,7 @@ class Weighted:
 
     def __init__(self, f: Value, density: Formula, hi: float, discrete: bool) -> None:
         variable, log_density = density.variable, density.value
-        self._density, self._discrete = density, discrete
+        self.f, self._density, self._discrete = f, density, discrete
         wide, log_size = widened(f), log_of(f)
         self._size = Formula(log_size if wide is f else twin(log_of(wide), log_size), variable, hi)
         self._sign = Formula(sign_of(f) if wide is f else twin(sign_of(wide), sign_of(f)), variable, hi)
