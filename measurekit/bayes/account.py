@@ -49,7 +49,7 @@ class Account:
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return claims_of(split_moving(self.pieces)[0], self.rows, self.slack, self.chart)
+        return claims_of(split_moving(self.pieces)[0], self.rows, self.atol, self.chart)
 
     @cached_property
     def dimensions(self) -> np.ndarray:

@@ -61,7 +61,7 @@ class Between:
         """An array in the data's layout, whose entries count only where `lo == hi`."""
         if self._has_symbols:
             raise SymbolsFound
-        return np.where(self.lo == self.hi, self.lo, 0.0).astype(self._dtype)
+        return np.where(self.lo == self.hi, self.lo, 0.0).astype(self._dtype, copy=False)
 
     def windows(self) -> Windows:
         places = np.flatnonzero(self.lo < self.hi)
@@ -95,8 +95,9 @@ class Windows(NamedTuple):
         pieces, (lo, hi) = list(map(self.matching, pieces)), self.window[:2]
         counts: np.ndarray = np.ones(len(lo))
         if not batch_shape:
-            ends, counts = np.unique(np.stack([lo, hi]), axis=1, return_counts=True)
-            lo, hi = ends
+            # Complex numbers sort as pairs do, and many times faster than rows.
+            ends, counts = np.unique(np.column_stack([lo, hi]).view(complex), return_counts=True)
+            lo, hi = ends.real, ends.imag
         total: Value = 0.0
         # Rows that are open on one side need only one tail.
         for below, above in ((False, False), (False, True), (True, False)):

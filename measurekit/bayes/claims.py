@@ -59,14 +59,14 @@ def singles(atoms: Atoms) -> list[Atoms]:
     )
 
 
-def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list[Claim]:
+def claims_of(pieces: list[Piece], rows: Rows, atol: float | None, chart: Chart) -> list[Claim]:
     found: list[Claim] = []
     stretches = [each for each in pieces if isinstance(each, Stretch)]
     extent = _Extent.of(rows) if stretches else _Extent()
     y = _on_edges(rows, [end for each in stretches for end in (each.lo, each.hi) if extent.may_meet(end)])
     for piece in pieces:
         if isinstance(piece, Atoms):
-            found += _of_atoms(piece, rows, slack)
+            found += _of_atoms(piece, rows, rows.slack(atol))
         elif rows.values.dtype == object:
             raise UnsupportedError(
                 "A model of labels must be made of atoms alone. Code the labels as numbers."
@@ -74,7 +74,7 @@ def claims_of(pieces: list[Piece], rows: Rows, slack: Any, chart: Chart) -> list
         elif isinstance(piece, Stretch):
             found.append(_of_stretch(piece, pieces, y, rows, extent, chart))
         elif isinstance(piece, Run):
-            found.append(_of_run(piece, rows, slack))
+            found.append(_of_run(piece, rows, rows.slack(atol)))
         else:
             found.append(_of_vector_law(piece, rows))
     return found

@@ -15,6 +15,7 @@ from measurekit._threads import cached_property
 from measurekit.bayes.between import Between, Windows
 from measurekit.errors import InvalidDataError
 from measurekit.expr import as_value, show
+from measurekit.expr.node import frozen, frozen_as
 from measurekit.expr.tracing import is_missing, refuse_symbols
 from measurekit.pieces.piece import Shape
 from measurekit.sets.matching import EPSILON, ULPS
@@ -111,13 +112,16 @@ class Data:
         if np.count_nonzero(is_new) == is_new.size:
             values, counts = ordered, np.broadcast_to(1.0, ordered.shape)
         else:
-            ends = np.append(np.flatnonzero(is_new), ordered.size - 1)
-            values, counts = ordered[ends], np.diff(ends, prepend=-1.0)
+            ends = np.flatnonzero(np.append(is_new, True))
+            values = ordered[ends]
+            del ordered
+            counts = ends + 1.0
+            np.subtract(ends[1:], ends[:-1], out=counts[1:])
         precision = self.precision
         if np.ndim(precision):
             precision = np.zeros(values.size)
             np.maximum.at(precision, np.searchsorted(values, self.values), self.precision)
-        return Rows(self, values, counts, precision)
+        return Rows(self, frozen(values), frozen(counts), precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +206,7 @@ def read_data(
         refuse_symbols(flat)
         flat = _numbers(Data(flat.astype(object), 0.0, width=width, first_row=first_row), flat.dtype.kind)
     precision = max(float(np.finfo(flat.dtype).eps), EPSILON) if flat.dtype.kind == "f" else EPSILON
-    data = Data(flat.astype(float), precision, flat.dtype.kind != "f", width, first_row=first_row)
+    data = Data(frozen_as(flat, float), precision, flat.dtype.kind != "f", width, first_row=first_row)
     if not math.isfinite(data.values.sum()):
         _refuse(data, np.isnan(data.values), "missing", "Drop or impute them first.")
         _refuse(

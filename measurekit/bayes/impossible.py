@@ -54,7 +54,7 @@ def _seen_at_probes(account: Account) -> np.ndarray:
     for point in points[:: max(1, len(points) // _MOST_POINTS)]:
         pieces = [piece.substituted(point) for piece in split_moving(account.pieces)[0]]
         for claim in claims_of(
-            [each for each in pieces if each.dimension == 0], rows, account.slack, account.chart
+            [each for each in pieces if each.dimension == 0], rows, account.atol, account.chart
         ):
             seen |= claim.rows
         seen |= density.local([each for each in pieces if each.dimension != 0], rows.values)[1] > -np.inf

@@ -35,6 +35,7 @@ from measurekit.charts.evaluation import is_label
 from measurekit.charts.settling import settled
 from measurekit.errors import ImpossibleDataError, InvalidParameterError, NotDominatedError, UnsupportedError
 from measurekit.expr import Program, Value, as_value, elements, is_traced, shape_of, show, variables_of, walk
+from measurekit.expr.node import frozen
 from measurekit.measures.arguments import answer, broadcast, quiet
 from measurekit.measures.measure import Measure
 from measurekit.pieces.piece import Shape
@@ -60,9 +61,8 @@ class Likelihood:
         traced = free_parameters(signature, over)
         self._verdict = _dominated(signature, traced)
         labels = [label for _, each in traced for label in each.measure._labels]
-        self._data = (
-            data if isinstance(data, Between | NormalSummary | Chunks) else np.array(read_array(data, labels))
-        )
+        is_read = isinstance(data, Between | NormalSummary | Chunks)
+        self._data = data if is_read else frozen(np.array(read_array(data, labels)))
         self._shapes = {
             name: () if is_label(x) else shape_of(x)
             for name in signature.names
@@ -218,18 +218,18 @@ def _on_common_base(entries: list[tuple[Chart, Traced]], data: Data, atol: float
     """The rows on each chart. A row that is an atom on any is one on all, even at weight zero."""
     is_batch = any(model.measure.batch_shape for _, model in entries)
     rows = data.one_by_one if is_batch else data.distinct
-    slack, dimensions, claims = rows.slack(atol), np.full(len(rows.values), UNCLAIMED), []
+    dimensions, claims = lowest_dimensions([], len(rows.values)), []
     for chart, model in entries:
         shape, event_shape = model.measure.batch_shape, model.measure.event_shape
         for part in settled(chart):
             cover = envelope(part, Measure(model.on(part), "", shape, event_shape))
-            covering = claims_of(models.against(list(cover.pieces), shape, data)[0], rows, slack, part)
+            covering = claims_of(models.against(list(cover.pieces), shape, data)[0], rows, atol, part)
             dimensions = np.minimum(dimensions, lowest_dimensions(covering, len(rows.values)))
     for chart, model in entries:
         pieces = models.against(list(model.measure.pieces), model.measure.batch_shape, data)[0]
         if atol is None:
             rounding.check_missed_atoms(pieces, rows, dimensions > 0)
-        claims.append(claims_of(pieces, rows, slack, chart))
+        claims.append(claims_of(pieces, rows, atol, chart))
     if np.any(dimensions == UNCLAIMED):
         raise impossible_rows(rows, dimensions == UNCLAIMED)
     return [Sorted(groups_of(each, rows, dimensions)) for each in claims]

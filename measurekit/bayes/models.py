@@ -121,9 +121,9 @@ def _column(values: Any, first_row: int = 0) -> Any:
         return array
     if array.dtype.kind == "f" and np.isinf(array).any() and not np.isnan(array).any():
         return array.astype(float)
-    return read_data(read_array(values, [], first_row), array.shape[1:], False, first_row)[0].values.reshape(
-        array.shape
-    )
+    numbers = read_data(read_array(values, [], first_row), array.shape[1:], False, first_row)[0].values
+    # The model may write to its columns.
+    return array if array.dtype == float else numbers.reshape(array.shape).copy()
 
 
 def _require_finite_parameters(measure: Measure, columns: dict[str, np.ndarray]) -> None:

@@ -66,13 +66,11 @@ class Candidates(NamedTuple):
 
 def tied_values(rows: Rows, chosen: np.ndarray, free: np.ndarray, slack: Any) -> list[Candidates]:
     """The `chosen` rows' values, grouped by how many `free` observations an atom there would take."""
-    places = np.flatnonzero(free)
+    every = rows is rows.data.distinct and free.all()
+    places: Any = slice(None) if every else np.flatnonzero(free)
     if rows is not rows.data.distinct:
         places = places[np.argsort(rows.values[places], kind="stable")]
-    every = len(places) == len(free) and rows is rows.data.distinct
-    y, counts, room, chosen = (
-        each if every else each[places] for each in (rows.values, rows.counts, slack, chosen)
-    )
+    y, counts, room, chosen = (each[places] for each in (rows.values, rows.counts, slack, chosen))
     exact = np.ones(len(y), bool)
     if np.any(touching := np.diff(y) <= room[1:]):
         crowded = np.flatnonzero(np.append(touching, False) | np.append(False, touching))
@@ -93,4 +91,8 @@ def tied_values(rows: Rows, chosen: np.ndarray, free: np.ndarray, slack: Any) ->
         for size in (1.0, *sizes)
         for kind in (True, False)
     ]
-    return [Candidates(places[mask], size, kind) for mask, size, kind in groups if mask.any()]
+    return [
+        Candidates(np.flatnonzero(mask) if every else places[mask], size, kind)
+        for mask, size, kind in groups
+        if mask.any()
+    ]

@@ -15,6 +15,7 @@ _MOST_DECIMALS = 15
 _CHANCE = 0.01
 """The expected number of accidental ties from which a tie is no evidence of an atom."""
 _NEIGHBOURS = 8
+_BLOCK = 1 << 15
 
 
 def last_decimal(values: np.ndarray, precision: float) -> float:
@@ -47,9 +48,9 @@ def _nearest(piece: Piece, y: np.ndarray, chosen: np.ndarray) -> np.ndarray | No
 
 def check_missed_atoms(pieces: list[Piece], rows: Rows, off_atoms: np.ndarray) -> None:
     """Refuse repeated values that are a fixed atom but for rounding."""
-    distinct = rows.data.distinct
     if rows.values.dtype == object or rows.values.ndim > 1 or not any(each.dimension == 0 for each in pieces):
         return
+    distinct = rows.data.distinct
     if len(distinct.values) == rows.data.count:
         return
     counts = (
@@ -92,14 +93,13 @@ def doubtful_tie(
     """The error for a tie that locates a moving atom but may be rounding. `free` is off the fixed atoms."""
     if count < 2:
         return None
-    y, counts = rows.values[free], rows.counts[free]
+    y, counts = (rows.values, rows.counts) if free.all() else (rows.values[free], rows.counts[free])
     if rows is not rows.data.distinct:
         y, counts = np.unique(y, return_counts=True)
     ties = int(np.sum(counts > 1))
-    spacing = 1.0 if rows.data.is_whole else np.max(rows.precision) * np.abs(y) / 2
     if ties > atoms:
         reason = f"{ties - 1} other values are tied too, which a density cannot explain"
-    elif _chance_of_tie(y, np.broadcast_to(spacing, y.shape), count) > _CHANCE:
+    elif _chance_of_tie(y, rows, count) > _CHANCE:
         reason = "the data's dtype is coarse enough for such a tie to arise by chance"
     else:
         return None
@@ -109,10 +109,15 @@ def doubtful_tie(
     )
 
 
-def _chance_of_tie(y: np.ndarray, spacing: np.ndarray, count: float) -> float:
+def _chance_of_tie(y: np.ndarray, rows: Rows, count: float) -> float:
     """The expected number of ties of this size that rounding makes, from how closely the values lie."""
     step = min(_NEIGHBOURS, len(y) - 1)
     if step < 1:
         return 0.0
-    per_value = spacing[step:] * step / (y[step:] - y[:-step])
-    return float(np.sum(np.exp((count - 1) * np.log(per_value) - math.lgamma(count + 1))))
+    chance, precision = 0.0, np.max(rows.precision)
+    for start in range(0, len(y) - step, _BLOCK):
+        block = y[start : start + _BLOCK + step]
+        spacing = 1.0 if rows.data.is_whole else precision * np.abs(block[step:]) / 2
+        per_value = spacing * step / (block[step:] - block[:-step])
+        chance += float(np.sum(np.exp((count - 1) * np.log(per_value) - math.lgamma(count + 1))))
+    return chance

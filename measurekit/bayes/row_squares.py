@@ -82,14 +82,16 @@ def block_of(table: Table, monomial: m.Monomial, number: float) -> Squares | For
     mixed = [each for each in own if not table.is_data(each[0])]
     if table.omission is not None or len(mixed) != 1:
         return None
-    weights = table.counts * table.evaluate([m.product([each for each in own if table.is_data(each[0])])])[0]
+    node, power = mixed[0]
+    if not (power == 2 or power == 1 and form_parts(node)):
+        return None
+    weights = table.weights(monomial)
     if not (np.all(weights >= 0) and 0 < np.sum(weights) < np.inf):
         return None
-    node, power = mixed[0]
     if power == 2:
         rows = _squares(table, node, weights)
         return None if rows is None else Squares(shared, rows)
-    return _forms(table, node, weights, shared) if power == 1 else None
+    return _forms(table, node, weights, shared)
 
 
 def _squares(
@@ -99,7 +101,7 @@ def _squares(
     for monomial, number in m.multiplied_through(residual).items():
         shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
         own = [each for each in monomial if not table.is_shared(each[0])]
-        design: Design | None = Design([1.0], np.ones((1, 1)), np.zeros(len(weights), int))
+        design: Design | None = Design([1.0], np.ones((1, 1)), np.broadcast_to(0, len(weights)))
         if mixed := [each for each in own if not table.is_data(each[0])]:
             is_column = len(mixed) == 1 and mixed[0][1] == 1 and mixed[0][0] in table.columns
             design = _design(table.columns[mixed[0][0]]) if is_column else None  # type: ignore[index]

@@ -152,12 +152,13 @@ def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
     """A term that does not separate, summed over the rows where its data factor is not zero."""
     shared = m.product([each for each in monomial if table.is_shared(each[0])], number)
     own = [each for each in monomial if not table.is_shared(each[0])]
-    weights = table.counts * table.evaluate([m.product([each for each in own if table.is_data(each[0])])])[0]
+    weights = table.weights(monomial)
     rows = np.flatnonzero(weights) if not weights.all() else slice(None)
     if not weights.any():
         return 0.0
     term = m.product([each for each in own if not table.is_data(each[0])])
-    summed = np.sum(weights[rows] * table.unless_omitted(table.spread(term, rows), 0.0, rows))
+    terms = table.unless_omitted(table.spread(term, rows), 0.0, rows)
+    summed = np.sum(terms if weights is table.counts and table.counts_once else weights[rows] * terms)
     # Entries of a vector parameter, looked up by row, are statistics once they are spelt out.
     sources = [table.columns[each] for each in term.variables if each in table.columns]
     looked_up = all(

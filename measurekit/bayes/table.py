@@ -60,7 +60,7 @@ class Table:
         self.columns: dict[Variable, Value] = {}
 
     @cached_property
-    def _counts_once(self) -> bool:
+    def counts_once(self) -> bool:
         return bool(self.counts.max() == 1)
 
     def column(self, values: Value, name: str = "row") -> Variable:
@@ -100,9 +100,15 @@ class Table:
         results = Program(computed, used)(*[self.columns[each] for each in used]) if computed else []
         found = self.columns | dict(zip(computed, results, strict=True))
         columns = [found[each] if is_traced(each) else each for each in values]
-        # A broadcast view is read-only, and argmin copies such an array.
         shape = self.counts.shape
         return [each if np.shape(each) == shape else np.broadcast_to(each, shape) for each in columns]
+
+    def weights(self, monomial: m.Monomial) -> np.ndarray:
+        """Each row's count, times the factors of a term that are data alone."""
+        if not (factors := [each for each in monomial if self.is_data(each[0])]):
+            return self.counts
+        (values,) = self.evaluate([m.product(factors)])
+        return values if self.counts_once else self.counts * values
 
     def is_data(self, value: Value) -> bool:
         return all(each in self.columns and not is_traced(self.columns[each]) for each in variables_of(value))
@@ -122,11 +128,12 @@ class Table:
 
     def total(self, values: np.ndarray) -> Value:
         """The sum of a statistic."""
-        terms = values if self._counts_once else values * self.counts
+        terms = values if self.counts_once else values * self.counts
         whole = terms.sum()
         if self.omission is None:
             # Orthogonal statistics leave only rounding, which would hide that a sum of squares is positive.
-            is_noise = terms.min() < 0 and abs(whole) < 1e-14 * np.sum(np.abs(terms)) < np.inf
+            is_small = abs(whole) < -2e-14 * len(terms) * terms.min()
+            is_noise = is_small and abs(whole) < 1e-14 * np.sum(np.abs(terms)) < np.inf
             return 0.0 if is_noise else whole
         index, rows = self.omission
         # Subtracting would lose the rest beside a dominant row, so that one's sum is made afresh.
@@ -136,7 +143,8 @@ class Table:
         return take(sums, index) if np.ptp(sums) else sums[0]
 
     def least(self, values: np.ndarray) -> Value:
-        lowest = np.argmin(values)
+        # Unlike `argmin`, this does not copy a read-only array.
+        lowest = np.argmax((values == values.min()) | np.isnan(values))
         if self.omission is None or not np.any(left_out := self.omission.rows == lowest):
             return values[lowest]
         second = min(np.min(part, initial=np.inf) for part in (values[:lowest], values[lowest + 1 :]))

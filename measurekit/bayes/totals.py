@@ -133,7 +133,7 @@ def _of_rows(table: Table, log: Value, variables: tuple[Variable, ...]) -> Total
 def _tallied(table: Table, monomial: m.Monomial, number: float) -> m.Polynomial:
     """A term that does not separate, at each of the few values of its counts, groups and covariates."""
     term = m.product([each for each in monomial if not table.is_data(each[0])], number)
-    weights = table.counts * table.evaluate([m.product([f for f in monomial if table.is_data(f[0])])])[0]
+    weights = table.weights(monomial)
     sources: dict[Expr, tuple[np.ndarray, Any]] = {}
     cells = np.zeros(len(weights), int)
     for variable in variables_of(term).intersection(table.columns):

@@ -67,6 +67,9 @@ def _simplified(chart: Chart) -> Chart | None:
     ]
     constraints: dict[Value, None] = {}
     for condition in conditions:
+        if _range_left_by(condition):
+            constraints[condition] = None
+            continue
         for part in conjuncts(resolved(chart, condition)):
             verdict = decide(part) if is_traced(part) else part
             if verdict is False:
@@ -79,6 +82,19 @@ def _simplified(chart: Chart) -> Chart | None:
     if weight.is_zero:
         return None
     return chart.changed(factors=factors, constraints=tuple(constraints), weight=weight, edges=tuple(live))
+
+
+def _range_left_by(condition: Value) -> tuple[float, float] | None:
+    """Where it is a number that bounds a continuous variable inside its range, which needs no analysis."""
+    if not is_traced(condition) or condition.shape or condition.op not in (p.LESS, p.LESS_EQUAL):
+        return None
+    below, above = condition.args
+    variable, number = (below, above) if below.variables else (above, below)
+    if not isinstance(variable, Variable) or variable.integer or number.variables:
+        return None
+    if not variable.lo < (end := float(number.attr)) < variable.hi:
+        return None
+    return (variable.lo, end) if variable is below else (end, variable.hi)
 
 
 def _is_constant(factor: Factor) -> bool:
@@ -112,6 +128,8 @@ def _narrowed(chart: Chart) -> list[Chart] | None:
 
 
 def _ranges(condition: Value, variable: Variable) -> list[tuple[float, float]] | None:
+    if ends := _range_left_by(condition):
+        return [ends]
     if count_of(variable) <= MOST_ENUMERATED:
         holds = np.concatenate(
             [[False], Program([condition], [variable]).first(values_of(variable)), [False]]

@@ -321,8 +321,25 @@ def _foreign(value: Any) -> list[Expr]:
     return [found for read in FOREIGN_LEAVES if (found := read(value)) is not None]
 
 
+_frozen: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """An array that nothing else refers to, made read-only so that nodes can share it if it is large."""
+    array.flags.writeable = False
+    if array.size > _LARGEST_INTERNED_ARRAY and array.base is None:
+        _frozen[id(array)] = array
+    return array
+
+
+def frozen_as(array: np.ndarray, dtype: type) -> np.ndarray:
+    """A frozen copy, or the array itself where it is a run of a frozen one."""
+    is_shared = id(array if array.base is None else array.base) in _frozen and array.flags.c_contiguous
+    return array if is_shared and array.dtype == dtype else frozen(np.array(array, dtype=dtype))
+
+
 def lift(value: Value) -> Expr:
-    """`value` as a node. An array is copied, so later changes to it have no effect."""
+    """`value` as a node. An array is copied unless it is frozen, so later changes to it have no effect."""
     if isinstance(value, Expr):
         return value
     if type(value) in (float, int, np.float64):
@@ -341,8 +358,7 @@ def lift(value: Value) -> Expr:
         )
     if array.dtype != bool and not array.ndim:
         return lift(float(array))
-    array = np.array(array, dtype=bool if array.dtype == bool else float)
-    array.flags.writeable = False
+    array = frozen_as(array, bool if array.dtype == bool else float)
     return node(CONSTANT, (), array.shape, array)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-_CHUNK_ENTRIES = 1 << 20
+_CHUNK_ENTRIES = 1 << 16
 DEPENDENT = 1e-13
 ROUNDING = 2e-14
 

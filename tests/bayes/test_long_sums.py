@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -79,3 +80,24 @@ def test_posterior_matches_a_grid_and_takes_few_passes(monkeypatch):
     assert post.mean() == pytest.approx(special.softmax(logs) @ grid, rel=1e-10)
     assert post.log_evidence == pytest.approx(special.logsumexp(logs) + np.log(0.004), abs=1e-8)
     assert sum(entries) < 100 * len(y)
+
+
+@pytest.mark.parametrize("family", [mk.Weibull, mk.Gamma])
+def test_likelihood_keeps_within_four_times_the_data(family):
+    def log(y):
+        return mk.likelihood(lambda k, s: family(k, scale=s), y).log(k=2.0, s=1.1)
+
+    y = np.random.default_rng(4).weibull(2.4, 500_000)
+    log(y[:9])
+    tracemalloc.start()
+    log(y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * y.nbytes
+
+
+def test_later_changes_to_the_data_have_no_effect():
+    y = rows("normal")
+    expected, fitted = stats.logistic.logpdf(y, 0.2).sum(), mk.likelihood(lambda m: mk.Logistic(m, 1), y)
+    y += 1
+    assert fitted.log(m=0.2) == pytest.approx(expected, rel=1e-13)
