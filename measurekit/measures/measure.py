@@ -20,6 +20,7 @@ from measurekit.measures.chart_maps import ChartMaps
 from measurekit.measures.core import Event, MeasureCore
 from measurekit.measures.origins import Origin, noted
 from measurekit.measures.other_names import explains_other_names
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.atoms import Atoms, consolidated
 from measurekit.pieces.far_cuts import require_resolved
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
@@ -205,7 +206,7 @@ class Measure(ChartMaps):
             )
             require(log < np.inf, np.inf, infinite, UndefinedError)
         scaled = self._weighted(ONE / self._total, text)
-        if not is_traced(log) and np.any(log < _FAINT_LOG) and not self._total.error:
+        if not is_traced(log) and any_true(log < _FAINT_LOG) and not self._total.error:
             # A huge log weight rounded the total's digits away. Now that it has cancelled, they count.
             scaled = scaled._weighted(ONE / scaled._total, text)
         return noted(scaled, "normalize", [self])

@@ -24,7 +24,7 @@ from measurekit.numerics.lookup.lattice_tables import looked_up, looked_up_whole
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.pieces import sampling
 from measurekit.pieces.atoms import Atoms
-from measurekit.pieces.blend import blend_of
+from measurekit.pieces.blend import Blend, blend_of
 from measurekit.pieces.bulk import Bulk, bulk_of
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
@@ -49,7 +49,7 @@ class Shortcuts(BatchRoutes):
 
     @cached_property
     def _direct_of_pieces(self) -> Direct | None:
-        return direct_of(self.pieces)
+        return direct_of(self.pieces) or blend_of(self.pieces)
 
     @cached_property
     def _is_single_on_numbers(self) -> bool:
@@ -108,19 +108,19 @@ class Shortcuts(BatchRoutes):
             return exact(x)
         if direct is None or direct.discrete:
             if is_level and any(piece.dimension == 0 for piece in self.pieces):
-                return exact(x) if self._bulk is None else self._bulk.quantile(x, query == "isf", general)
+                bulk = self._bulk
+                return blockwise(exact, x) if bulk is None else bulk.quantile(x, query == "isf", general)
             if self._is_on_whole_numbers:
                 return looked_up(exact, x, floor=query in _COSTS)
         if direct is not None and (quick := streamlined(direct, query, x, exact)) is not None:
             return quick
         if query not in _COSTS:
             return blockwise(exact, x)
-        if is_level and direct is None and (blend := blend_of(self._ordered)) is not None:
-            exact = functools.partial(blend.quantile, upper=query == "isf", general=general)
+        cost = _COSTS[query] * (1 if direct and not isinstance(direct.law, Blend) else 5)
         if is_level:
-            return tabulated(exact, x, 0.0, 1.0, _COSTS[query] * (1 if direct else 5))
+            return tabulated(exact, x, 0.0, 1.0, cost)
         lo, hi = span(self.pieces) if direct is None else (direct.lo, direct.hi)
-        return tabulated(exact, x, lo, hi, _COSTS[query] * (1 if direct else 5))
+        return tabulated(exact, x, lo, hi, cost)
 
     def logpdf(self, x: Any = None, wrt: Measure | None = None, **names: Any) -> Any:
         """The log of `pdf`."""

@@ -146,8 +146,12 @@ class Mixture(Measure):
             require_unit_mass(
                 part._total, f"Component {place} of the mixture has mass {{}}, not 1. Normalize it."
             )
+        is_list = type(weights) is np.ndarray and weights.ndim == 1
+        shares = weights.tolist() if is_list else [weights[..., i] for i in range(len(parts))]
         pieces = [
-            each.weighted(Weight(weights[..., i])) for i, part in enumerate(parts) for each in part.pieces
+            each.weighted(Weight(share))
+            for share, part in zip(shares, parts, strict=True)
+            for each in part.pieces
         ]
         shape = broadcast(
             shape_of(weights)[:-1], *{part.batch_shape for part in parts}, what="the mixture's parts"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from measurekit.expr import Value, is_traced
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.weight import Weight, total_of
 from measurekit.sets import Window
@@ -25,7 +26,7 @@ def share(pieces: Pieces, x: Value, upper: bool, left_limit: bool = False) -> We
 
 def tail(pieces: Pieces, x: Value, upper: bool) -> Value:
     value = np.minimum(share(pieces, x, upper).value, 1.0)
-    if is_traced(value) or not np.any(value > 1 - 1e-9):
+    if is_traced(value) or not any_true(value > 1 - 1e-9):
         return value
     # Only the other side knows when all the mass is in.
     return np.where(value > 1 - 1e-9, 1 - share(pieces, x, not upper).value, value)
@@ -33,6 +34,6 @@ def tail(pieces: Pieces, x: Value, upper: bool) -> Value:
 
 def log_tail(pieces: Pieces, x: Value, upper: bool) -> Value:
     log = share(pieces, x, upper).log
-    if is_traced(log) or not np.any(log > -0.5):
+    if is_traced(log) or not any_true(log > -0.5):
         return log
     return np.where(log > -0.5, np.log1p(-share(pieces, x, not upper).value), log)

@@ -1,4 +1,4 @@
-"""The mean and variance of a batched or traced law that is cut or bent, by one quadrature for all members."""
+"""The mean and variance of a law that is cut or bent, by formula or by one quadrature for all members."""
 
 from collections.abc import Callable
 
@@ -19,6 +19,36 @@ _MEMBERS_AT_ONCE = 1024
 
 
 def mean(piece: Piece) -> Value:
+    if not (isinstance(piece, Stretch) and (found := _by_formula(piece))):
+        return _integrated_mean(piece)
+    return _completed(piece, piece.point(found[0]), _integrated_mean)
+
+
+def variance(piece: Piece) -> Value:
+    if not (isinstance(piece, Stretch) and (found := _by_formula(piece))):
+        return _integrated_variance(piece)
+    return _completed(piece, piece.frame.step * (piece.frame.step * found[1]), _integrated_variance)
+
+
+def _by_formula(piece: Stretch) -> tuple[Value, Value] | None:
+    """The mean and variance of u, with NaN where the formula would lose digits."""
+    formula = laws.formula(piece.law, "cut_moments")
+    if not (formula and any(piece.cut)) or piece.is_bent or piece.is_traced:
+        return None
+    return formula(piece.start, piece.stop, *piece.parameters)
+
+
+def _completed(piece: Stretch, found: Value, otherwise: Callable[[Stretch], Value]) -> Value:
+    """`otherwise` answers for the members at which `found` is NaN."""
+    if not piece.batch_shape:
+        return otherwise(piece) if np.isnan(found) else found[()]
+    found = np.array(np.broadcast_to(found, piece.batch_shape))
+    if (is_open := np.isnan(found)).any():
+        found[is_open] = otherwise(piece.member(piece.batch_shape, is_open))
+    return found
+
+
+def _integrated_mean(piece: Piece) -> Value:
     if isinstance(piece, Stretch) and _is_gently_bent(piece):
         return _over_levels(piece, Stretch.mean)
     if not (isinstance(piece, Stretch) and _applies(piece)):
@@ -26,7 +56,7 @@ def mean(piece: Piece) -> Value:
     return _checked(piece, piece.point(_mean(piece)), Stretch.mean)
 
 
-def variance(piece: Piece) -> Value:
+def _integrated_variance(piece: Piece) -> Value:
     if isinstance(piece, Stretch) and _is_gently_bent(piece):
         return _over_levels(piece, Stretch.variance)
     if not (isinstance(piece, Stretch) and _applies(piece)):
@@ -93,13 +123,10 @@ def _checked(piece: Stretch, found: Value, alone: Callable[[Stretch], Value]) ->
     """With a quadrature of its own for each member that floats resolve badly, or whose mass is missed."""
     if piece.is_traced:
         return found
-    found = np.array(np.broadcast_to(found, piece.batch_shape))
     mass = _average(piece, lambda u, at: 0.0, 0.0, piece.start, piece.stop)
     width = np.minimum(piece.stop - piece.start, piece.law.exact_var(*piece.parameters) ** 0.5)
     is_sound = (np.abs(mass - 1) < 1e-10) & (width > 1e-5 * np.abs(_centre(piece))) & np.isfinite(found)
-    if not is_sound.all():
-        found[~is_sound] = alone(piece.member(piece.batch_shape, ~is_sound))
-    return found
+    return _completed(piece, np.where(is_sound, found, np.nan), alone)
 
 
 def _centre(piece: Stretch) -> Value:

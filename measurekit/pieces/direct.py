@@ -1,4 +1,4 @@
-"""A whole law's formulas, called with nothing in between at points inside its support."""
+"""A law's formulas, called with nothing in between at points inside its support."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from measurekit.numerics.special.elementwise import blank
+from measurekit.pieces.count_quantiles import count_quantile, is_searchable
+from measurekit.pieces.cut_law import CutLaw
+from measurekit.pieces.law import tail
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Pieces
 from measurekit.sets import WHOLE_NUMBERS, Window
@@ -18,13 +21,11 @@ _LEAST_DIFFERENCE = 0.05
 
 
 def _cdf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
-    quick = getattr(law, "exact_cdf", None)
-    return quick(x, *parameters) if quick else np.exp(law.exact_logcdf(x, *parameters))
+    return tail(law, parameters, x, upper=False)
 
 
 def _sf(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
-    quick = getattr(law, "exact_sf", None)
-    return quick(x, *parameters) if quick else np.exp(law.exact_logsf(x, *parameters))
+    return tail(law, parameters, x, upper=True)
 
 
 def _patched(values: Any, mask: Any, formula: Callable[..., Any], law: Any, x: Any, given: Any) -> Any:
@@ -55,7 +56,8 @@ def _blank(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
 def _log_tail(own: Any, other: Callable[..., Any], law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     """Next to 0, only the other tail is sure to have the digits."""
     log = np.array(own(x, *parameters), float)[()]
-    return _patched(log, log > -0.01, lambda *near: np.log1p(-other(*near)), law, x, parameters)
+    is_near = log > (-0.5 if isinstance(law, CutLaw) else -0.01)  # a difference has fewer to spare
+    return _patched(log, is_near, lambda *near: np.log1p(-other(*near)), law, x, parameters)
 
 
 def _from_nearer_tail(near: Any, far: Any, law: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
@@ -86,7 +88,7 @@ _ROUTES: dict[str, tuple[str, Callable[..., Any]]] = {
 
 
 class Direct(NamedTuple):
-    """A law of mass 1 with known parameters, neither cut nor moved, which lives from `lo` to `hi`.
+    """A law of mass 1 with known parameters, not moved, which lives from `lo` to `hi`.
 
     `answers`, `each`, `at_points` and `masses` also take a batch of them.
     """
@@ -101,11 +103,18 @@ class Direct(NamedTuple):
         """The formula for a query, and the open range of the arguments for which it holds."""
         law, _, lo, hi, discrete = self
         needed, route = _ROUTES.get(query, ("", _cdf))
+        if discrete and query in ("quantile", "isf"):
+            if np.ndarray in (type(lo), type(hi)) or not is_searchable(law):
+                return None
+            return lambda law, p, given: count_quantile(law, given, lo, hi, p, query == "isf"), 0.0, 1.0
         if not hasattr(law, needed):
             return None
         if query in ("quantile", "isf"):
-            return None if discrete else (route, 0.0, 1.0)
+            return route, 0.0, 1.0
         return (route, lo - 1, hi + (needed == "log_density")) if discrete else (route, lo, hi)
+
+    def _needs_whole(self, query: str) -> bool:
+        return self.discrete and query not in ("quantile", "isf")
 
     def answers(self, query: str) -> bool:
         return self._route(query) is not None
@@ -116,7 +125,13 @@ class Direct(NamedTuple):
 
     def at_number(self, query: str, x: float) -> float | None:
         found = self._route(query)
-        if found is None or abs(x) > 1e308 or not found[1] < x < found[2] or self.discrete and x % 1:
+        if (
+            found is None
+            or abs(x) > 1e308
+            or not found[1] < x < found[2]
+            or self._needs_whole(query)
+            and x % 1
+        ):
             return None
         value = float(found[0](self.law, np.float64(x), self.parameters))
         return value if math.isfinite(value) else None
@@ -161,11 +176,14 @@ class Direct(NamedTuple):
         x = np.float64(x) if type(x) is float else x
         is_everywhere = isinstance(lo, float) and isinstance(hi, float) and (lo, hi) == (-np.inf, np.inf)
         if self.discrete or not is_everywhere:
-            inside = (lo < x) & (x < hi) & (np.floor(x) == x) if self.discrete else (lo < x) & (x < hi)
+            inside = (lo < x) & (x < hi)
+            inside = inside & (np.floor(x) == x) if self._needs_whole(query) else inside
             if np.count_nonzero(inside) < inside.size:
                 values = _blank(self.law, x, self.parameters)
                 return _patched(values, inside, route, self.law, x, self.parameters)
         values = route(self.law, x, self.parameters)
+        if isinstance(values, float) and isinstance(x, float):
+            return np.float64(values)
         is_own = type(values) is np.ndarray and values.flags.writeable and values is not x
         if is_own and values.dtype == float and values.shape == np.shape(x):
             return values
@@ -186,21 +204,32 @@ class Direct(NamedTuple):
         return on
 
 
-def _whole(pieces: Pieces) -> Line | None:
-    line = pieces[0] if len(pieces) == 1 else None
-    is_placed = isinstance(line, Line) and line.frame is WHOLE_NUMBERS and line.has_tails
-    return line if isinstance(line, Line) and is_placed and not any(line.cut) else None
+def direct_of_line(line: Line) -> Direct | None:
+    """For a single piece, scaled to mass 1."""
+    if not (line.frame is WHOLE_NUMBERS and line.has_tails and line.is_plain):
+        return None
+    if any(line.cut) and (
+        line.discrete or not hasattr(line.law, "from_parameters") or _has_vectors(line.law)
+    ):
+        return None
+    law = CutLaw(line) if any(line.cut) else line.law
+    return Direct(law, line.parameters, float(line.start), float(line.stop), line.discrete)
 
 
 def direct_of(pieces: Pieces) -> Direct | None:
-    if (line := _whole(pieces)) is None or not line.is_plain or line.weight.log != 0:
+    if (
+        len(pieces) != 1
+        or not isinstance(line := pieces[0], Line)
+        or (direct := direct_of_line(line)) is None
+    ):
         return None
-    return Direct(line.law, line.parameters, float(line.start), float(line.stop), line.discrete)
+    return direct if (line.total if any(line.cut) else line.weight).log == 0 else None
 
 
 def direct_of_batch(pieces: Pieces) -> Direct | None:
-    if (line := _whole(pieces)) is None or line.is_traced or _has_vectors(line.law):
+    line = pieces[0] if len(pieces) == 1 else None
+    if not (isinstance(line, Line) and line.frame is WHOLE_NUMBERS and line.has_tails) or any(line.cut):
         return None
-    if np.count_nonzero(line.weight.log):
+    if line.is_traced or _has_vectors(line.law) or np.count_nonzero(line.weight.log):
         return None
     return Direct(line.law, line.parameters, line.start, line.stop, line.discrete)

@@ -6,6 +6,7 @@ import numpy as np
 
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, is_traced
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Pieces
 from measurekit.sets.matching import EPSILON
@@ -19,7 +20,7 @@ def require_resolved(pieces: Pieces, log_total: Value) -> None:
     if is_traced(log_total):
         return
     for piece in pieces:
-        if isinstance(piece, Line) and any(piece.cut) and np.any(_is_lost(piece, log_total)):
+        if isinstance(piece, Line) and any(piece.cut) and any_true(_is_lost(piece, log_total)):
             raise UnsupportedError(
                 "Floats cannot resolve a law this far out in its tail. Shift it: write the density of the "
                 "distance from the cut, with with_log_density on a base measure."
@@ -28,8 +29,10 @@ def require_resolved(pieces: Pieces, log_total: Value) -> None:
 
 def _is_lost(piece: Line, log_total: Value) -> Value:
     kept = piece.total.log - piece.weight.log
-    is_far = (kept < -_LARGEST_LOG) & piece.is_occupied & (piece.total.log >= log_total + _NEGLIGIBLE_LOG)
-    if not np.any(is_far):
+    if not any_true(is_far := kept < -_LARGEST_LOG):
+        return False
+    is_far = is_far & piece.is_occupied & (piece.total.log >= log_total + _NEGLIGIBLE_LOG)
+    if not any_true(is_far):
         return False
     whole = replace(piece, start=piece.ends[0], stop=piece.ends[1], cut=(False, False))
     # A mass of 0 is an underflow, unless the law has gaps or sits on one point.

@@ -5,7 +5,7 @@ A law is any object with `log_density(x, *parameters)`. It may also have the `ex
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ import numpy as np
 from measurekit.expr import Value, is_traced, stable
 from measurekit.expr.node import Primitive, register
 from measurekit.numerics.quadrature.integral import log_window
-from measurekit.numerics.special.elementwise import patch
+from measurekit.numerics.special.elementwise import any_true, patch, select
 from measurekit.numerics.special.logspace import log_diff_exp, log_sum_exp
 from measurekit.pieces.piece import common_shape
 from measurekit.pieces.slices import in_slices, is_large
 from measurekit.sets.matching import EPSILON
 
+_FLOATS = frozenset([float, np.float64])
 _LONGEST_DIRECT_SUM = 64
 _FEWEST_TO_SORT = 512
 _FAIR = 0.05
@@ -37,12 +38,21 @@ def formula(law: Any, name: str) -> Callable[..., Any] | None:
     return getattr(law, f"exact_{name}", None)
 
 
+def tail(law: Any, parameters: Sequence[Value], x: Value, upper: bool) -> Value:
+    """The mass up to `x`, or above it, for `x` inside the support."""
+    if quick := getattr(law, "exact_sf" if upper else "exact_cdf", None):
+        return quick(x, *parameters)
+    return np.exp((law.exact_logsf if upper else law.exact_logcdf)(x, *parameters))
+
+
 def log_tail(
     law: Any, parameters: tuple[Value, ...], ends: tuple[Value, Value], x: Value, upper: bool
 ) -> Value:
     """The log mass up to `x`, or above it. `ends` are the points where those masses reach 0 and 1."""
     below, above = (0.0, -np.inf) if upper else (-np.inf, 0.0)
     inside = (law.exact_logsf if upper else law.exact_logcdf)(x, *parameters)
+    if _are_floats(x, inside, *ends):
+        return np.float64(above if x >= ends[1] else below if x <= ends[0] else inside)
     if is_traced(x):
         ends_reached = [
             x <= ends[0] if _finite(ends[0]) else False,
@@ -51,6 +61,10 @@ def log_tail(
     else:
         ends_reached = [(x == -np.inf) | (x <= ends[0]), (x == np.inf) | (x >= ends[1])]
     return np.where(ends_reached[1], above, np.where(ends_reached[0], below, inside))
+
+
+def _are_floats(*values: Value) -> bool:
+    return _FLOATS.issuperset(map(type, values))
 
 
 def _finite(end: Value) -> bool:
@@ -98,14 +112,15 @@ def _from_nearer_tail(
 ) -> Value:
     lower, upper = ([log_tail(law, parameters, ends, x, side) for x in (lo, hi)] for side in (False, True))
     from_below = _is_nearer(lower[1], upper[0])
-    whole, part = np.where(from_below, lower[1], upper[0]), np.where(from_below, lower[0], upper[1])
+    choose: Any = select if type(from_below) is np.bool_ else np.where
+    whole, part = choose(from_below, lower[1], upper[0]), choose(from_below, lower[0], upper[1])
     if is_traced(whole, part):
         midpoint = -np.inf if discrete else np.log(hi - lo) + law.log_density(lo / 2 + hi / 2, *parameters)
         return np.where(part < whole if discrete else lo < hi, _log_window(whole, part, midpoint), -np.inf)
     difference = log_diff_exp(whole, part)
     size = np.maximum(1.0, np.abs(whole))
     narrow = (whole - part < np.minimum(1e-2 * size, 4.0)) & (lo < hi)
-    if not np.any(narrow):
+    if not any_true(narrow):
         return difference
     lo, hi = np.broadcast_arrays(lo, hi, narrow)[:2]
     if discrete:

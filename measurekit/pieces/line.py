@@ -13,6 +13,7 @@ from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.region import log_integral
 from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import by_quadrature
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve
@@ -161,7 +162,17 @@ class Line(Piece):
         # A law with no closed form at all is a user's, whose mass is checked rather than trusted.
         if not any(self.cut) and (self.has_tails or laws.formula(self.law, "mean")):
             return ONE
+        return self._window_mass
+
+    @cached_property
+    def _window_mass(self) -> Weight:
         return self.law_mass(self.start, self.stop, self.cut)
+
+    def weighted(self, weight: Weight) -> Self:
+        piece = super().weighted(weight)
+        if "_window_mass" in self.__dict__:
+            piece.__dict__["_window_mass"] = self._window_mass
+        return piece
 
     def integrate(self, function: UserFunction) -> Value:
         u = self.variable(function.argument)
@@ -201,14 +212,18 @@ class Line(Piece):
     def draw_by_quantile(self, rng: np.random.Generator, size: Shape) -> Any:
         from measurekit.pieces.quantiles import quantile
 
-        p = rng.random(size) + EPSILON / 4  # neither 0 nor 1
-        return quantile([self], np.minimum(p, 1 - EPSILON / 2))
+        return quantile([self], uniform_levels(rng, size))
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         """The u with these shares of the mass on its sides, or NaN where no quick route is accurate."""
         if self.has_tails or self.law is laws.Flat:
             return np.full(np.broadcast_shapes(np.shape(log_below), self.batch_shape), np.nan)
         return by_member(by_quadrature.locate, [self], log_below, log_above)
+
+
+def uniform_levels(rng: np.random.Generator, size: int | Shape) -> Any:
+    """Uniform draws that are neither 0 nor 1."""
+    return np.minimum(rng.random(size) + EPSILON / 4, 1 - EPSILON / 2)
 
 
 def _length(start: Value, stop: Value, gap: float) -> Weight:
@@ -219,4 +234,4 @@ def _length(start: Value, stop: Value, gap: float) -> Weight:
 
 
 def _possibly(condition: Value) -> bool:
-    return is_traced(condition) or bool(np.any(condition))
+    return is_traced(condition) or any_true(condition)

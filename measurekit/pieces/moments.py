@@ -1,5 +1,6 @@
 """Means and variances of a sum of pieces. NaN stands for one that does not exist."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,10 +19,12 @@ def _average(pieces: Pieces, value_of: Callable[[Piece], Value], rank: int) -> V
     for piece in pieces:
         if piece.total.is_zero:
             continue
-        share = (piece.total / whole).each(lambda part: np.expand_dims(part, tuple(range(-rank, 0))))
+        share = piece.total / whole
+        if rank:
+            share = share.each(lambda part: np.expand_dims(part, tuple(range(-rank, 0))))
         value = value_of(piece)
         term = share.value * value
-        if not is_traced(term):
+        if not (is_traced(term) or isinstance(term, float) and math.isfinite(term)):
             # A share that underflows still makes an infinite moment infinite.
             term = np.where(share.log > -np.inf, np.where(np.isinf(value), value, term), 0.0)
         result = result + term

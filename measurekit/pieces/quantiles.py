@@ -11,7 +11,9 @@ from measurekit.numerics.roots import first_reaching
 from measurekit.numerics.special.logspace import log1mexp
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.balance import Balance
+from measurekit.pieces.count_quantiles import count_quantile, is_searchable
 from measurekit.pieces.cumulative import share
+from measurekit.pieces.law import log_tail
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
@@ -38,6 +40,8 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
     x = np.where(below == -np.inf, lo, np.where(above == -np.inf, hi, np.nan))
     if len(pieces) == 1 and isinstance(pieces[0], Stretch):
         x = np.where(np.isnan(x), pieces[0].quantile(below, above), x)
+    elif len(pieces) == 1 and isinstance(pieces[0], Run):
+        x = np.where(np.isnan(x), _of_counts(pieces[0], level, upper), x)
     for from_above, target in ((False, below), (True, above)):
         open_ = np.isnan(x) & ((above < below) if from_above else (below <= above))
         if open_.any():
@@ -45,6 +49,23 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
             balance = Balance(_members(pieces, open_), mass, level[open_], from_above)
             x[open_] = _solve(balance, target[open_])
     return x[()]
+
+
+def _of_counts(run: Run, level: Value, upper: bool) -> Value:
+    """The quantiles of a named law that a short search settles, and NaN for the others."""
+    if not (is_searchable(run.law) and np.all(run.frame.rises)):
+        return np.nan
+    ends, whole = (run.ends[0] - 1, run.ends[1]), run.unweighted_total()
+    if any(run.cut):
+        # Counted from the side on which less was cut off.
+        left, right = (
+            log_tail(run.law, run.parameters, ends, *end)
+            for end in ((run.start - 1, False), (run.stop, True))
+        )
+        if np.all(left < right if upper else right < left):
+            level, upper = 1 - level, not upper
+        level = np.exp(right if upper else left) + level * whole.value
+    return run.point(count_quantile(run.law, run.parameters, *run.ends, level, upper))
 
 
 def bulk_of_run(run: Run) -> list[Piece]:
@@ -96,6 +117,10 @@ def _solve(balance: Balance, target: np.ndarray) -> Any:
             lambda k: rising(run.point(k)), least, run.start, run.stop, integer=True, guess=guess
         )
         return run.point(k)
+    if len(pieces) == 1 and isinstance(run, Atoms) and run.is_merged:
+        steps = np.maximum.accumulate(rising(run.points))
+        first = np.searchsorted(steps[:-1], sign * target)
+        return run.points[first - ((first > 0) & (steps[first - 1] >= least))]
     lo, hi = span(pieces)
     lone = [each.points[0] for each in pieces if isinstance(each, Atoms) and each.points.shape == (1,)]
     if len(lone) == 1 and len(pieces) > 1:

@@ -1,5 +1,6 @@
 """Draws from a sum of pieces."""
 
+import functools
 import math
 from itertools import pairwise
 from typing import Any
@@ -8,8 +9,11 @@ import numpy as np
 
 from measurekit.numerics.lookup.lattice_tables import draw_indices
 from measurekit.pieces.cumulative import total
+from measurekit.pieces.direct import direct_of_line
 from measurekit.pieces.law import formula
+from measurekit.pieces.line import uniform_levels
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_shape_of
+from measurekit.pieces.quantiles import quantile
 from measurekit.pieces.stretch import Stretch
 
 _RARE = 1e-3
@@ -56,6 +60,9 @@ def _drawn(piece: Piece, rng: np.random.Generator, size: Shape) -> Any:
         least = _COMMON if formula(piece.law, "quantile") else _RARE
         if piece.unweighted_total().value > least and not piece.loses_draws:
             return _by_rejection([piece], rng, size)
+        if (direct := direct_of_line(piece)) is not None:
+            inverse = direct.on_arrays("quantile", functools.partial(quantile, [piece]))
+            return inverse(uniform_levels(rng, math.prod(size))).reshape(size)
     return piece.draw(rng, size)
 
 
@@ -89,6 +96,11 @@ def _by_rejection(windows: list[Stretch], rng: np.random.Generator, size: Shape)
     while (missing := count - sum(map(len, kept))) > 0:
         tries = missing if share > 1 - 1e-9 else int(1.05 * missing / share) + 16
         u = first.law.exact_sample(rng, (min(tries, _MOST_AT_ONCE),), *first.parameters)
+        if len(windows) == 1:
+            kept.append(
+                first.point(u.compress((first.start <= u) & (u <= first.stop))).clip(first.lo, first.hi)
+            )
+            continue
         x, is_held = np.empty(u.shape), np.zeros(u.shape, bool)
         for each in windows:
             places = np.flatnonzero((each.start <= u) & (u <= each.stop))

@@ -16,8 +16,10 @@ from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve, undone
+from measurekit.pieces.cut_law import CutLaw
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import LeafMap, Piece, Shape
@@ -25,7 +27,7 @@ from measurekit.pieces.recognition import recognise
 from measurekit.pieces.squeezed import is_squeezed, mended_density, mended_mass
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
-from measurekit.sets import WHOLE_NUMBERS, Cells, Lattice, Set, Window, set_of
+from measurekit.sets import WHOLE_NUMBERS, Cells, Interval, Lattice, Set, Window, set_of
 from measurekit.sets.matching import move
 
 
@@ -92,6 +94,11 @@ class Stretch(Line):
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
+        if type(lo) is type(hi) is float and self._is_as_it_stands:
+            cut = (self.cut[0] or bool(lo > self.lo), self.cut[1] or bool(hi < self.hi))
+            lo, hi = np.float64(max(self.lo, lo)), np.float64(min(self.hi, hi))
+            part = self.changed(start=lo, stop=hi, lo=lo, hi=hi, cut=cut)
+            return part.noting_if_plain(lo, hi)
         lo, hi = self._opening(lo, hi)
         cuts = []
         for end, own, outside, beyond in (
@@ -108,6 +115,12 @@ class Stretch(Line):
         ]
         lo, hi = np.maximum(self.lo, cuts[0]), np.minimum(self.hi, cuts[1])
         return replace(self.narrowed(start, stop), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
+
+    @property
+    def _is_as_it_stands(self) -> bool:
+        """Whether it is plain, and each u is exactly its own point."""
+        is_unmoved = self.frame is WHOLE_NUMBERS and self.is_plain
+        return is_unmoved and (self.lo, self.hi, *self.end_errors) == (self.start, self.stop, 0, 0)
 
     def _opening(self, lo: Value, hi: Value) -> tuple[Value, Value]:
         """A cut that meets its own end within its rounding removes nothing: the mirror of `_shutting`."""
@@ -152,14 +165,14 @@ class Stretch(Line):
         return Weight(np.where(chosen, 1.0, mass.factor), np.where(chosen, logs, mass.exponent), mass.error)
 
     def restricted(self, region: Set) -> list[Piece]:
-        if region.cells is None:
+        if type(region) is Interval or region.cells is None:
             ends = [window[:2] for window in region.windows()]
         else:
             ends = (
                 region.cells.snapped_to([self.lo, self.hi]) if self.is_plain else region.cells
             ).stretches()
         parts = [self.within(lo, hi)._resolved() for lo, hi in ends if lo is not hi]
-        return [part for part in parts if np.any(part.is_occupied)]
+        return [part for part in parts if any_true(part.is_occupied)]
 
     def _resolved(self) -> Stretch:
         """As a law of the point itself, where the window lies so near 0 that u has too few digits for it."""
@@ -259,23 +272,7 @@ class Stretch(Line):
             )
         if not (self.has_tails and laws.formula(self.law, "quantile")):
             return super().locate(log_below, log_above)
-        mass = self.unweighted_total().log
-        left, right = (
-            laws.log_tail(self.law, self.parameters, self.ends, x, upper)
-            for x, upper in ((self.start, False), (self.stop, True))
-        )
-        below, above = np.logaddexp(left, log_below + mass), np.logaddexp(right, log_above + mass)
-        lower = below < above
-        u: Value = np.nan
-        if np.any(lower):
-            u = self.law.exact_quantile(np.exp(np.where(lower, below, np.nan)), *self.parameters)
-        if not np.all(lower):
-            from_above = self.law.exact_isf(np.exp(np.where(lower, np.nan, above)), *self.parameters)
-            u = np.where(lower, u, from_above)
-        # The share sought must survive beside the tail that was cut off.
-        tail = np.minimum(below, above)
-        accurate = (tail > -690) & (np.minimum(log_below, log_above) + mass > tail - 7)
-        return np.where(accurate, np.clip(u, self.start, self.stop), np.nan)
+        return CutLaw(self).locate(np.exp(log_below), np.exp(log_above), self.parameters)
 
     def quantile(self, log_below: Value, log_above: Value) -> Value:
         u = self.locate(*self._oriented(log_below, log_above))

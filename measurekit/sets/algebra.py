@@ -153,6 +153,8 @@ class Interval(Set):
         self.lo, self.hi, self.closed = with_symbols(lo, "lo"), with_symbols(hi, "hi"), closed
         self.has_symbols = has_symbols(self.lo) or has_symbols(self.hi)
         self._window = Window(self.lo, self.hi, *_CLOSED[closed])
+        if type(self.lo) is type(self.hi) is float and self.lo <= self.hi:
+            return
         self.batch_shape = np.broadcast_shapes(shape_of(self.lo), shape_of(self.hi))
         if not is_traced(self.lo, self.hi) and not np.all(self.lo <= self.hi):
             raise InvalidParameterError(

@@ -20,6 +20,7 @@ from measurekit.families.special import (
 from measurekit.measures.bases import Lebesgue
 from measurekit.numerics.special.divergence_terms import deviance, rounded_once, shape_divergence
 from measurekit.numerics.special.incomplete_gamma import gamma_cdf, gamma_isf, gamma_quantile, gamma_sf
+from measurekit.pieces.law import log_between
 from measurekit.sets import Positive
 
 
@@ -88,6 +89,15 @@ class Gamma(Family):
     @staticmethod
     def exact_var(shape: Value, rate: Value) -> Value:
         return shape / rate / rate
+
+    @classmethod
+    def exact_cut_moments(cls, lo: Value, hi: Value, shape: Value, rate: Value) -> tuple[Value, Value]:
+        # A power of x times the density is that of a larger shape.
+        logs = [log_between(cls, (shape + j, rate), (0.0, np.inf), lo, hi, False) for j in range(3)]
+        mean = shape / rate * np.exp(logs[1] - logs[0])
+        var = mean * ((shape + 1) / rate * np.exp(logs[2] - logs[1]) - mean)
+        is_sound = (logs[0] > -10) & (shape < 100)
+        return np.where(is_sound, mean, np.nan), np.where(is_sound & (var > 0.05 * mean**2), var, np.nan)
 
     @staticmethod
     def exact_moment(k: Value, shape: Value, rate: Value) -> Value:

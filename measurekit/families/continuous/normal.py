@@ -75,6 +75,24 @@ class Normal(Symmetric):
         return np.square(sd)
 
     @staticmethod
+    def exact_cut_moments(lo: Value, hi: Value, mean: Value, sd: Value) -> tuple[Value, Value]:
+        # Mirrored so that the density is higher at the first end, and cut where it has underflowed.
+        sign = np.where(lo - mean < mean - hi, -1.0, 1.0)
+        ends = sign * (lo - mean) / sd, sign * (hi - mean) / sd
+        a = np.maximum(np.minimum(*ends), -40.0)
+        b = np.minimum(np.maximum(*ends), np.maximum(a, 0.0) + 40)
+        fall = (a - b) * (a + b) / 2
+        beyond_a, beyond_b = special.erfcx(a * 0.5**0.5), np.exp(fall) * special.erfcx(b * 0.5**0.5)
+        height = (2 / np.pi) ** 0.5 / (beyond_a - beyond_b)
+        shift = -np.expm1(fall) * height
+        var = 1 + (a - b * np.exp(fall)) * height - shift**2
+        noise = (1 + (np.abs(a) + shift) * height) / (1 - beyond_b / beyond_a)
+        is_sound = (noise < 500 * var) & (a < b)
+        return np.where(is_sound, mean + sign * sd * shift, np.nan), np.where(
+            is_sound, sd * (sd * var), np.nan
+        )
+
+    @staticmethod
     def standard_moment(j: int) -> Value:
         return 0.0 if j % 2 else float(math.prod(range(1, j, 2)))
 
