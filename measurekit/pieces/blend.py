@@ -1,4 +1,4 @@
-"""A mixture of a few whole densities as one law, on their own formulas. Newton's method finds its quantiles."""
+"""A mixture of a few whole densities as one law, whose quantiles are found by Newton's method."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ class Blend:
 
 
 def blend_of(pieces: Pieces) -> Direct | None:
-    """None unless there are several pieces of mass 1 in all, each a named density with formulas for its tails."""
+    """None unless there are several pieces of mass 1 in all, each a whole named density with tails."""
     if not 1 < len(pieces) <= _MOST_LAWS:
         return None
     laws = []

@@ -46,7 +46,7 @@ def count_quantile(law: Any, parameters: tuple[Any, ...], lo: Any, hi: Any, leve
         table = _table(guess[is_sought], slope, lo, hi)
         tails = np.concatenate([reached[0, :1], rising(table, None), reached[1, :1]])
         if not np.isnan(tails).any():
-            rows = np.searchsorted(tails[1:-1], target) + [[0], [1]]
+            rows = np.searchsorted(tails[1:-1], target) + np.arange(2)[:, None]
             ends, reached = np.concatenate([[lo - 1], table, [hi]])[rows], tails[rows]
     places = np.flatnonzero(is_sought & (ends[1] - ends[0] > 1))
     guess, slope = guess[places], _at(slope, places)
