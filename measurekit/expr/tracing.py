@@ -20,6 +20,8 @@ def argument_names(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
         names = list(function.__code__.co_varnames[: function.__code__.co_argcount])
         count = len(names) - len(function.__defaults__ or ())
         return names[:count], names[count:]
+    if isinstance(function, np.ufunc) and function.nin == 1:
+        return ["x"], []
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):

@@ -1,5 +1,6 @@
 """Cut a smooth step into stretches on which it rises or falls, and invert it on each."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from measurekit.analysis.switches import is_switch
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
     Expr,
+    Primitive,
     Program,
     Value,
     Variable,
@@ -130,18 +132,28 @@ def quadratic(value: Value, t: Variable) -> tuple[Value, Value, Value] | None:
 def bend_of(step: Step, cell: Monotone) -> Bend:
     """For a cell on which the step rises or falls."""
     assert cell.direction
-    step = step.spelt(cell.value).between(cell.lo, cell.hi)
+    step = step.spelt(cell.value)
+    if step.is_primitive and not step.value.op.is_routine:
+        return primitive_bend(step.value.op, cell.lo, cell.hi)
+    return _bend(step.between(cell.lo, cell.hi), cell.direction)
+
+
+@functools.lru_cache(maxsize=256)
+def primitive_bend(op: Primitive, lo: float, hi: float) -> Bend:
+    t = Variable("x", (), lo, hi)
+    return _bend(Step(op(t), t, {}), op.direction)
+
+
+def _bend(step: Step, direction: int) -> Bend:
     value, t, slots = step.value, step.variable, step.slots
     limits = _limit(step, t.lo, 1), _limit(step, t.hi, -1)
-    low, high = limits[:: cell.direction]
+    low, high = limits[::direction]
     y = Variable("y", (), float(bounds(low)[0]), float(bounds(high)[1]))
-    root = _closed_inverse(value, t, y, cell.direction)
+    root = _closed_inverse(value, t, y, direction)
     if root is None or (slope := derivative(root, y)) is None:
         own_slope: Value = derivative(expand_stable(value), t)
-        rising = Program(
-            [rewrite(cell.direction * each, _multiplied) for each in (value, own_slope)], [t, *slots]
-        )
-        root = implicit("root", _Search(rising, t.lo, t.hi), cell.direction * y, *slots)
+        rising = Program([rewrite(direction * each, _multiplied) for each in (value, own_slope)], [t, *slots])
+        root = implicit("root", _Search(rising, t.lo, t.hi), direction * y, *slots)
         log_slope = log_of(own_slope)
     else:
         log_slope = -log_of(slope)
@@ -153,7 +165,7 @@ def bend_of(step: Step, cell: Monotone) -> Bend:
         t.lo,
         t.hi,
         (step.filled(limits[0]), step.filled(limits[1])),
-        cell.direction,
+        direction,
     )
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.analysis.branches import Monotone
 from measurekit.analysis.monomials import tidy
 from measurekit.analysis.solve import depends
 from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute
 from measurekit.expr import primitives as p
-from measurekit.maps.bends import bend_of
+from measurekit.maps.bends import primitive_bend
 from measurekit.maps.steps import Step, range_of
 from measurekit.pieces.curve import Bend, Curve
 from measurekit.pieces.law import Flat
@@ -40,10 +39,10 @@ def as_image(piece: Stretch) -> Stretch:
     """Such a family as its source on a curve, which the next step may then undo exactly."""
     if piece.law not in IMAGES or any(piece.cut):
         return piece
-    (source, op), t = IMAGES[piece.law], Variable("x")
-    bend = bend_of(Step(op(t), t, {}), Monotone(t.lo, t.hi, op(t), 1))
+    source, op = IMAGES[piece.law]
+    bend = primitive_bend(op, -np.inf, np.inf)
     frame = Curve.of(bend, piece.frame)
-    return replace(piece, law=source, ends=(t.lo, t.hi), start=t.lo, stop=t.hi, frame=frame)
+    return replace(piece, law=source, ends=(-np.inf, np.inf), start=-np.inf, stop=np.inf, frame=frame)
 
 
 def image_family(piece: Line) -> Any:
@@ -147,7 +146,8 @@ def _recognised(piece: Stretch) -> Stretch | None:
         filling[variable := Variable("parameter", (), lo, hi)] = leaf
         return variable
 
-    one = replace(piece, weight=ONE).each(slot)
+    one = piece.changed(weight=ONE)
+    one = one if piece.is_plain else one.each(slot)
     x = Variable("x", (), range_of(one.lo)[0], range_of(one.hi)[1])
     if not x.lo < x.hi or is_traced(one.lo, one.hi):
         return None

@@ -27,6 +27,8 @@ class Step(NamedTuple):
     @staticmethod
     def of(value: Value, variable: Variable) -> Step:
         """With a slot for each batched or traced part, whose range is that of the part."""
+        if (step := Step(value, variable, {})).is_primitive:
+            return step
         formula, parts = Formula.of(value, variable)
         slots = [Variable("parameter", (), *range_of(part)) for part in parts]
         body = substitute(lower(formula.body), dict(zip(formula.slots, slots, strict=True)))
@@ -36,6 +38,17 @@ class Step(NamedTuple):
     def slots(self) -> tuple[Variable, ...]:
         return tuple(each for each in self.filling if depends(self.value, each))
 
+    @property
+    def is_primitive(self) -> bool:
+        """Whether it is one function of the variable itself, which rises or falls and is no line."""
+        value = self.value
+        return (
+            is_traced(value)
+            and value.op.inverse is not None
+            and value.args[0] is self.variable
+            and value.op is not p.NEGATIVE
+        )
+
     def filled(self, value: Value) -> Value:
         return substitute(value, self.filling)
 
@@ -44,6 +57,8 @@ class Step(NamedTuple):
 
     def between(self, lo: float, hi: float) -> Step:
         """With a variable of this range."""
+        if (lo, hi) == (self.variable.lo, self.variable.hi) and not self.variable.integer:
+            return self
         t = Variable(self.variable.name, (), float(lo), float(hi))
         return Step(substitute(self.value, {self.variable: t}), t, self.filling)
 
@@ -53,13 +68,15 @@ class Step(NamedTuple):
 
     def line(self) -> tuple[Value, Value] | None:
         """The intercept and slope, if it is affine. An infinite coefficient makes it no line."""
-        found = affine_in(self.value, self.variable)
+        found = None if self.is_primitive else affine_in(self.value, self.variable)
         if found is None or not all(is_traced(each) or np.isfinite(each) for each in found):
             return None
         return self.filled(found[0]), self.filled(found[1])
 
     def chain(self) -> list[Step]:
         """The shortest steps that make it up, with neighbouring affine ones joined."""
+        if self.is_primitive:
+            return [self]
         t, value = self.variable, _respelt(self.value, self.variable)
         if not depends(value, t):
             return [self.spelt(value)]
@@ -75,6 +92,8 @@ class Step(NamedTuple):
 
 
 def range_of(value: Value) -> tuple[float, float]:
+    if isinstance(value, float):
+        return float(value), float(value)
     lo, hi = bounds(value) if is_traced(value) else (value, value)
     return float(np.min(lo, initial=np.inf)), float(np.max(hi, initial=-np.inf))
 

@@ -1,0 +1,75 @@
+"""The quick routes of a pushforward, against preimages that are found another way."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import measurekit as mk
+from measurekit.numerics.inversion import Inverse
+
+SOURCE = stats.logistic(0.2, 0.4)
+TURN = float(mp.sqrt(mp.mpf(32) / 27))
+
+
+def cubic(loc=0.2):
+    return mk.Logistic(loc, 0.4).map(lambda x: x**3 - 2 * x)
+
+
+def preimages(y):
+    roots = mp.polyroots([1, 0, -2, -mp.mpf(y)], maxsteps=200, extraprec=200)
+    return np.sort([float(mp.re(root)) for root in roots if abs(mp.im(root)) < 1e-20])
+
+
+def cubic_cdf(y):
+    roots = preimages(y)
+    return np.sum(SOURCE.cdf(roots) * (-1.0) ** np.arange(len(roots)))
+
+
+@pytest.mark.parametrize("y", [-4e3, -1.2, -TURN + 1e-3, -0.3, 0.0, 0.9, TURN - 1e-3, TURN + 1e-9, 55.0])
+def test_a_density_adds_up_the_preimages(y):
+    roots = preimages(y)
+    want = np.sum(SOURCE.pdf(roots) / np.abs(3 * roots**2 - 2))
+    assert cubic().pdf(y) == pytest.approx(want, rel=1e-12, abs=0)
+    assert cubic().pdf(np.full(5000, y)) == pytest.approx(want, rel=1e-12, abs=0)
+
+
+def test_an_inverse_takes_two_evaluations_a_point():
+    sizes = []
+
+    def with_slope(t):
+        sizes.append(t.size)
+        return t**3 - 2 * t, 3 * t**2 - 2
+
+    t = np.sqrt(2 / 3) + np.random.default_rng(0).exponential(size=100_000)
+    with np.errstate(all="ignore"):
+        found = Inverse(with_slope, np.sqrt(2 / 3), np.inf)(t**3 - 2 * t)
+    assert found == pytest.approx(t, rel=1e-9)
+    assert sum(sizes) < 2.5 * t.size
+
+
+@pytest.mark.parametrize(
+    ("law", "source", "f"),
+    [
+        (mk.Logistic(0.2, 0.4), SOURCE, lambda x: x**3 - 2 * x),
+        (mk.Normal(0.8, 1), stats.norm(0.8), np.abs),
+        (mk.Normal(0.3, 1).given(mk.Interval(-1, 4)), stats.truncnorm(-1.3, 3.7, 0.3), np.cos),
+        (mk.Gamma(2, rate=1), stats.gamma(2), lambda x: np.where(x < 1, -x, np.log(x))),
+    ],
+)
+def test_draws_are_the_map_of_draws(law, source, f):
+    theirs = f(source.ppf((np.arange(100_000) + 0.5) / 100_000))
+    assert stats.ks_2samp(law.map(f).sample(100_000, rng=0), theirs).pvalue > 1e-3
+
+
+def test_windows_of_unequal_weights_keep_them_in_draws():
+    normal = mk.Normal(0, 1)
+    m = 0.5 * normal.restrict(mk.Interval(-np.inf, 0)) + 1.5 * normal.restrict(mk.Positive)
+    assert np.mean(m.sample(20_000, rng=0) > 0) == pytest.approx(0.75, abs=0.015)
+
+
+def test_one_primitive_serves_laws_on_other_ranges():
+    for law, source in ((mk.Gamma(3.4, rate=1), stats.gamma(3.4)), (mk.Beta(2, 3), stats.beta(2, 3))):
+        assert law.map(np.log).cdf(-0.5) == pytest.approx(source.cdf(np.exp(-0.5)), rel=1e-12)
+        assert law.map(np.log).support == mk.Interval(-np.inf, np.log(source.support()[1]))
+    assert mk.Gamma(3.4, rate=1).map(np.log).mean() == pytest.approx(special.digamma(3.4), rel=1e-9)
