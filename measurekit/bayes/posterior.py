@@ -185,10 +185,10 @@ def read_atol(atol: Any) -> float | None:
     return float(atol)
 
 
-def _divergence(charts: list[Chart], evidence: Weight) -> str | None:
+def _divergence(charts: list[Chart]) -> str | None:
     """Where the mass is infinite; None if it is finite."""
     level = next((text for chart in charts if solved(chart)[1] and (text := plateau(chart))), None)
-    if level or evidence.log < np.inf:
+    if level or total_mass(charts).log < np.inf:
         return level
     return next((text for chart in charts if mass(chart).log == np.inf and (text := divergence(chart))), "")
 
@@ -199,12 +199,12 @@ def _solve(problem: Problem) -> Posterior:
         dimension, charts, passed_over = least(problem.explanations())
         if not charts:
             raise problem.impossible()
-        evidence = total_mass(charts)
-        if (where := _divergence(charts, evidence)) is not None:
+        if (where := _divergence(charts)) is not None:
             raise ImproperPosteriorError(
                 f"The posterior cannot be normalised: its mass is infinite {where}. Use a proper prior, or "
                 "more data."
             )
+        evidence = total_mass(charts)
         kept = [chart.with_outputs({name: chart.outputs[name] for name in problem.names}) for chart in charts]
         charted = [Charted(ONE / evidence, chart, True) for chart in kept]
         pieces: Any = (

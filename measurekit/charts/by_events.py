@@ -15,9 +15,10 @@ from measurekit.charts.cases import smooth_cases, tight_bounds
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.odds import in_odds
+from measurekit.charts.parts import dimension_of
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.settling import settled
-from measurekit.charts.solution import dimension_of, draw_variables, evaluate, has_mass, mass, total_mass
+from measurekit.charts.solution import draw_variables, evaluate, has_mass, mass, total_mass
 from measurekit.charts.variable_laws import parts_with
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable, implicit, walk

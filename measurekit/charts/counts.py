@@ -8,7 +8,8 @@ from measurekit.analysis.kernel import in_gammas
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import reduced
-from measurekit.charts.solution import components, mass
+from measurekit.charts.parts import components
+from measurekit.charts.solution import mass
 from measurekit.expr import Expr, Value, Variable, elements, is_traced
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.recognition import NAMED, recognise_count

@@ -12,6 +12,7 @@ from measurekit.analysis.solve import affine_in
 from measurekit.analysis.steadying import large_shapes, steadied
 from measurekit.charts.chart import Chart, Conditional, Factor
 from measurekit.charts.comparisons import conjuncts
+from measurekit.charts.effects import effects_in
 from measurekit.charts.gated_blocks import take_gated_block
 from measurekit.charts.gated_gaussian import GatedGaussian
 from measurekit.charts.gates import FEWEST_GATES, gates_in
@@ -19,6 +20,7 @@ from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.linear_laws import linear_law
 from measurekit.charts.matrix_blocks import take_matrix
 from measurekit.charts.normal_blocks import take_normal_block
+from measurekit.charts.parts import MOST_BY_QUADRATURE, components, dimension_of
 from measurekit.charts.scale_laws import recognise_spread
 from measurekit.expr import (
     Expr,
@@ -57,8 +59,32 @@ class Reduction(NamedTuple):
 
 def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
     if ("reduced", keep) not in chart.memory:
-        chart.memory["reduced", keep] = _reduce(chart.changed(outputs={}), keep)
+        bare = chart.changed(outputs={})
+        reduction = _reduce(bare, keep)
+        chart.memory["reduced", keep] = reduction if keep else _with_whole_hierarchy(bare, reduction)
     return chart.memory["reduced", keep]
+
+
+def _with_whole_hierarchy(chart: Chart, reduction: Reduction) -> Reduction:
+    """Effects that must be simulated keep their laws and their parents, by which they are standardised."""
+    rest = reduction.chart
+    if not reduction.recognised or len(rest.continuous) <= MOST_BY_QUADRATURE:
+        return reduction
+    parts = [each for each in components(rest)[1] if dimension_of(each) > MOST_BY_QUADRATURE]
+    simulated = {each for part in parts if part.continuous == list(part.variables) for each in part.variables}
+    laws: list[Factor] = []
+    others: list[Factor] = []
+    keep: frozenset[Variable] = frozenset()
+    for factor, effects in reversed(list(zip(chart.factors, effects_in(chart), strict=True))):
+        if any(each.variable in simulated or each.variable in keep for each in effects):
+            laws.insert(0, factor)
+            keep |= variables_of(*[value for each in effects for value in each])
+        else:
+            others.insert(0, factor)
+    if not keep:
+        return reduction
+    found = _reduce(chart.changed(factors=tuple(others)), keep)
+    return found._replace(chart=found.chart.changed(factors=(*found.chart.factors, *laws)))
 
 
 def _reduce(chart: Chart, keep: frozenset[Variable]) -> Reduction:

@@ -15,11 +15,12 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.elimination import reduced
 from measurekit.charts.patterns import by_patterns, has_gated_block
-from measurekit.charts.weighted_draws import draws_of
+from measurekit.charts.weighted_draws import draws_of, more_of
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.draws import Draws
 from measurekit.engines.simulation.engine import estimate, tails_of
 from measurekit.engines.simulation.tails import Tails
+from measurekit.errors import NotConvergedError
 from measurekit.expr import Value, derivative, elements, is_traced, shape_of, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.smooth_cdf import SmoothCdf
@@ -61,7 +62,11 @@ def simulated_estimate(chart: Chart, value: Value) -> tuple[float, float]:
             record.note()
             return infinite, 0.0
     tails, spelt = _tails(chart, draws)
-    return estimate(draws, tails, value, spelt)
+    try:
+        return estimate(draws, tails, value, spelt)
+    except NotConvergedError:
+        # A few draws stop deciding an average that exists once there are more of them.
+        return estimate(more_of(chart), tails, value, spelt)
 
 
 def infinite_mean(chart: Chart, value: Value) -> float | None:

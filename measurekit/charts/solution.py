@@ -8,9 +8,11 @@ import numpy as np
 
 from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
+from measurekit.charts.effects import hierarchy_of
 from measurekit.charts.elimination import Reduction, known_law, reduced
 from measurekit.charts.listings import has_block, listing_of
 from measurekit.charts.odds import in_odds
+from measurekit.charts.parts import MOST_BY_QUADRATURE, components, dimension_of
 from measurekit.charts.settling import count_of, settled
 from measurekit.engines.listed import Listing
 from measurekit.engines.region import Region
@@ -21,40 +23,9 @@ from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, SimulationError, Weight, total_of
 from measurekit.sets.matching import EPSILON
 
-MOST_BY_QUADRATURE = 3
 _QUICK_PROBES = 16
 
 Engine = Region | Simulation | Listing
-
-
-def components(chart: Chart) -> tuple[Weight, list[Chart]]:
-    """The constant part of a chart, and its independent parts."""
-    group_of = {each: frozenset([each]) for each in chart.variables}
-    links = [variables_of(f.log, f.conditional and f.conditional.point) for f in chart.factors]
-    for link in [*links, *[each.variables for each in chart.constraints], *map(frozenset, chart.simplices)]:
-        joined = frozenset().union(*[group_of[each] for each in link if each in group_of])
-        group_of.update(dict.fromkeys(joined, joined))
-    parts = [
-        Chart(
-            tuple(each for each in chart.variables if each in group),
-            tuple(factor for factor, link in zip(chart.factors, links, strict=True) if link & group),
-            tuple(each for each in chart.constraints if each.variables & group),
-            simplices=tuple(each for each in chart.simplices if each[0] in group),
-            effort=chart.effort,
-        )
-        for group in dict.fromkeys(group_of.values())
-    ]
-    loose = [
-        factor.log for factor, link in zip(chart.factors, links, strict=True) if link.isdisjoint(group_of)
-    ]
-    weight = chart.weight * Weight(1.0, functools.reduce(np.add, loose, 0.0))
-    for each in chart.constraints:
-        weight = weight.where(each) if each.variables.isdisjoint(group_of) else weight
-    return weight, parts
-
-
-def dimension_of(part: Chart) -> int:
-    return len(part.continuous) - len(part.simplices)
 
 
 def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
@@ -67,7 +38,9 @@ def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
         free = in_odds(free)
     free = free.freed(group[0] for group in free.simplices)
     if dimension_of(free) > MOST_BY_QUADRATURE:
-        return Simulation(free.log_density, free.variables, free.constraints, part.effort), free
+        return Simulation(
+            free.log_density, free.variables, free.constraints, part.effort, hierarchy_of(free)
+        ), free
     return Region(free.log_density, free.variables, free.constraints), free
 
 
@@ -120,6 +93,15 @@ def mass(chart: Chart) -> Weight:
             total = _mass_from_one_point(chart) or total
         chart.memory["mass"] = total
     return chart.memory["mass"]
+
+
+def vanishes(chart: Chart) -> bool:
+    """Whether the mass is 0. That of a simulated part never is, so none is run."""
+    if "mass" in chart.memory or origin_of(chart) or not _has_simulation(chart):
+        return mass(chart).is_zero
+    constant, regions = solved(chart)
+    exact = (region_mass(*each) for each in regions if not isinstance(each[0], Simulation))
+    return constant.is_zero or any(each.is_zero for each in exact)
 
 
 def _may_have_cancelled(reduction: Reduction, total: Weight) -> bool:

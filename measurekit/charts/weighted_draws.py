@@ -22,6 +22,7 @@ from measurekit.expr import Value, Variable, is_traced
 from measurekit.pieces.weight import SimulationError, Weight
 
 _FEWEST = 10
+_MORE = 8
 _RAREST = 0.02
 """The least share of a parent's effective draws that is worth keeping by rejection."""
 
@@ -77,6 +78,15 @@ def draws_of(chart: Chart) -> Draws:
             draws = _completed(chart, rng, effort.ess, first=True)
         chart.memory["draws"] = draws
     return chart.memory["draws"]
+
+
+def more_of(chart: Chart) -> Draws:
+    """`draws_of`, and several times as many again."""
+    if "more draws" not in chart.memory:
+        draws, effort = draws_of(chart), _effort(chart)
+        source = functools.partial(more_draws, chart)
+        chart.memory["more draws"] = gathered(source, effort.generator(99), _MORE * effort.ess, draws)
+    return chart.memory["more draws"]
 
 
 @dataclass(frozen=True, eq=False)

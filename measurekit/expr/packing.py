@@ -30,6 +30,8 @@ def packed(value: Expr, variables: Sequence[Variable]) -> tuple[Expr, Variable]:
             places.whole[first] = np.sum(np.array(signs) * places.vector(terms))
         elif first.op is structure.JOIN and not any(arg.shape for arg in first.args):
             places.whole[first] = places.vector(first.args)
+        elif first.op is structure.GATHER and not first.shape:
+            places.entries[first] = lift(places.value(first.args[0])), int(first.attr)
         elif len(group) < _FEWEST:
             places.whole.update({each: rebuild(each, list(map(places.value, each.args))) for each in group})
         else:

@@ -12,6 +12,7 @@ from measurekit.engines.cells import Point
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.chains import Chains
 from measurekit.engines.simulation.draws import Draws, Effort, gathered, unweighted
+from measurekit.engines.simulation.hierarchy import Hierarchy, standardised
 from measurekit.engines.simulation.peaks import Peak, climb
 from measurekit.engines.simulation.proposal import Proposal, adapted
 from measurekit.engines.simulation.ridges import endless_ridge
@@ -35,7 +36,8 @@ class Importance:
         rng = effort.generator(1)
         self.target = target
         try:
-            self.proposal, points, logs = adapted(target.log_density, Proposal.about(peaks), rng)
+            first = Proposal.about(peaks, target.spreads)
+            self.proposal, points, logs = adapted(target.log_density, first, rng)
         except np.linalg.LinAlgError:
             raise NotConvergedError(
                 "The density is too nearly flat in some direction for floats. Use a proper prior, or drop "
@@ -68,16 +70,19 @@ class Simulation:
         variables: Sequence[Variable],
         constraints: Sequence[Value] = (),
         effort: Effort | None = None,
+        hierarchy: Hierarchy | None = None,
     ) -> None:
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
-        self.effort = effort or Effort()
+        self.effort, self.hierarchy = effort or Effort(), hierarchy or Hierarchy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Simulation, (self.log_density, self.variables, self.constraints, self.effort)
+        return Simulation, (self.log_density, self.variables, self.constraints, self.effort, self.hierarchy)
 
     @cached_property
     def _target(self) -> Target:
-        return Target(self.log_density, self.variables, self.constraints)
+        plain = Target(self.log_density, self.variables, self.constraints)
+        with np.errstate(all="ignore"):
+            return standardised(plain, self.hierarchy, self.effort.generator(5))
 
     @cached_property
     def _first_peaks(self) -> list[Peak]:
@@ -183,7 +188,8 @@ class Simulation:
         with np.errstate(all="ignore"):
             top = climb(height, slope, np.array([each.point for each in self._peaks]))[0]
             pull = np.linalg.norm(slope(top.point)[1] @ top.frame)
-        if not (top.converged and pull < 1e-3) or top.height < draws.values(self.log_density).max() - 1e-6:
+            is_peak = top.converged and pull < 1e-3 and not target.has_endless_neck(height, top.point)
+        if not is_peak or top.height < draws.values(self.log_density).max() - 1e-6:
             raise NotConvergedError(
                 "The density has no smooth highest point: it peaks on an edge or a kink, or grows without "
                 "bound. Ask for the mean, or for the mode of one number."

@@ -14,6 +14,7 @@ from measurekit.engines.simulation.peaks import Height, Peak
 from measurekit.numerics.quadrature.panels import Floats
 
 _DEGREES = 3.0
+_LONG_SHARE, _LONG_WIDTH = 0.15, 2.5
 _GOOD, _FAIR = 0.6, 0.25
 _MOST_ROUNDS = 14
 _MOST_BUMPS = 12
@@ -21,19 +22,24 @@ _MOST_BUMPS = 12
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Each bump is a normal law, with a share `heavy` of Student's t of the same centre and frame."""
+    """Each bump is a normal law, with a share `heavy` of Student's t of the same centre and frame.
+
+    Among many coordinates that t seldom reaches the tail of one alone. So if some are `long_tailed`, a
+    further share is a wider t in those, and normal in the rest.
+    """
 
     shares: Floats
     centres: Floats
     frames: Floats
+    long_tailed: tuple[int, ...] = ()
     heavy: float = 0.12
 
     @staticmethod
-    def about(peaks: Sequence[Peak]) -> Proposal:
+    def about(peaks: Sequence[Peak], long_tailed: tuple[int, ...] = ()) -> Proposal:
         logs = np.array([each.log_mass for each in peaks])
         shares = special.softmax(logs) + 0.1 / len(peaks)
         centres, frames = np.array([each.point for each in peaks]), np.array([each.frame for each in peaks])
-        return Proposal(shares / shares.sum(), centres, 1.03 * frames)
+        return Proposal(shares / shares.sum(), centres, 1.03 * frames, long_tailed)
 
     def draw(self, rng: np.random.Generator, count: int, stratified: bool) -> Floats:
         """A Latin hypercube is never worse than independent draws, and is far better for means."""
@@ -41,26 +47,39 @@ class Proposal:
         if stratified:
             levels = (levels + rng.permuted(np.broadcast_to(np.arange(count), levels.shape), axis=1)) / count
         points = special.ndtri(levels[2:]).T
-        far = levels[0] < self.heavy
-        points[far] /= np.sqrt(rng.chisquare(_DEGREES, int(far.sum())) / _DEGREES)[:, None]
+        far, stretches = levels[0] < self.heavy + self._long_share, np.ones((count, 1))
+        stretches[far, 0] = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, int(far.sum())))
+        partly = levels[0] < self._long_share
+        points[far & ~partly] *= stretches[far & ~partly]
         owners = np.searchsorted(np.cumsum(self.shares)[:-1], levels[1])
         for i, (centre, frame) in enumerate(zip(self.centres, self.frames, strict=True)):
+            if (rows := np.flatnonzero(partly & (owners == i))).size:
+                axes = self._long_axes(frame)
+                points[rows] += (_LONG_WIDTH * stretches[rows] - 1) * (points[rows] @ axes) @ axes.T
             points[owners == i] = centre + points[owners == i] @ frame.T
         return points
 
+    @property
+    def _long_share(self) -> float:
+        return _LONG_SHARE if self.long_tailed else 0.0
+
+    def _long_axes(self, frame: Floats) -> Floats:
+        """The whitened directions that move the long-tailed coordinates."""
+        return np.linalg.qr(frame[list(self.long_tailed)].T).Q
+
     def _by_bump(self, points: Floats) -> Floats:
-        size = points.shape[1]
-        whitened = (
-            (points - centre) @ np.linalg.inv(frame).T
-            for centre, frame in zip(self.centres, self.frames, strict=True)
-        )
-        squares = np.array([np.einsum("ij,ij->i", each, each) for each in whitened])
-        normal = math.log1p(-self.heavy) - size / 2 * math.log(math.tau) - squares / 2
-        power = (_DEGREES + size) / 2
-        constant = math.lgamma(power) - math.lgamma(_DEGREES / 2) - size / 2 * math.log(_DEGREES * math.pi)
-        student = math.log(self.heavy) + constant - power * np.log1p(squares / _DEGREES)
-        sizes = np.log(self.shares) - np.linalg.slogdet(self.frames)[1]
-        return student + np.log1p(np.exp(normal - student)) + sizes[:, None]
+        size, logs = points.shape[1], []
+        for centre, frame in zip(self.centres, self.frames, strict=True):
+            whitened = (points - centre) @ np.linalg.inv(frame).T
+            squares = np.einsum("ij,ij->i", whitened, whitened)
+            heavy = math.log(self.heavy) + _log_student(squares, size)
+            if few := len(self.long_tailed):
+                own = np.sum((whitened @ self._long_axes(frame)) ** 2, axis=1)
+                partly = _log_student(own / _LONG_WIDTH**2, few) + _log_normal(squares - own, size - few)
+                heavy = np.logaddexp(heavy, partly + math.log(_LONG_SHARE) - few * math.log(_LONG_WIDTH))
+            normal = math.log1p(-self.heavy - self._long_share) + _log_normal(squares, size)
+            logs.append(heavy + np.log1p(np.exp(normal - heavy)))
+        return np.array(logs) + (np.log(self.shares) - np.linalg.slogdet(self.frames)[1])[:, None]
 
     def log_density(self, points: Floats) -> Floats:
         logs = self._by_bump(points)
@@ -84,15 +103,24 @@ class Proposal:
             variances, axes = np.linalg.eigh(trust * spread + (1 - trust) * np.eye(size))
             frames[i] = frames[i] @ (axes * np.sqrt(np.maximum(variances, 1e-4)))
         shares = owned.sum(axis=1) + 0.03 / len(owned)
-        return Proposal(shares / shares.sum(), centres, frames, 0.2)
+        return Proposal(shares / shares.sum(), centres, frames, self.long_tailed, 0.2)
 
     def extended(self, point: Floats) -> Proposal:
         """With another bump at a point that is drawn too seldom."""
         frame = self.frames[self._by_bump(point[None]).argmax()]
         shares = np.append(0.85 * self.shares, 0.15)
-        return Proposal(
-            shares, np.vstack([self.centres, point]), np.vstack([self.frames, [frame]]), self.heavy
-        )
+        centres, frames = np.vstack([self.centres, point]), np.vstack([self.frames, [frame]])
+        return Proposal(shares, centres, frames, self.long_tailed, self.heavy)
+
+
+def _log_normal(squares: Floats, size: int) -> Floats:
+    return -size / 2 * math.log(math.tau) - squares / 2
+
+
+def _log_student(squares: Floats, size: int) -> Floats:
+    power = (_DEGREES + size) / 2
+    constant = math.lgamma(power) - math.lgamma(_DEGREES / 2) - size / 2 * math.log(_DEGREES * math.pi)
+    return constant - power * np.log1p(squares / _DEGREES)
 
 
 def _tempered(logs: Floats, least: float) -> Floats:

@@ -28,7 +28,9 @@ def endless_ridge(target: Target, peak: Peak) -> str | None:
         suspects = [int(looseness.argmax()), int(looseness.argmax()) + len(spreads), *suspects]
     for i in suspects[:_MOST_FOLLOWED]:
         side, axis = divmod(i, len(spreads))
-        if target.variables[axis].integer:
+        # The way back out of a funnel's neck rises for longer than it is followed.
+        is_inward = not target.is_real[axis] and (1 - 2 * side) * peak.point[axis] < -_LOG_STOPS[0]
+        if target.variables[axis].integer or is_inward and not peak.converged:
             continue
         if (moving := _followed(target, peak, axis, (1 - 2 * side) * tangents[axis])) is not None:
             names = [each.name for each, moves in zip(target.variables, moving, strict=True) if moves]

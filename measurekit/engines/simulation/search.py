@@ -51,6 +51,12 @@ def first_peaks(target: Target, rng: np.random.Generator) -> list[Peak]:
     return _climbed(target, _first_starts(target, rng), [])
 
 
+def rough_peak(target: Target, rng: np.random.Generator, start: Floats | None) -> Peak:
+    """From one start, which is found here if none is given or the density is 0 at it."""
+    is_sound = start is not None and target.height(start[None])[0] > -np.inf
+    return _climbed(target, np.array([start]) if is_sound else _first_starts(target, rng)[:1], [])[0]
+
+
 def _weighty(peaks: list[Peak]) -> list[Peak]:
     """Climbs that ran out of steps count only where they got about as high as any."""
     top = max(each.height for each in peaks)

@@ -17,6 +17,9 @@ _FACTORS = 1e4, 1e6, 1e8, 1e34, 1e60
 _NEAR_END = 1e2, 1e4, 1e6, 1e8, 1e10
 """Floats cannot come closer than this to an end that is not 0."""
 
+_LARGEST_LOG = 1e15
+"""Beside a larger log-density, the stretch is lost to rounding."""
+
 Move = dict[Variable, float]
 """The variables that are stretched, and the end that each goes towards."""
 
@@ -59,7 +62,8 @@ class Tails:
         """
         _, early, middle, late = np.moveaxis(np.diff(logs, axis=1), 1, 0)
         is_steady = late > middle - 0.05 - 1e-3 * np.abs(middle)
-        return np.isfinite(logs).all(axis=1) & (early > -0.02) & (late > -1e-3) & is_steady
+        is_resolved = np.isfinite(logs).all(axis=1) & (np.abs(logs[:, 0]) < _LARGEST_LOG)
+        return is_resolved & (early > -0.02) & (late > -1e-3) & is_steady
 
     def _growing_while_floats_last(self, logs: np.ndarray) -> np.ndarray:
         """For a finite mass. Where the density is plainly lost far out, a power law before that decides."""

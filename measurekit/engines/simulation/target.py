@@ -12,6 +12,7 @@ from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import surely
 from measurekit.analysis.solve import affine_in
+from measurekit.engines.simulation.peaks import Height
 from measurekit.engines.simulation.rows import fused, streamlined
 from measurekit.expr import Program, Value, Variable, is_traced, substitute, walk
 from measurekit.expr import primitives as p
@@ -34,10 +35,13 @@ class Target:
     any other bars points. A whole number k stands for the interval from k to k + 1.
     """
 
+    spreads: tuple[int, ...] = ()
+    """The places of the variables that are known to set the spread of others."""
+
     def __init__(
         self, log_density: Value, variables: Sequence[Variable], constraints: Sequence[Value]
     ) -> None:
-        self.variables = tuple(variables)
+        self.variables, self.problem = tuple(variables), (log_density, variables, constraints)
         self.coordinates = [Variable(each.name) for each in variables]
         ends, barriers = _ranges(self.variables, constraints)
         exact: dict[Variable, Value] = {}
@@ -48,18 +52,40 @@ class Target:
             [[is_traced(end) or 0 < abs(end) < np.inf for end in ends[each]] for each in variables]
         )
         self._is_between = np.array([all(map(_is_bound, ends[each])) for each in variables])
-        for variable, u in zip(variables, self.coordinates, strict=True):
+        for place, variable in enumerate(variables):
+            u, log_scale = self._free(place, exact)
             lo, hi = (substitute(end, exact) for end in ends[variable])
             x, log_slope = unbounded_to_range(u, lo, hi, variable.integer)
             exact[variable] = np.minimum(np.floor(x), variable.hi) if variable.integer else x
             self._smooth[variable] = np.clip(x - 0.5, variable.lo, variable.hi) if variable.integer else x
-            self.log_jacobian = self.log_jacobian + log_slope
+            self.log_jacobian = self.log_jacobian + log_slope + log_scale
+        self._ends, self._values = ends, exact
         self._body = streamlined(log_density)
-        self._barrier = substitute(functools.reduce(np.logical_and, barriers, True), exact)
+        allowed = substitute(functools.reduce(np.logical_and, barriers, True), exact)
+        self._barrier = functools.reduce(np.logical_and, self._resolved(), allowed)
         self._log = substitute(self._body, exact) + self.log_jacobian
         self._place = Program(list(exact.values()), self.coordinates)
         self._exact = Program([self._log, self._barrier], self.coordinates)
         self.is_counted = any(each.integer for each in variables)
+
+    def _free(self, place: int, exact: dict[Variable, Value]) -> tuple[Value, Value]:
+        """What `unbounded_to_range` takes for one variable, given the earlier, and the log of its slope."""
+        return self.coordinates[place], 0.0
+
+    def _resolved(self) -> list[Value]:
+        """The conditions for floats to follow `_free`."""
+        return []
+
+    def has_endless_neck(self, height: Height, point: Floats) -> bool:
+        """Whether `height` is seen to grow without bound in a funnel that the coordinates have hidden."""
+        return False
+
+    def has_own_ends(self, variable: Variable) -> bool:
+        """Whether no constraint has narrowed its range."""
+        return not is_traced(*self._ends[variable]) and self._ends[variable] == (variable.lo, variable.hi)
+
+    def in_coordinates(self, value: Value) -> Value:
+        return substitute(streamlined(value), self._values)
 
     def placed(self, points: Floats) -> Points:
         return dict(zip(self.variables, self._place(*points.T), strict=True))
