@@ -197,7 +197,8 @@ class Stretch(Line):
         if not is_traced(self.hi) and np.all(self.hi == np.inf):
             hi = np.where(rising, np.inf, -np.inf)[()]
         errors = (0.0, 0.0) if is_traced(rising) else swapped_unless(rising, below, above)
-        lo, hi = swapped_unless(rising, lo, hi)
+        is_whole_line = not is_traced(self.lo, self.hi) and np.all((self.lo == -np.inf) & (self.hi == np.inf))
+        lo, hi = (self.lo, self.hi) if is_whole_line and is_traced(rising) else swapped_unless(rising, lo, hi)
         return [replace(self, frame=self.moved_frame(shift, scale), lo=lo, hi=hi, end_errors=errors)]
 
     def seen_from(self, origin: float) -> Stretch:
