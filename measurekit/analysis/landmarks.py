@@ -49,6 +49,9 @@ def landmarks(
         return np.empty(0)
     finder, nodes = _Finder(variable, lo, hi), _steps_of(value)
     finder.add_breaks(nodes)
+    for at in nodes:
+        if at.op is p.POWER and not at.shape:
+            finder.add_roots(at.args[0])
     is_climbed = is_scanned and is_plain(value)
     for summand in dict.fromkeys(_log_summands(nodes)):
         if not (is_climbed and summand.op is p.LOGADDEXP):
@@ -59,7 +62,7 @@ def landmarks(
 
 
 def rough_places(value: Value, variable: Variable, lo: float, hi: float) -> np.ndarray:
-    """The `landmarks` other than peaks."""
+    """The kinks, jumps and poles among the `landmarks`."""
     finder = _Finder(variable, lo, hi)
     finder.add_breaks(_steps_of(expand_stable(value)))
     return finder.points()
@@ -101,8 +104,6 @@ class _Finder:
                 self.add_steps(at)
             elif switches.is_switch(at):
                 self.add_roots(switches.trigger(at))
-            elif at.op is p.POWER and not at.shape:
-                self.add_roots(at.args[0])
 
     def add_roots(self, value: Value) -> None:
         if not isinstance(value, Expr) or not value.variables or value in self._seen:

@@ -65,6 +65,11 @@ def is_mild(f: Expr, log_density: Expr) -> bool:
     return degrees[f] <= _HIGHEST_DEGREE
 
 
+def is_line(value: Expr) -> bool:
+    """Whether it is a + b x, with a and b of modest sizes."""
+    return _bent_terms(value).get(value) == frozenset()
+
+
 def _degree(node: Expr, args: list[float]) -> float:
     op = node.op
     if op in (p.ADD, p.SUBTRACT, p.NEGATIVE, p.SIN, p.COS) or _is_scaling(node):

@@ -67,8 +67,13 @@ def find_divergences(
             cell = np.searchsorted(edges, point)
             left, right = (point - 0.5, point + 0.5) if discrete else edges[cell - 1 : cell + 1].tolist()
             found.append(Divergence(point, 0, left, right))
-    for index, side, is_suspect in _approaches(log_f, edges, discrete):
-        point = float(edges[index])
+    approaches = list(_approaches(log_f, edges, discrete))
+    calm = np.array([edges[index] for index, _, is_suspect in approaches if not is_suspect])
+    # One pass of interval arithmetic is cheaper than several series.
+    bounded = calm[formula.is_bounded_near(calm)] if len(calm) > 2 else ()
+    for index, side, is_suspect in approaches:
+        if (point := float(edges[index])) in bounded:
+            continue
         is_finite = formula.converges(point, side)
         if is_finite is None:
             is_finite = not is_suspect or not _judge(

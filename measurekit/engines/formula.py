@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 
 from measurekit._threads import cached_property
 from measurekit.analysis.asymptotics import Germ, limit
+from measurekit.analysis.ranges import bounds
 from measurekit.analysis.tails import converges
 from measurekit.engines.overflow import widened
 from measurekit.engines.progress import evaluated
 from measurekit.expr import Expr, Program, Value, Variable, walk
 from measurekit.expr import primitives as p
 from measurekit.numerics.convolution.depth import OutOfReachError, scanning
-from measurekit.numerics.quadrature.panels import Floats
+from measurekit.numerics.quadrature.panels import Flags, Floats
 
 # More distinct gaps than this in one call are a stretch, which has no limits to find.
 _MOST_GAPS = 256
@@ -43,6 +44,13 @@ class Formula:
         """Whether its exponential times |x|**power has finite mass on that side of the point."""
         log = self.value + power * np.log(np.abs(self.variable)) if power else self.value
         return converges(log, self.variable, point, side, self._far_germs.get(point))
+
+    def is_bounded_near(self, points: Floats) -> Flags:
+        """Whether its ranges show that it is bounded above on both sides of each point."""
+        if any(node.shape for node in walk(self.value)):
+            return np.zeros(points.shape, bool)
+        box = {self.variable: (beside(points, -1)[1], beside(points, 1)[1])}
+        return np.broadcast_to(bounds(self.value, box)[1] < np.inf, points.shape)
 
     def __call__(self, x: ArrayLike) -> Floats:
         """The values as floating point gives them, and NaN where a tabulated law ends."""

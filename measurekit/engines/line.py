@@ -139,7 +139,7 @@ class LineDensity:
         )
 
     def _average_by_rule(self, f: Value) -> float | None:
-        if not self.is_gentle(f):
+        if not (f is self.formula.value or self.is_gentle(f)):
             return None
         program = Program([f], [self.variable])
         for rule in self.rules():

@@ -11,6 +11,7 @@ import numpy as np
 from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Value, Variable
 from measurekit.pieces import law as laws
+from measurekit.pieces import named_averages
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.squeezed import engine_in_points
@@ -65,11 +66,17 @@ def integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
     return np.vectorize(one, otypes=[float])(*parameters)[()] if parameters else one()
 
 
+def average_of(line: Line, value: Value) -> float:
+    """Of an expression of the engine's variable, under the law scaled to mass 1."""
+    quick = named_averages.average(line, value)
+    return line.engine.average(value) if quick is None else quick
+
+
 def _average(line: Line, value: Value, divide: bool = True) -> float:
     is_remote = line.total.log < _REMOTE
     try:
         # All that counts of so small a part is whether it diverges, and that needs no mass.
-        return line.engine.average(value, divide and not is_remote)
+        return average_of(line, value) if divide and not is_remote else line.engine.average(value, False)
     except (NotConvergedError, UnsupportedError) as error:
         # A bounded part whose mass no float holds adds nothing, however steep it is.
         is_finite = is_remote and isinstance(error, NotConvergedError) or np.isfinite(line.stop - line.start)
@@ -97,7 +104,7 @@ def mean_of(pieces: Pieces) -> float:
     try:
         # From the nearer end, the quadrature's error is a share of the spread and not of the distance.
         anchor = float(np.clip(0.0, line.start, line.stop))
-        return anchor + line.engine.average(line.engine.variable - anchor)
+        return anchor + average_of(line, line.engine.variable - anchor)
     except UndefinedError:
         line.engine.log_total  # noqa: B018  (an undefined density is an error, unlike an undefined mean)
         return np.nan
@@ -151,8 +158,8 @@ def variance_of(pieces: Pieces) -> float:
     mean = mean_of(pieces)
     if not np.isfinite(mean):
         return abs(mean)
-    engine = _line(pieces).engine
+    line = _line(pieces)
     # The rounded mean of a narrow window far from 0 is off by a fair share of its width.
-    spread = engine.average((engine.variable - mean) ** 2)
-    is_narrow = _line(pieces).stop - _line(pieces).start < 1e-6 * abs(mean)
-    return spread - engine.average(engine.variable - mean) ** 2 if is_narrow else spread
+    spread = average_of(line, (line.engine.variable - mean) ** 2)
+    is_narrow = line.stop - line.start < 1e-6 * abs(mean)
+    return spread - average_of(line, line.engine.variable - mean) ** 2 if is_narrow else spread

@@ -1,11 +1,13 @@
 """Entropy, relative entropy and total variation of sums of plain pieces on the line, or of atoms anywhere."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.pieces import bent_entropy
+from measurekit.pieces import bent_entropy, named_averages
+from measurekit.pieces.by_quadrature import average_of
 from measurekit.pieces.curve import uneven
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import Overlay, Segment, as_probability, overlay
@@ -41,9 +43,24 @@ def entropy(pieces: Pieces) -> float:
     return sum(_layer_entropy([each for each in pieces if each.dimension == size]) for size in (0, 1))
 
 
+def _own_entropy(piece: Piece) -> Value:
+    """Of a piece scaled to mass 1, in its law's own coordinate; None if it has to be laid out on the line."""
+    if (exact := exact_entropy(piece)) is not None or type(piece) not in (Stretch, Run):
+        return exact
+    line = cast(Line, piece)
+    if line.is_bent or not is_traced(log := line.engine.formula.value):
+        return None
+    stretching = 0.0 if line.discrete else np.log(np.abs(line.frame.step))
+    return line.unweighted_total().log - average_of(line, log) + stretching
+
+
 def _layer_entropy(pieces: Pieces) -> float:
-    if len(pieces) == 1 and (exact := exact_entropy(pieces[0])) is not None:
-        return float(pieces[0].total.value * (exact - pieces[0].total.log))
+    if not pieces:
+        return 0.0
+    if len(pieces) == 1 and (own := _own_entropy(pieces[0])) is not None:
+        return float(pieces[0].total.value * (own - pieces[0].total.log))
+    if (quick := named_averages.mixture_entropy(pieces)) is not None:
+        return quick
     _, _, (logs,), segments = overlay(pieces)
     if (bent := _bent_entropy(pieces, segments)) is not None:
         return bent

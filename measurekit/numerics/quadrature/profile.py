@@ -24,6 +24,7 @@ from measurekit.numerics.quadrature.scan import highest, scan
 # Of the points that a panel answers too roughly, about this many become edges at a time.
 _CUTS_PER_PANEL = 8
 _REMOTE = 1e9
+_SUBNORMAL = -760.0, -708.0
 
 
 class Profile:
@@ -86,6 +87,8 @@ class Profile:
             # So remote a mass enters no ratio, and only its logarithm need be accurate.
             depth = self.log_total - answers[pending]
             is_enough = (depth > _REMOTE) & (depth < np.inf) & (np.log1p(error) < TOLERANCE * depth)
+            # A density that was worked out before its logarithm has no more digits among the subnormals.
+            is_enough |= (answers[pending] > _SUBNORMAL[0]) & (answers[pending] < _SUBNORMAL[1])
             for worst in np.flatnonzero(is_final & ~(error <= ERROR_LIMIT) & ~is_enough)[:1]:
                 raise not_converged(error[worst], a[worst], b[worst])
             pending, a, b = pending[~is_final], a[~is_final], b[~is_final]
