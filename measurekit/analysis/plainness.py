@@ -13,7 +13,6 @@ from measurekit.expr.node import topological
 _STEEPEST = 8.0
 _MOST_GAMMAS = 4
 _HIGHEST_DEGREE = 16
-_LOGS = (p.LOG, p.LOG1P)
 _CORNERS = (p.EXP, p.LOG_EXPIT, p.LOG_NDTR)
 
 
@@ -95,9 +94,10 @@ def _bent_terms(root: Expr) -> dict[Expr, frozenset[Expr]]:
         if isinstance(node, Variable) or not node.variables and _is_modest(abs(float(node.attr))):
             found[node] = frozenset()
         elif node.args and all(arg in found for arg in node.args):
+            inner = found[node.args[0]] | found[node.args[-1]]
             if node.op in (p.ADD, p.SUBTRACT, p.NEGATIVE) or _is_scaling(node):
-                found[node] = found[node.args[0]] | found[node.args[-1]]
-            elif _is_simple(node, found[node.args[0]]):
+                found[node] = inner
+            elif _is_simple(node, inner):
                 found[node] = frozenset([node])
     return found
 
@@ -111,4 +111,5 @@ def _is_simple(node: Expr, inner: Iterable[Expr]) -> bool:
     if node.op is p.POWER and not node.args[1].variables:
         exponent = float(node.args[1].attr)
         return abs(exponent) <= _STEEPEST if not ops else exponent == 2 and ops == [p.LOG]
-    return not ops and node.op in (*_LOGS, *_CORNERS, p.GAMMALN, p.ABS)
+    is_reciprocal = node.op is p.DIVIDE and not node.args[0].variables
+    return not ops and (is_reciprocal or node.op in (p.LOG, p.LOG1P, p.GAMMALN, p.ABS, *_CORNERS))

@@ -58,9 +58,9 @@ def test_entropies(no_engine):
         (mk.Normal(0, 1).given(mk.Interval(-np.inf, 40)), lambda x: 1 / (40 - x)),
         (mk.Normal(50, 1), lambda x: x**-2.0),
         (mk.Poisson(2), lambda k: (k - 500.0) ** -2),
-        (mk.Weibull(0.9), lambda x: np.exp(1e-6 * x)),
+        (mk.Weibull(0.9, scale=1), lambda x: np.exp(1e-6 * x)),
         (mk.StudentT(8), lambda x: x**8),
-        (mk.Zipf(9), lambda k: k**8),
+        (mk.InverseGamma(8, scale=1), lambda x: x**8),
     ],
 )
 def test_faint_divergences_are_seen(m, f):
