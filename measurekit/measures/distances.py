@@ -8,10 +8,10 @@ import numpy as np
 
 from measurekit.charts import order
 from measurekit.charts.vectors import Block, Product
-from measurekit.errors import UnsupportedError
 from measurekit.expr import Value
 from measurekit.measures.arguments import answer, broadcast, computed, quiet
 from measurekit.measures.entropy import expected_log_density, is_overlaid
+from measurekit.measures.labelling import labelled
 from measurekit.measures.measure import Measure
 from measurekit.measures.naming import own_family
 from measurekit.pieces import information, transport
@@ -24,6 +24,7 @@ Distance = Callable[[Pieces, Pieces], float]
 
 
 @quiet
+@labelled
 def kl(m: Measure, n: Measure) -> Any:
     """The Kullback-Leibler divergence E_m[log dm/dn]: `inf` unless `m << n`, and where it diverges."""
     shape = _shape_of_pair(m, n)
@@ -32,6 +33,7 @@ def kl(m: Measure, n: Measure) -> Any:
 
 
 @quiet
+@labelled
 def total_variation(m: Measure, n: Measure) -> Any:
     """The largest difference between the probabilities that `m` and `n` give one set."""
     return _by_pair(_total_variation, m, n)
@@ -98,12 +100,11 @@ def _total_variation(first: Pieces, second: Pieces) -> float:
         return information.total_variation(first, second)
     if (exact := _exact("total_variation", first, second)) is not None:
         return float(exact)
-    if not order.live(order.decompose(first, second)[0]):
+    shared, apart = map(order.live, order.decompose(first, second))
+    if not shared:
         return 1.0
-    raise UnsupportedError(
-        "Total variation needs laws on numbers or labels, or few enough atoms to list. Compare marginals, "
-        "or use kl."
-    )
+    excess = expected_log_density(shared, second, of=lambda ratio: -np.expm1(-np.maximum(ratio, 0.0)))
+    return min(excess + sum(float(piece.total.value) for piece in apart), 1.0)
 
 
 def _exact(name: str, first: Pieces, second: Pieces) -> Value:

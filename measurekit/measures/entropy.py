@@ -47,14 +47,15 @@ def _plain_entropy(pieces: Pieces) -> float:
     )
 
 
-def expected_log_density(pieces: Pieces, relative_to: Pieces = ()) -> float:
-    """The integral of the pieces' own log-density, less that of other pieces which dominate them."""
-
+def expected_log_density(
+    pieces: Pieces, relative_to: Pieces = (), of: Callable[[Value], Value] = np.positive
+) -> float:
+    """The integral `of` the pieces' own log-density, less that of other pieces which dominate them."""
     pieces, relative_to = apart(pieces), apart(relative_to)
 
     def log_ratio(x: Any) -> Value:
         own = density.local(pieces, x)[1]
-        return own - density.local(relative_to, x)[1] if relative_to else own
+        return of(own - density.local(relative_to, x)[1] if relative_to else own)
 
     first = pieces[0]
     is_named = isinstance(first, Charted) and first.is_named
