@@ -9,7 +9,7 @@ import numpy as np
 
 from measurekit.analysis.array_ranges import structural_span
 from measurekit.analysis.floats import LARGEST, SMALLEST
-from measurekit.expr import Expr, Value, Variable, lift, rewrite, spans, structure, variables_of, walk
+from measurekit.expr import Expr, Value, Variable, lift, lower, rewrite, spans, structure, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.spans import Span
 
@@ -153,6 +153,8 @@ class _AlmostEverywhere(Enclosure):
         if left is right:
             holds = at.op is not p.LESS
             return spans.truth(holds & (flaw < spans.MAY_BE_UNDEFINED), not holds)
+        if left is lift(-np.inf) and np.all(flaw < spans.MAY_BE_UNDEFINED) and _is_finite(right, self._box):
+            return spans.truth(at.op is not p.EQUAL, at.op is p.EQUAL)
         if at.op is p.EQUAL and self._shifts(left, right):
             return spans.truth(False, True)
         if at.op is p.EQUAL or self._diffuse.isdisjoint(at.args):
@@ -187,6 +189,21 @@ class _AlmostEverywhere(Enclosure):
             return self._shifts(*at.args) and all(map(self._is_nonzero, at.args)) and not is_one
         keeps = at.op.direction or at.op.preimages or at.op is structure.GATHER
         return bool(keeps) and at.args[0] in self._diffuse
+
+
+def _is_finite(value: Expr, box: Box) -> bool:
+    """Whether no step meets a pole or an end of its domain. An unbounded range cannot show that."""
+    for at in walk(value):
+        if not at.variables:
+            if not np.isfinite(at.attr).all():
+                return False
+        elif at.args:
+            args, (lo, hi) = [lower(arg) for arg in at.args], at.op.domain
+            tests = [edge != 0 for edge in (at.op.edges(*args) if at.op.edges else ())]
+            tests += [*([args[0] > lo] if lo > -np.inf else ()), *([args[0] < hi] if hi < np.inf else ())]
+            if not (at.op.elementwise and all(decide(test, box) for test in tests)):
+                return False
+    return True
 
 
 def _needs_spelling(at: Expr) -> bool:

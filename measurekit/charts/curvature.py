@@ -35,6 +35,8 @@ def log_area(slopes: list[Value], dimension: int) -> Value:
 
 def _log_area(dimension: Any, *slopes: Any) -> Any:
     entries = np.stack(np.broadcast_arrays(*slopes), axis=-1)
+    if not entries.size:
+        return entries[..., 0]
     matrix = entries.reshape(*entries.shape[:-1], -1, int(np.max(dimension)))
     triangle = np.linalg.qr(matrix, mode="r")
     return np.log(np.abs(np.diagonal(triangle, axis1=-2, axis2=-1))).sum(axis=-1)

@@ -68,6 +68,8 @@ def _simplified(op: Primitive, args: tuple[Expr, ...]) -> Expr | None:
             return no
     if op in (p.NEGATIVE, p.NOT) and args[0].op is op:
         return args[0].args[0]
+    if op in (p.RINT, p.FLOOR) and getattr(args[0], "integer", False):
+        return args[0]
     if op is p.EQUAL and args[0] is args[1]:
         return lift(True)
     if op in (p.AND, p.OR, p.MAXIMUM, p.MINIMUM) and args[0] is args[1]:

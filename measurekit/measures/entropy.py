@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.monomials import tidy
 from measurekit.charts import order
 from measurekit.charts.charted import Charted
 from measurekit.charts.order import apart
@@ -55,7 +56,7 @@ def expected_log_density(
 
     def log_ratio(x: Any) -> Value:
         own = density.local(pieces, x)[1]
-        return of(own - density.local(relative_to, x)[1] if relative_to else own)
+        return of(tidy(own - density.local(relative_to, x)[1]) if relative_to else own)
 
     first = pieces[0]
     is_named = isinstance(first, Charted) and first.is_named

@@ -26,11 +26,11 @@ def label(measure: Any) -> None:
 
 def labelled(query: Query) -> Query:
     @functools.wraps(query)
-    def wrapper(measure: Any, *args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
         with recording() as simulated:
-            result = query(measure, *args, **kwargs)
+            result = query(*args, **kwargs)
         if simulated:
-            label(measure)
+            label(args[0] if args else kwargs["m"])
         return result
 
     return cast(Query, wrapper)
