@@ -30,7 +30,9 @@ class Sourced:
 
     @cached_property
     def _varying(self) -> list[tuple[Value, int]]:
-        leaves = [leaf for group in self.groups for piece in group for leaf in piece.leaves]
+        leaves = [
+            leaf for group in self.groups for piece in group if not piece.is_plain for leaf in piece.leaves
+        ]
         return [(leaf, rank) for leaf, rank in leaves if _varies(leaf, rank)]
 
     @property

@@ -1,0 +1,69 @@
+"""Quantiles, draws and moments of order statistics, which go through the beta law."""
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+
+import measurekit as mk
+from measurekit.testing import check_sampler
+
+PARENTS = {
+    "gamma": (mk.Gamma(2.2, rate=1), stats.gamma(2.2)),
+    "kink": (mk.Laplace(1, 2), stats.laplace(1, 2)),
+    "reflected": (mk.LogNormal(0, 1).scale(-1), -stats.make_distribution(stats.lognorm)(s=1)),
+    "truncated": (mk.Normal(0, 1).given(mk.Interval(-1, 2)), stats.truncnorm(-1, 2)),
+    "mixture": (
+        0.3 * mk.Normal(0, 1) + 0.7 * mk.Normal(4, 2),
+        stats.Mixture([stats.Normal(), stats.Normal(mu=4, sigma=2)], weights=[0.3, 0.7]),
+    ),
+}
+each_parent = pytest.mark.parametrize(("parent", "peer"), PARENTS.values(), ids=PARENTS)
+
+
+def close(found, wanted):
+    np.testing.assert_allclose(found, wanted, rtol=1e-10)
+
+
+@each_parent
+def test_a_quantile_has_enough_draws_below_it(parent, peer):
+    m, p = mk.order_statistic(parent, 3, 8), np.array([1e-9, 0.2, 0.5, 0.9])
+    close(stats.binom.sf(2, 8, peer.cdf(m.quantile(p))), p)
+    close(stats.binom.cdf(2, 8, peer.cdf(m.isf(p))), p)
+    close(m.cdf(m.median()), 0.5)
+
+
+@each_parent
+def test_draws(parent, peer):
+    m = mk.order_statistic(parent, 3, 8)
+    check_sampler(m.sample(5000, rng=0), m)
+
+
+@each_parent
+def test_mean_and_variance(parent, peer):
+    m = mk.order_statistic(parent, 3, 8)
+
+    def average(f):
+        def term(x):
+            return f(x) * stats.beta.pdf(peer.cdf(x), 3, 6) * peer.pdf(x)
+
+        return integrate.quad(term, -2000, 40, points=[-60, -5, -1, 0, 1, 2], epsabs=0, epsrel=1e-11)[0]
+
+    mean = average(lambda x: x)
+    close([m.mean(), m.var()], [mean, average(lambda x: (x - mean) ** 2)])
+
+
+def test_the_greatest_of_very_many_keeps_its_digits():
+    m, p = mk.order_statistic(mk.Normal(0, 1), 1e15, 1e15), np.array([1e-20, 0.5])
+    close(m.isf(p), -special.ndtri(-np.log1p(-p) / 1e15))
+    assert np.unique(m.sample(1000, rng=0)).size == 1000
+
+
+def test_moments_that_diverge():
+    assert mk.order_statistic(mk.Cauchy(0, 1), 5, 5).mean() == np.inf
+    assert mk.order_statistic(mk.Cauchy(0, 1), 2, 5).var() == np.inf
+
+
+def test_a_batch_draws_each_member():
+    m = mk.order_statistic(mk.Logistic(np.array([0.0, 5.0]), 1), np.array([2, 3]), 6)
+    close(m.median(), [0, 5] + special.logit(special.betaincinv([2, 3], [5, 4], 0.5)))
+    check_sampler(m.sample(4000, rng=0)[:, 1], m[1])
