@@ -138,14 +138,17 @@ class Chart(Record):
 
     def solved(self, variable: Variable, value: Value) -> Chart:
         """With `variable` no longer free, but equal to `value`."""
-        rest = self.changed(variables=tuple(each for each in self.variables if each is not variable))
+        return self.solved_all({variable: value})
+
+    def solved_all(self, values: Mapping[Variable, Value]) -> Chart:
+        rest = tuple(each for each in self.variables if each not in values)
         unlinked = tuple(
             Factor(factor.log)
-            if factor.conditional and variable in variables_of(factor.conditional.point)
+            if factor.conditional and not variables_of(factor.conditional.point).isdisjoint(values)
             else factor
             for factor in self.factors
         )
-        return rest.changed(factors=unlinked).substituted({variable: value})
+        return self.changed(variables=rest, factors=unlinked).substituted(values)
 
     def freed(self, variables: Iterable[Variable]) -> Chart:
         """With each simplex that holds one of `variables` spelt in all but one of its shares."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from measurekit.charts.chart import Chart
 from measurekit.charts.curvature import is_on_curve, is_same_place
-from measurekit.charts.sheets import Sheet, is_label, sheets_of
+from measurekit.charts.sheets import is_label, sheets_of
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
     Program,
@@ -21,6 +21,7 @@ from measurekit.expr import (
     implicit,
     is_traced,
     rewrite,
+    shape_of,
     substitute,
     variables_of,
 )
@@ -47,22 +48,20 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
     entries, labels, sheets = sheets_of(chart)
     at: dict[Variable, Value] = {}
     for name, variables in entries.items():
-        indices = np.ndindex(np.shape(chart.outputs[name]))
-        at |= {
-            y: point[name][(..., *index)] if index else point[name]
-            for y, index in zip(variables, indices, strict=True)
-        }
+        if shape := shape_of(chart.outputs[name]):
+            at |= {y: point[name][(..., *i)] for y, i in zip(variables, np.ndindex(shape), strict=True)}
+        else:
+            at[variables[0]] = point[name]
     same_labels = [_is(point[name], label) for name, label in labels.items()]
     found = []
     seen: list[tuple[Value, list[Value]]] = []
-    for sheet, at_seams in zip(sheets, _held_at_seams(sheets, at), strict=True):
+    seams = _held_at_seams(chart, at)
+    for index, (sheet, at_seams) in enumerate(zip(sheets, seams, strict=True)):
         wanted = [sheet.held, sheet.log, *sheet.fixed.values(), *sheet.place]
-        if is_traced(*at.values()) or any(
-            is_traced(each) and not each.variables <= at.keys() for each in wanted
-        ):
+        if is_traced(*at.values()) or not variables_of(*wanted) <= at.keys():
             held, log, *values = (substitute(each, at) for each in wanted)
         else:
-            held, log, *values = Program(wanted, list(at))(*at.values())
+            held, log, *values = _program(chart, index, wanted, at)(*at.values())
         held = held if at_seams is None else np.where(at_seams[0], at_seams[1], held)[()]
         for (y, spelt), value in zip(sheet.fixed.items(), values, strict=False):
             if sheet.is_curved and not is_traced(at[y], value):
@@ -79,23 +78,34 @@ def local_parts(chart: Chart, point: dict[Hashable, Any]) -> list[tuple[int, Val
     return found
 
 
-def _held_at_seams(sheets: list[Sheet], at: dict[Variable, Value]) -> list[tuple[Any, Any] | None]:
+def _program(chart: Chart, key: Hashable, values: list[Value], at: dict[Variable, Value]) -> Program:
+    """Of the entries. It is built once for each key."""
+    if ("program", key) not in chart.output_memory:
+        chart.output_memory["program", key] = Program(values, list(at))
+    return chart.output_memory["program", key]
+
+
+def _held_at_seams(chart: Chart, at: dict[Variable, Value]) -> list[tuple[Any, Any] | None]:
     """For each solid sheet: which points lie on an open edge of one, and whether it counts there.
 
     The density there is the limit from the right, or else from inside. At a fold both layers count.
     """
+    sheets = sheets_of(chart).sheets
     solid = [each for each in sheets if len(each.free) == len(at) > 1]
     held = [each.held for each in solid]
     if is_traced(*at.values()) or not variables_of(*held) <= at.keys():
         return [None] * len(sheets)
-    closed = [
-        rewrite(each, lambda node, args: p.LESS_EQUAL(*args) if node.op is p.LESS else None) for each in held
-    ]
+    if "closed" not in chart.output_memory:
+        chart.output_memory["closed"] = [
+            rewrite(each, lambda node, args: p.LESS_EQUAL(*args) if node.op is p.LESS else None)
+            for each in held
+        ]
+    closed = chart.output_memory["closed"]
     if all(own is other for own, other in zip(held, closed, strict=True)):
         return [None] * len(sheets)
-    holds, point = Program(held, list(at)), np.broadcast_arrays(*at.values())
+    holds, point = _program(chart, "held", held, at), np.broadcast_arrays(*at.values())
     own = np.array(holds(*point))
-    is_seam = np.any(own != np.array(Program(closed, list(at))(*point)), axis=0)
+    is_seam = np.any(own != np.array(_program(chart, "closed", closed, at)(*point)), axis=0)
     for side in (-1, 1) if is_seam.any() else ():
         steps = side * _NUDGE * np.sqrt(np.arange(2, len(point) + 2))
         beside = np.array(

@@ -79,7 +79,8 @@ def sheets_of(chart: Chart) -> Sheets:
         for y in flat:
             cases = [part for each in cases for part in _without_switches(each, y)]
         sheets = [sheet for case in cases for sheet in _sheets(case, list(flat))]
-        chart.output_memory["sheets"] = Sheets(entries, labels, sheets)
+        # The first is kept, as other threads may have built programs on its entries.
+        chart.output_memory.setdefault("sheets", Sheets(entries, labels, sheets))
     return chart.output_memory["sheets"]
 
 
@@ -97,8 +98,8 @@ def _without_switches(chart: Chart, y: Variable) -> list[Chart]:
 
 def _states(chart: Chart, entries: list[Variable]) -> list[tuple[Chart, dict[Variable, str]]]:
     """The chart with each entry pinned in turn, and what kind of entry each turned out to be."""
-    states: list[tuple[Chart, dict[Variable, str]]] = [(chart, {})]
     waves = [y for y in entries if any(node.op.period for node in walk(chart.outputs[y]))]
+    states = [_at_plain_entries(chart, [] if waves else entries)]
     for pair in itertools.combinations(waves, 2):
         parts = [on_circles(each, pair, {y: y for y in pair}) for each, _ in states]
         if states and all(each is not None for each in parts):
@@ -107,6 +108,20 @@ def _states(chart: Chart, entries: list[Variable]) -> list[tuple[Chart, dict[Var
     for y in [each for each in entries if states and each not in states[0][1]]:
         states = [(part, kinds | {y: kind}) for each, kinds in states for part, kind in _at_entry(each, y)]
     return states
+
+
+def _at_plain_entries(chart: Chart, entries: list[Variable]) -> tuple[Chart, dict[Variable, str]]:
+    """In one step for the leading entries that are each a continuous variable, and need no solving."""
+    plain: dict[Variable, Variable] = {}
+    continuous = set(chart.continuous)
+    for y in entries:
+        if not isinstance(own := chart.outputs[y], Variable) or own not in continuous or own in plain:
+            break
+        plain[own] = y
+    if not plain:
+        return chart, {}
+    ranges = tuple(each for own, y in plain.items() for each in in_range(own, y))
+    return chart.solved_all(plain) * Chart((), (), ranges), dict.fromkeys(plain.values(), "continuous")
 
 
 def _sheets(chart: Chart, entries: list[Variable]) -> list[Sheet]:

@@ -11,13 +11,15 @@ from measurekit.charts.calling import ALWAYS_BY_VALUE, called
 from measurekit.charts.chart import Chart
 from measurekit.charts.checking import check_requirements, witness
 from measurekit.charts.definedness import domain_requirements
+from measurekit.charts.evaluation import is_label
 from measurekit.charts.gates import FEWEST_GATES, output_gates
 from measurekit.charts.settling import capped, count_of, enumerated, settled
 from measurekit.charts.vectors import gated_charts_of
 from measurekit.errors import InvalidParameterError, MeasureError, UnsupportedError
-from measurekit.expr import Variable, as_value, call_traced, variables_of
+from measurekit.expr import Variable, as_value, call_traced, shape_of, variables_of
 from measurekit.expr.tracing import noting_arguments
 from measurekit.measures.measure import Measure
+from measurekit.pieces.piece import Shape
 from measurekit.pieces.requirements import Requirement, collecting
 from measurekit.pieces.user_function import MOST_BY_VALUE, UserFunction
 
@@ -112,3 +114,13 @@ def _extended(
             chart.outputs | {name: result if isinstance(result, str) else as_value(result, name)}
         )
     ]
+
+
+def shapes_of(charts: list[Chart], names: list[str]) -> dict[str, Shape]:
+    shapes = {}
+    for name in names:
+        found = {() if is_label(chart.outputs[name]) else shape_of(chart.outputs[name]) for chart in charts}
+        if len(found) > 1:
+            raise TypeError(f"{name} must always have one shape, but has each of {sorted(found)}.")
+        shapes[name] = found.pop() if found else ()
+    return shapes

@@ -18,9 +18,11 @@ from measurekit.charts.evaluation import is_label
 from measurekit.charts.pinning import pinned, pinnings, smooth_parts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import mass
+from measurekit.charts.ungating import solvable
 from measurekit.charts.whole_numbers import solved_for_count
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, is_traced, show, variables_of
+from measurekit.expr import Value, as_value, elements, is_traced, show, variables_of
+from measurekit.pieces.piece import Shape
 from measurekit.sets.matching import EPSILON
 
 MOST_EXPLANATIONS = 20_000
@@ -122,3 +124,28 @@ def observe(chart: Chart, values: list[tuple[Hashable, Any]], dimension: int = 0
             parts, cost = [require_regular(each, value) for each in roots], 1
         found += [each for piece in parts for each in observe(piece, rest, dimension + cost)]
     return found
+
+
+def read_observed(name: str, value: Any, shape: Shape) -> Any:
+    value = value if isinstance(value, str) else as_value(value, name)
+    if np.shape(value) != shape or not isinstance(value, str) and np.isnan(value).any():
+        raise TypeError(f"{name} must be one value of shape {shape}, not {show(value)}.")
+    return value
+
+
+def given_values(charts: list[Chart], observed: dict[Any, Any]) -> list[Chart]:
+    """The parts of least dimension on which some outputs have these values. They are not normalised."""
+    targets, explanations = list(_entries(observed).items()), []
+    for chart in charts:
+        entries = _entries({name: chart.outputs[name] for name in observed})
+        explanations += observe(chart.with_outputs(chart.outputs | entries), targets)
+    explanations = [each._replace(chart=part) for each in explanations for part in solvable(each.chart)]  # type: ignore[arg-type]
+    return [each.with_outputs(each.outputs | observed) for each in least(explanations).charts]
+
+
+def _entries(values: dict[Any, Any]) -> dict[Hashable, Any]:
+    return {
+        (name, place): entry
+        for name, value in values.items()
+        for place, entry in enumerate([value] if is_label(value) else elements(value))
+    }

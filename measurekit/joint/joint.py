@@ -13,21 +13,18 @@ from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.marginals import EXACT_IMAGES, parts_with
 from measurekit.charts.projection import law_of
-from measurekit.charts.ungating import solvable
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import (
     Expr,
-    Variable,
     as_value,
-    elements,
     is_traced,
     shape_of,
     show,
-    show_function,
     substitute,
 )
-from measurekit.joint.building import joint_charts
-from measurekit.joint.disintegration import least, observe
+from measurekit.joint.building import joint_charts, shapes_of
+from measurekit.joint.disintegration import given_values, read_observed
+from measurekit.joint.functions import text_of, traced
 from measurekit.joint.normals import are_independent_normals, normal_image
 from measurekit.measures.arguments import answer, broadcast, defined, quiet, read_rng, read_size
 from measurekit.measures.chart_maps import JOINT_CONSTRUCTORS
@@ -39,7 +36,6 @@ from measurekit.measures.probability import Seed
 from measurekit.measures.sums import Sum
 from measurekit.pieces import modes, moments, sampling
 from measurekit.pieces.piece import Piece, Pieces, Shape
-from measurekit.pieces.requirements import collecting
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
 from measurekit.sets.point_lists import as_labels
 
@@ -93,9 +89,9 @@ class Joint(Measure):
         if not members:
             raise TypeError("A Joint needs at least one name, as in Joint(x=Normal(0, 1)).")
         charts, derived = joint_charts(members)
-        shapes = _shapes_of(charts, list(members))
+        shapes = shapes_of(charts, list(members))
         texts = [
-            f"{name}={m!r}" if isinstance(m, Measure) else f"{name}={_text(m, shapes)}"
+            f"{name}={m!r}" if isinstance(m, Measure) else f"{name}={text_of(m, shapes)}"
             for name, m in members.items()
         ]
         self._fill(as_pieces(charts), f"Joint({', '.join(texts)})", Layout(shapes, derived))
@@ -132,7 +128,7 @@ class Joint(Measure):
         return [piece for piece in self.pieces if isinstance(piece, Charted)]
 
     def _function_text(self, function: UserFunction) -> str:
-        return _text(function.function, self._shapes)
+        return text_of(function.function, self._shapes)
 
     def _check_names(self, names: Any, complete: bool = False) -> None:
         unknown = [name for name in names if not isinstance(name, str) or name not in self._shapes]
@@ -235,7 +231,7 @@ class Joint(Measure):
         image = super().map(f)
         if image._has_names or len(self._charted) > _MOST_NOTED:
             return image
-        variables, body = _trace(f, self._shapes)
+        variables, body = traced(f, self._shapes)
         places = [{v: each.chart.outputs[v.name] for v in variables} for each in self._charted]
         if not isinstance(body, Expr) or any(is_label(x) for each in places for x in each.values()):
             return image
@@ -258,30 +254,12 @@ class Joint(Measure):
 
     def _observing(self, values: dict[str, Any]) -> Measure:
         self._check_names(values)
-        targets: dict[Any, Any] = {}
-        for name, value in values.items():
-            value = value if isinstance(value, str) else as_value(value, name)
-            if np.shape(value) != self._shapes[name] or not isinstance(value, str) and np.isnan(value).any():
-                raise TypeError(f"{name} must be one value of shape {self._shapes[name]}, not {show(value)}.")
-            targets |= {(name, i): entry for i, entry in enumerate(_entries(value))}
-        explanations = []
-        for each in self._charted:
-            outputs = each.chart.outputs
-            entries = {(name, i): entry for name in values for i, entry in enumerate(_entries(outputs[name]))}
-            explanations += observe(
-                each.chart.with_outputs(outputs | entries).weighted(each.weight), list(targets.items())
-            )
-        explanations = [each._replace(chart=part) for each in explanations for part in solvable(each.chart)]  # type: ignore[arg-type]
-        observed = {
-            name: value if isinstance(value, str) else as_value(value, name) for name, value in values.items()
-        }
-        charts = [
-            c.with_outputs({n: observed.get(n, c.outputs[n]) for n in self.names})
-            for c in least(explanations)[1]
-        ]
+        observed = {name: read_observed(name, value, self._shapes[name]) for name, value in values.items()}
+        charts = given_values([each.chart.weighted(each.weight) for each in self._charted], observed)
         text = ", ".join(f"{name}={show(value)}" for name, value in observed.items())
         if not charts:
             raise UndefinedError(f"The measure has no mass or density at {text}. Give values in its support.")
+        charts = [each.with_outputs({name: each.outputs[name] for name in self.names}) for each in charts]
         given = self._like(as_pieces(charts), "")._normalized(f"{self._operand}.given({text})", "")
         return noted(given, "given", [self], text)
 
@@ -365,10 +343,6 @@ class JointSum(Sum, Joint):
         self.__dict__["_layout"] = terms[0]._layout
 
 
-def _entries(value: Any) -> list[Any]:
-    return [value] if is_label(value) else elements(value)
-
-
 def as_pieces(charts: list[Chart]) -> list[Piece]:
     return [piece for chart in charts for piece in Charted.of(chart, is_named=True)]
 
@@ -391,30 +365,3 @@ def _of_shapes(pieces: Pieces, text: str, shapes: dict[str, Shape]) -> Joint:
 
 JOINT_CONSTRUCTORS.append(_of_shapes)
 EXACT_IMAGES.append(normal_image)
-
-
-def _shapes_of(charts: list[Chart], names: list[str]) -> dict[str, Shape]:
-    shapes = {}
-    for name in names:
-        found = {() if is_label(chart.outputs[name]) else shape_of(chart.outputs[name]) for chart in charts}
-        if len(found) > 1:
-            raise TypeError(f"{name} must always have one shape, but has each of {sorted(found)}.")
-        shapes[name] = found.pop() if found else ()
-    return shapes
-
-
-def _text(function: Callable[..., Any], shapes: dict[str, Shape]) -> str:
-    variables, body = _trace(function, shapes)
-    if body is None:
-        return f"lambda {', '.join(each.name for each in variables)}: ..."
-    return show_function(variables, body)
-
-
-def _trace(function: Callable[..., Any], shapes: dict[str, Shape]) -> tuple[list[Variable], Any]:
-    """Its arguments, and its result if it can be traced."""
-    variables = [Variable(name, shapes[name]) for name in UserFunction(function).names_among(list(shapes))]
-    try:
-        with collecting():
-            return variables, function(**{each.name: each for each in variables})
-    except Exception:  # A function of values that are passed by value may fail on a tracer in any way.
-        return variables, None
