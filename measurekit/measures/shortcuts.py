@@ -28,6 +28,7 @@ from measurekit.pieces.blend import Blend, blend_of
 from measurekit.pieces.bulk import Bulk, bulk_of
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.line import Line
+from measurekit.pieces.placed_law import PlacedLaw
 from measurekit.pieces.quantiles import span
 from measurekit.pieces.slices import is_large
 from measurekit.pieces.streamlined import streamlined
@@ -116,7 +117,7 @@ class Shortcuts(BatchRoutes):
             return quick
         if query not in _COSTS:
             return blockwise(exact, x)
-        cost = _COSTS[query] * (1 if direct and not isinstance(direct.law, Blend) else 5)
+        cost = _COSTS[query] * (1 if direct and not isinstance(direct.law, Blend | PlacedLaw) else 5)
         if is_level:
             return tabulated(exact, x, 0.0, 1.0, cost)
         lo, hi = span(self.pieces) if direct is None else (direct.lo, direct.hi)

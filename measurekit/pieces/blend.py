@@ -1,4 +1,4 @@
-"""A mixture of a few whole densities as one law, whose quantiles are found by Newton's method."""
+"""A mixture of a few densities as one law, whose quantiles are found by Newton's method."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from measurekit._threads import cached_property
 from measurekit.numerics.special.elementwise import fill, patch
-from measurekit.pieces.direct import Direct, direct_of_line
+from measurekit.pieces.direct import Direct, direct_of_stretch
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.stretch import Stretch
 from measurekit.sets.matching import EPSILON
@@ -29,6 +29,7 @@ class Blend:
 
     laws: list[Direct]
     weights: list[float]
+    has_cuts: bool
 
     def log_density(self, x: Any) -> Any:
         return self._log("pdf", x)
@@ -115,17 +116,19 @@ class Blend:
 
 
 def blend_of(pieces: Pieces) -> Direct | None:
-    """None unless there are several pieces of mass 1 in all, each a whole named density with tails."""
+    """None unless there are several pieces of mass 1 in all, each a named density with tails."""
     if not 1 < len(pieces) <= _MOST_LAWS:
         return None
-    laws = []
+    laws, has_cuts = [], False
     for piece in pieces:
-        law = direct_of_line(piece) if type(piece) is Stretch else None
-        if law is None or not hasattr(law.law, "from_parameters") or piece.weight.error:
+        if type(piece) is not Stretch or not hasattr(piece.law, "from_parameters") or piece.weight.error:
+            return None
+        if (law := direct_of_stretch(piece)) is None:
             return None
         laws.append(law)
-    weights = [float(piece.weight.value) for piece in pieces]
+        has_cuts |= any(piece.cut)
+    weights = [float(piece.total.value) for piece in pieces]
     if not (abs(sum(weights) - 1) <= 16 * EPSILON and min(weights) > 1e-15):
         return None
     lo, hi = min([law.lo for law in laws]), max([law.hi for law in laws])
-    return Direct(Blend(laws, weights), (), lo, hi, False)
+    return Direct(Blend(laws, weights, has_cuts), (), lo, hi, False)

@@ -29,6 +29,8 @@ class CutLaw:
 
     line: Line
 
+    has_cuts = True
+
     @property
     def log_mass(self) -> Any:
         """The whole law's, on the window."""

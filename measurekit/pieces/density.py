@@ -38,19 +38,33 @@ def holds_right(pieces: Pieces, x: Value) -> Value:
     return functools.reduce(np.logical_or, sides, np.False_)
 
 
+def _past_starts(stretches: list[Stretch], x: Value) -> Value:
+    """A point within the rounding of a start is moved past it, so that a density that ends there is over."""
+    past = x
+    if is_traced(x) or not all(each.is_plain for each in stretches):
+        return x
+    for each in stretches:
+        if (error := each.end_errors[0]) and np.count_nonzero(is_near := np.abs(x - each.lo) <= error):
+            past = np.where(is_near, np.maximum(past, min(each.lo + error, each.lo / 2 + each.hi / 2)), past)
+    return past
+
+
 def continuous_local(stretches: list[Stretch], x: Value, from_right: Value = None) -> Local:
     """The limit from the right where a density continues there, and from the left otherwise."""
     if len(stretches) == 1 and from_right is None:
         return stretches[0].local(x)
+    past = _past_starts(stretches, x)
     from_right = holds_right(stretches, x) if from_right is None else from_right
+    past = x if past is x else np.where(from_right, past, x)
     held_by_any: Value = np.False_
     total: Value = -np.inf
     for stretch in stretches:
-        left, right = stretch.sides(x)
+        left, right = stretch.sides(past)
         held = np.where(from_right, right, left)
         held_by_any = held_by_any | held
         if is_traced(held) or np.any(held):
-            total = add_logs(total, np.where(held, stretch.log_density(x), -np.inf))
+            own = x if past is x else np.where(past > x, np.maximum(x, stretch.lo), x)
+            total = add_logs(total, np.where(held, stretch.log_density(own), -np.inf))
     return np.where(held_by_any, 1.0, np.inf), total
 
 

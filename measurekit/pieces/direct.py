@@ -10,10 +10,13 @@ import numpy as np
 
 from measurekit.numerics.special.elementwise import blank
 from measurekit.pieces.count_quantiles import count_quantile, is_searchable
+from measurekit.pieces.curve import Curve
 from measurekit.pieces.cut_law import CutLaw
 from measurekit.pieces.law import tail
 from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Pieces
+from measurekit.pieces.placed_law import PlacedLaw
+from measurekit.pieces.stretch import Stretch
 from measurekit.sets import WHOLE_NUMBERS, Window
 
 # A difference of tails that is a smaller share of them loses too many digits.
@@ -56,7 +59,7 @@ def _blank(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
 def _log_tail(own: Any, other: Callable[..., Any], law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     """Next to 0, only the other tail is sure to have the digits."""
     log = np.array(own(x, *parameters), float)[()]
-    is_near = log > (-0.5 if isinstance(law, CutLaw) else -0.01)  # a difference has fewer to spare
+    is_near = log > (-0.5 if getattr(law, "has_cuts", False) else -0.01)  # a difference has fewer to spare
     return _patched(log, is_near, lambda *near: np.log1p(-other(*near)), law, x, parameters)
 
 
@@ -88,7 +91,7 @@ _ROUTES: dict[str, tuple[str, Callable[..., Any]]] = {
 
 
 class Direct(NamedTuple):
-    """A law of mass 1 with known parameters, not moved, which lives from `lo` to `hi`.
+    """A law of mass 1 with known parameters, which lives from `lo` to `hi`.
 
     `answers`, `each`, `at_points` and `masses` also take a batch of them.
     """
@@ -206,7 +209,11 @@ class Direct(NamedTuple):
 
 def direct_of_line(line: Line) -> Direct | None:
     """For a single piece, scaled to mass 1."""
-    if not (line.frame is WHOLE_NUMBERS and line.has_tails and line.is_plain):
+    return _in_own_coordinate(line) if line.frame is WHOLE_NUMBERS else None
+
+
+def _in_own_coordinate(line: Line) -> Direct | None:
+    if not (line.has_tails and line.is_plain):
         return None
     if any(line.cut) and (
         line.discrete or not hasattr(line.law, "from_parameters") or _has_vectors(line.law)
@@ -216,12 +223,26 @@ def direct_of_line(line: Line) -> Direct | None:
     return Direct(law, line.parameters, float(line.start), float(line.stop), line.discrete)
 
 
-def direct_of(pieces: Pieces) -> Direct | None:
-    if (
-        len(pieces) != 1
-        or not isinstance(line := pieces[0], Line)
-        or (direct := direct_of_line(line)) is None
+def direct_of_stretch(piece: Stretch) -> Direct | None:
+    """`direct_of_line`, also for a named law that went through one step. A chain's rounding needs checks."""
+    frame = piece.frame
+    if frame is WHOLE_NUMBERS:
+        return direct_of_line(piece)
+    is_one_step = not isinstance(frame, Curve) or len(frame.stages) == 1
+    if not (is_one_step and hasattr(piece.law, "from_parameters") and piece.is_plain) or _has_vectors(
+        piece.law
     ):
+        return None
+    if (own := _in_own_coordinate(piece)) is None:
+        return None
+    below, above = piece.end_errors
+    return Direct(PlacedLaw(piece, own), (), float(piece.lo - below), float(piece.hi + above), False)
+
+
+def direct_of(pieces: Pieces) -> Direct | None:
+    if len(pieces) != 1 or not isinstance(line := pieces[0], Line):
+        return None
+    if (direct := direct_of_stretch(line) if type(line) is Stretch else direct_of_line(line)) is None:
         return None
     return direct if (line.total if any(line.cut) else line.weight).log == 0 else None
 

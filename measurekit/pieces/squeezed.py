@@ -58,6 +58,9 @@ def mended_density(piece: Any, x: Value, u: Value, log: Value) -> Value:
     if piece.is_plain and np.size(x) and _is_clear(piece, x, u) and not np.isnan(np.sum(log)):
         return log
     log = np.where(np.isinf(x) & np.isnan(log), -np.inf, log)[()]
+    # Within its rounding, a point outside an end is that end.
+    below, above = piece.end_errors
+    x = np.where((piece.lo - below <= x) & (x <= piece.hi + above), np.clip(x, piece.lo, piece.hi), x)[()]
     is_end = ((x == piece.lo) | (x == piece.hi)) & np.isfinite(x)
     is_open = (is_end | _is_inside(piece, x) & (is_squeezed(piece, u) | np.isnan(log))) & piece.is_occupied
     if not np.any(is_open):

@@ -73,3 +73,35 @@ def test_one_primitive_serves_laws_on_other_ranges():
         assert law.map(np.log).cdf(-0.5) == pytest.approx(source.cdf(np.exp(-0.5)), rel=1e-12)
         assert law.map(np.log).support == mk.Interval(-np.inf, np.log(source.support()[1]))
     assert mk.Gamma(3.4, rate=1).map(np.log).mean() == pytest.approx(special.digamma(3.4), rel=1e-9)
+
+
+@pytest.mark.parametrize("level", [1e-30, 1e-9, 0.02, 0.3, 0.5, 0.77, 0.97])
+def test_quantiles_of_several_branches(level):
+    assert cubic_cdf(cubic().quantile(level)) == pytest.approx(level, rel=1e-11, abs=0)
+    x = mk.Normal(0.8, 1).map(np.abs).isf(level)
+    assert stats.norm.sf(x - 0.8) + stats.norm.sf(x + 0.8) == pytest.approx(level, rel=1e-12, abs=0)
+
+
+def test_a_falling_step_swaps_the_tails():
+    m, x = mk.Gamma(2.5, rate=1).scale(-2).shift(1), np.array([-300.0, -3.0, 0.999])
+    assert m.logcdf(x) == pytest.approx(stats.gamma(2.5).logsf((1 - x) / 2), rel=1e-12, abs=0)
+    assert m.quantile(1e-40) == pytest.approx(1 - 2 * stats.gamma(2.5).isf(1e-40), rel=1e-12)
+
+
+def test_a_large_array_keeps_the_points_whose_preimages_underflow():
+    x = np.r_[-2000.0, np.linspace(-9, 3, 250_000), 6.5]
+    want = 3.4 * x - np.exp(x) - special.gammaln(3.4)
+    assert np.allclose(mk.Gamma(3.4, rate=1).map(np.log).logpdf(x), want, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("f", "seam", "density"),
+    [(special.logit, 0.0, 0.375), (np.arccos, np.pi / 3, 0.75 * np.sqrt(3)), (np.arccos, np.pi / 2, 0.0)],
+)
+def test_a_density_counts_once_within_the_rounding_of_a_seam(f, seam, density):
+    x = seam + np.arange(-30, 31) * 1e-16
+    assert mk.Beta(2, 2).map(f).pdf(x) == pytest.approx(density, abs=1e-12)
+
+
+def test_a_point_within_the_rounding_of_a_turn_is_that_turn():
+    assert cubic().pdf(np.nextafter(-TURN, -2)) == np.inf
