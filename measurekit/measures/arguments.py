@@ -17,6 +17,7 @@ from measurekit.expr import primitives as p
 from measurekit.expr.symbols import SymbolsFound
 from measurekit.maps.sides import preimage
 from measurekit.maps.steps import Step
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.piece import Shape, common_shape
 from measurekit.pieces.requirements import require
 from measurekit.pieces.user_function import UserFunction
@@ -100,7 +101,7 @@ def computed(value: Value, missing: Value = False) -> Value:
 
 def defined(value: Value, what: str, shape: Shape = ()) -> Any:
     """`answer`, where NaN stands for a quantity that does not exist."""
-    if not is_traced(value) and np.isnan(value).any():
+    if not is_traced(value) and any_true(np.isnan(value)):
         raise UndefinedError(
             f"{what} does not exist: its positive and negative parts are both infinite, "
             "or it is undefined where "
@@ -127,7 +128,7 @@ def read_level(level: Any, name: str) -> Value:
 
 def read_size(size: Any, name: str = "size") -> Shape:
     try:
-        shape = () if size is None else tuple(map(operator.index, size if np.ndim(size) else [size]))
+        shape = () if size is None else tuple(map(operator.index, size if type(size) is not int and np.ndim(size) else [size]))
     except (TypeError, ValueError) as error:
         if isinstance(error, MeasureError):
             raise

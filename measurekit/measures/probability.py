@@ -36,7 +36,7 @@ from measurekit.pieces.requirements import require
 from measurekit.pieces.slices import in_slices, is_large
 from measurekit.pieces.tail_means import rescaled_std, tail_mean
 from measurekit.pieces.user_function import UserFunction
-from measurekit.pieces.weight import Weight
+from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Set, batch_of
 from measurekit.sets.matching import LARGEST_WHOLE
 
@@ -46,6 +46,8 @@ Seed = int | np.random.Generator | None
 
 
 def require_unit_mass(total: Weight, message: str) -> None:
+    if total is ONE:
+        return
     mass = total.value
     slack = (3 if total.is_simulated else 10) * total.error
     require(np.abs(mass - 1) <= MASS_TOLERANCE + slack, mass, message, NotNormalizedError)
@@ -276,7 +278,7 @@ class Probabilities(MeasureCore):
 
 
 def _is_whole(piece: Piece) -> bool:
-    if isinstance(piece, Line) and piece.is_bent:
+    if isinstance(piece, Line) and (piece.is_bent or not piece.discrete):
         return False
     numbers = (
         [piece.frame.origin, piece.frame.step]

@@ -30,15 +30,15 @@ def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
     if (windows := _windows_of_one_law(pieces)) is not None:
         return _by_rejection(windows, rng, size)
     whole = total(pieces)
-    shares = np.stack(np.broadcast_arrays(*[(piece.total / whole).value for piece in pieces]), axis=-1)
+    shares = [(piece.total / whole).value for piece in pieces]
     if batch_shape_of(pieces):
-        chosen = np.sum(rng.random((*size, 1)) >= np.cumsum(shares, axis=-1)[..., :-1], axis=-1)
+        edges = np.cumsum(np.stack(np.broadcast_arrays(*shares), axis=-1), axis=-1)
+        chosen = np.sum(rng.random((*size, 1)) >= edges[..., :-1], axis=-1)
     else:
-        chosen = draw_indices(shares, size, rng)
+        chosen = draw_indices(np.array(shares), size, rng)
     chosen = np.ravel(chosen).astype(np.min_scalar_type(len(pieces)))
-    groups = np.split(
-        np.argsort(chosen, kind="stable"), np.cumsum(np.bincount(chosen, minlength=len(pieces)))[:-1]
-    )
+    order, counts = chosen.argsort(kind="stable"), np.bincount(chosen, minlength=len(pieces))
+    groups = [order[start:stop] for start, stop in pairwise([0, *counts.cumsum().tolist()])]
     taken = [(piece, places) for piece, places in zip(pieces, groups, strict=True) if places.size] or [
         (pieces[0], groups[0])
     ]
@@ -48,7 +48,6 @@ def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
         )
         for piece, places in taken
     ]
-    order = np.concatenate(groups)
     if isinstance(parts[0], dict):
         return {name: _scattered([part[name] for part in parts], order, size) for name in parts[0]}
     return _scattered(parts, order, size)
