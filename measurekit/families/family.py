@@ -62,6 +62,7 @@ class Family(Measure):
     `exact_sample(rng, size)` and `exact_affine(shift, scale)`. `exact_cdf(x)` and `exact_sf(x)` are quicker
     routes to the tails, for points inside the support. NaN from a moment means that it does not exist.
     `exact_shortfall(x)`, the integral of the cdf up to `x`, speeds a built-in law's sum with a uniform one.
+    `exact_cut_moments(lo, hi)` gives a built-in law's mean and variance on a window, or NaN where unsure.
     The mass is checked to be 1, unless a formula for the mean or the tails is given.
 
     Optional class methods give a named law, or None: `exact_convolve(own, other)` for the sum of two members

@@ -128,7 +128,11 @@ def read_level(level: Any, name: str) -> Value:
 
 def read_size(size: Any, name: str = "size") -> Shape:
     try:
-        shape = () if size is None else tuple(map(operator.index, size if type(size) is not int and np.ndim(size) else [size]))
+        shape = (
+            ()
+            if size is None
+            else tuple(map(operator.index, size if type(size) is not int and np.ndim(size) else [size]))
+        )
     except (TypeError, ValueError) as error:
         if isinstance(error, MeasureError):
             raise
