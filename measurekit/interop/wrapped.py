@@ -16,12 +16,16 @@ from measurekit.pieces.stretch import Stretch
 
 Method = Callable[..., Any]
 
+_TAILS = ("cdf", "sf")
 _NODES = (-2, -1, 1, 2, 3)
 _FAR = np.array([1e6, 1e9, 1e12])
 
 
 class Wrapped:
     """A law with `log_density`, and with the `exact_` formulas that are named in `methods`."""
+
+    central_cdf: Method
+    central_quantile: Method
 
     def __init__(self, name: str, log_density: Method, **methods: Method) -> None:
         self.log_density = Primitive(f"{name}.log_density", log_density)
@@ -44,14 +48,27 @@ def of_generator(generator: Any) -> Wrapped:
     # SciPy's fallbacks, such as 1 - cdf, lose the tails, which quadrature of the density keeps.
     methods: dict[str, Method] = {}
     if has_own("_cdf", "_logcdf") and has_own("_sf", "_logsf"):
-        methods |= {"logcdf": method("logcdf"), "logsf": method("logsf")}
+        methods |= {
+            f"log{name}": functools.partial(_log_tail, method(f"log{name}"), method(name)) for name in _TAILS
+        }
     if has_own("_rvs", "_ppf"):
         methods["sample"] = functools.partial(_drawn, generator)
     density = functools.partial(_interpolated, method("logpmf")) if is_discrete else method("logpdf")
     if has_own("_stats", "_munp"):
         bare = Wrapped(generator.name, density)
         methods |= {name: functools.partial(_moment, generator, bare, name) for name in ("mean", "var")}
-    return Wrapped(generator.name, density, **methods)
+    law = Wrapped(generator.name, density, **methods)
+    if not is_discrete and has_own("_cdf"):
+        law.central_cdf = method("cdf")
+        if has_own("_ppf"):
+            law.central_quantile = method("ppf")
+    return law
+
+
+def _log_tail(log_tail: Method, tail: Method, x: Any, *shapes: Any) -> Any:
+    """Where a tail underflows, rounding may leave it just below 0, which has no logarithm."""
+    logs = log_tail(x, *shapes)
+    return np.where(tail(x, *shapes) < 0, -np.inf, logs)[()] if np.isnan(logs).any() else logs
 
 
 def _moment(generator: Any, bare: Wrapped, name: str, *shapes: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import derivative, expand_stable, implicit, log_of
+from measurekit.pieces.by_quadrature import average_of
 from measurekit.pieces.stretch import Stretch
 
 _ROOM = 1e-12
@@ -18,7 +19,7 @@ def own_part(piece: Stretch) -> float | None:
     u = piece.engine.variable
     if (slope := derivative(expand_stable(piece.point(u)), u)) is None:
         return None
-    average = piece.engine.average(log_of(slope) - piece.law.log_density(u, *piece.parameters))
+    average = average_of(piece, log_of(slope) - piece.engine.formula.value)
     return float(piece.total.value * (average - piece.weight.log))
 
 

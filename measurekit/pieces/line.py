@@ -14,7 +14,7 @@ from measurekit.engines.line import LineDensity
 from measurekit.engines.region import log_integral
 from measurekit.expr import Value, Variable, elements, is_traced, shape_of, substitute
 from measurekit.numerics.special.elementwise import any_true
-from measurekit.pieces import by_quadrature
+from measurekit.pieces import by_quadrature, off_tails
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve
 from measurekit.pieces.formula import Formula
@@ -137,6 +137,8 @@ class Line(Piece):
         if not self.has_tails and self.is_traced and not self.discrete and not any(r for _, r in self.leaves):
             return Weight(1.0, self._traced_mass(start, stop), _QUADRATURE_ERROR)
         if not self.has_tails:
+            if (logs := off_tails.log_between(self, start, stop)) is not None:
+                return Weight(1.0, logs, _QUADRATURE_ERROR)
             logs = by_member(by_quadrature.between, [self], start, stop)
             error = self.engine.error if self.is_plain and self.is_occupied else _QUADRATURE_ERROR
             return Weight(1.0, logs, max(error, EPSILON))
@@ -216,6 +218,8 @@ class Line(Piece):
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         """The u with these shares of the mass on its sides, or NaN where no quick route is accurate."""
+        if (u := off_tails.locate(self, log_below, log_above)) is not None:
+            return u
         if self.has_tails or self.law is laws.Flat:
             return np.full(np.broadcast_shapes(np.shape(log_below), self.batch_shape), np.nan)
         return by_member(by_quadrature.locate, [self], log_below, log_above)

@@ -34,6 +34,8 @@ _SMALLEST = 1e-280
 _BLURRED = 1e-6
 # A gap that sinks from there into rounding within so few doublings is no power law.
 _ABRUPT = 4
+_FEW_CROSSINGS = 3
+_APART = 1e-2
 
 
 def wasserstein(first: Pieces, second: Pieces) -> float:
@@ -93,6 +95,8 @@ class _Gap:
         if steps is None:
             return self._by_partial_moments(changes, difference)
         if np.isfinite(difference):
+            if not self.runs and (area := self._if_far_apart(changes)) is not None:
+                return area
             tails = abs(self._beyond(knots[0], upper=False)) + abs(self._beyond(knots[-1], upper=True))
             return self._between(np.union1d(knots, changes)) + tails
         return self._with_heavy_tails(np.union1d(knots, changes))
@@ -130,11 +134,23 @@ class _Gap:
 
     def _beyond(self, x: float, upper: bool) -> float:
         """The signed area on one side of `x`, where neither tail is too heavy for a mean."""
-        first, second = (
+        first, second = self._partial_moments(x, upper)
+        return second - first
+
+    def _partial_moments(self, x: float, upper: bool) -> list[float]:
+        return [
             partial_moment(side, x, upper, about=x) if _share(side, x, upper) > _SMALLEST else 0.0
             for side in self.sides
-        )
-        return second - first
+        ]
+
+    def _if_far_apart(self, changes: np.ndarray) -> float | None:
+        """The area from partial moments at a few crossings, unless their differences cancel too much."""
+        if not self.stretches or changes.size > _FEW_CROSSINGS:
+            return None
+        below = self._partial_moments(changes[0], upper=False)
+        above = np.array([self._partial_moments(x, upper=True) for x in changes])
+        area = abs(below[1] - below[0]) + np.abs(np.diff(above[:, 1] - above[:, 0], append=0.0)).sum()
+        return float(area) if area > _APART * max(np.abs(below).max(), np.abs(above).max()) else None
 
     def _by_partial_moments(self, changes: np.ndarray, difference: float) -> float:
         frame = self.runs[0].lattice

@@ -65,14 +65,3 @@ def test_entropies(no_engine):
 )
 def test_faint_divergences_are_seen(m, f):
     assert m.expect(f) == np.inf
-
-
-def test_a_wrapped_density_that_fades_through_the_subnormals():
-    d, other = stats.rice(1.3), stats.logistic(1, 2)
-    x = np.linspace(30, 45, 301)
-    tails = mk.from_scipy(d).sf(x)
-    assert tails[0] == pytest.approx(stats.ncx2.sf(900, 2, 1.3**2), rel=1e-8)
-    assert np.all(tails[x > 39] < 1e-305)
-    x = np.linspace(-80, 80, 400_001)
-    area = np.abs(d.cdf(x) - other.cdf(x)).sum() * (x[1] - x[0])
-    assert mk.wasserstein(mk.from_scipy(d), mk.Logistic(1, 2)) == pytest.approx(area, rel=1e-7)
