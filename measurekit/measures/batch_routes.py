@@ -11,15 +11,19 @@ import numpy as np
 from measurekit.expr import Value, as_value, shape_of
 from measurekit.measures.arguments import broadcast, read_rng
 from measurekit.measures.core import Event
+from measurekit.measures.entropy import entropy
 from measurekit.measures.probability import Probabilities, Seed
 from measurekit.numerics.blocks import block_generators
-from measurekit.pieces import sampling
+from measurekit.pieces import moments, sampling
 from measurekit.pieces.direct import Direct, direct_of_batch
+from measurekit.pieces.law import formula
 from measurekit.pieces.piece import Pieces, Shape
 from measurekit.pieces.slices import Slice, in_slices, is_large
 from measurekit.sets import Interval, Set
 
 Query = Callable[..., Any]
+
+_FORMULAS: dict[Query, str] = {moments.mean: "mean", moments.variance: "var", entropy: "entropy"}
 
 
 class BatchRoutes(Probabilities):
@@ -30,6 +34,9 @@ class BatchRoutes(Probabilities):
         part = BatchRoutes()
         part.__dict__.update(pieces=tuple(pieces), batch_shape=batch_shape, event_shape=self.event_shape)
         return part
+
+    def _slice(self, part: Slice) -> BatchRoutes:
+        return self._part(part.of_pieces(self.pieces), part.of_shape(self.batch_shape))
 
     def _on_batch(self, query: str, x: Any) -> Any:
         """A query at points or at levels."""
@@ -44,8 +51,6 @@ class BatchRoutes(Probabilities):
         shape = broadcast(shape_of(x)[: -rank or None], self.batch_shape, what="the points and the batch")
         if direct is not None and direct.answers(query):
             return self._directly(direct, lambda law, x: law.at_points(query, x), general, shape, x)
-        if "pdf" not in query:
-            self._law  # noqa: B018
         return self._sliced(general, shape, x, rank=rank)
 
     def _prob_of_batch(self, S: Event) -> Any:
@@ -88,15 +93,27 @@ class BatchRoutes(Probabilities):
             return query(self, *args)
 
         def of_slice(part: Slice) -> Any:
-            members = self._part(part.of_pieces(self.pieces), part.of_shape(self.batch_shape))
-            return query(members, *[part.of(each, rank) for each in args])
+            return query(self._slice(part), *[part.of(each, rank) for each in args])
 
         return in_slices(of_slice, shape, self.pieces)
 
+    def _of_members(self, query: Callable[[Pieces], Value], event_shape: Shape = ()) -> Value:
+        if not self.batch_shape:
+            return super()._of_members(query)
+        direct = self._direct_of_batch()
+        exact = direct and formula(direct.law, _FORMULAS[query])
+        if direct and exact and (found := exact(*direct.parameters)) is not None:
+            return found
+        if not is_large(self.batch_shape, self.pieces):
+            return super()._of_members(query)
+        return in_slices(
+            lambda part: query(self._slice(part)._law), self.batch_shape, self.pieces, event_shape
+        )
+
     def _draws_of_batch(self, shape: Shape, rng: Seed) -> Any:
-        law, generator_of = self._law, block_generators(read_rng(rng))
+        generator_of = block_generators(read_rng(rng))
 
         def of_slice(part: Slice) -> Any:
-            return sampling.draw(part.of_pieces(law), generator_of(part.block.start), part.of_shape(shape))
+            return sampling.draw(self._slice(part)._law, generator_of(part.block.start), part.of_shape(shape))
 
-        return self._delivered(in_slices(of_slice, shape, law, self.event_shape))
+        return self._delivered(in_slices(of_slice, shape, self.pieces, self.event_shape))

@@ -1,5 +1,6 @@
 """Entropy relative to the base measure, for pieces of any kind."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -15,8 +16,10 @@ from measurekit.expr import Value
 from measurekit.pieces import density, information
 from measurekit.pieces import law as laws
 from measurekit.pieces.atoms import Atoms
+from measurekit.pieces.member_entropy import entropies
+from measurekit.pieces.member_rules import is_known_batch
 from measurekit.pieces.overlay import as_probability
-from measurekit.pieces.piece import Piece, Pieces, by_member
+from measurekit.pieces.piece import Piece, Pieces, by_member, completed
 from measurekit.pieces.user_function import UserFunction
 
 
@@ -28,7 +31,10 @@ def is_overlaid(pieces: Pieces) -> bool:
 def entropy(pieces: Pieces) -> Value:
     """Of the pieces scaled to mass 1."""
     exact = _exact_entropy(pieces[0]) if len(pieces) == 1 else None
-    return by_member(_plain_entropy, pieces) if exact is None else exact
+    if exact is not None:
+        return exact
+    alone = functools.partial(by_member, _plain_entropy)
+    return completed(entropies(pieces), pieces, alone) if is_known_batch(pieces) else alone(pieces)
 
 
 def _exact_entropy(piece: Piece) -> Value:

@@ -1,6 +1,7 @@
 """The mean and variance of a law that is cut or bent, by formula or by one quadrature for all members."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from measurekit.analysis.kernel import surely
 from measurekit.engines.region import log_integral
 from measurekit.expr import Value, Variable, is_traced, shape_of, substitute
 from measurekit.pieces import law as laws
-from measurekit.pieces.level_rule import averaged, is_blurred, quantiles
-from measurekit.pieces.piece import Piece
+from measurekit.pieces import member_rules
+from measurekit.pieces.line import Line
+from measurekit.pieces.piece import Piece, completed
 from measurekit.pieces.stretch import Stretch
 
-# Up to this many members, one quadrature each costs no more.
+# Up to this many members, an adaptive quadrature each costs no more than one for all.
 _FEW = 8
-_MEMBERS_AT_ONCE = 1024
 
 
 def mean(piece: Piece) -> Value:
@@ -27,7 +28,7 @@ def mean(piece: Piece) -> Value:
 def variance(piece: Piece) -> Value:
     if not (isinstance(piece, Stretch) and (found := _by_formula(piece))):
         return _integrated_variance(piece)
-    return _completed(piece, piece.frame.step * (piece.frame.step * found[1]), _integrated_variance)
+    return _completed(piece, _stretched(piece, found[1]), _integrated_variance)
 
 
 def _by_formula(piece: Stretch) -> tuple[Value, Value] | None:
@@ -38,39 +39,68 @@ def _by_formula(piece: Stretch) -> tuple[Value, Value] | None:
     return formula(piece.start, piece.stop, *piece.parameters)
 
 
-def _completed(piece: Stretch, found: Value, otherwise: Callable[[Stretch], Value]) -> Value:
-    """`otherwise` answers for the members at which `found` is NaN."""
-    if not piece.batch_shape:
-        return otherwise(piece) if np.isnan(found) else found[()]
-    found = np.array(np.broadcast_to(found, piece.batch_shape))
-    if (is_open := np.isnan(found)).any():
-        found[is_open] = otherwise(piece.member(piece.batch_shape, is_open))
-    return found
+def _completed(piece: Line, found: Value, otherwise: Callable[[Any], Value]) -> Value:
+    return completed(found, [piece], lambda rest: otherwise(*rest))
 
 
 def _integrated_mean(piece: Piece) -> Value:
-    if isinstance(piece, Stretch) and _is_gently_bent(piece):
-        return _over_levels(piece, Stretch.mean)
+    if not (isinstance(piece, Line) and _suits_rules(piece)):
+        return _adaptive_mean(piece)
+    found = member_rules.averages([piece], _places)
+    return _completed(piece, found if piece.is_bent else piece.point(found), _adaptive_mean)
+
+
+def _integrated_variance(piece: Piece) -> Value:
+    if not (isinstance(piece, Line) and _suits_rules(piece)):
+        return _adaptive_variance(piece)
+    return _completed(piece, _stretched(piece, member_rules.averages([piece], _squares)), _adaptive_variance)
+
+
+def _adaptive_mean(piece: Piece) -> Value:
     if not (isinstance(piece, Stretch) and _applies(piece)):
         return piece.mean()
     return _checked(piece, piece.point(_mean(piece)), Stretch.mean)
 
 
-def _integrated_variance(piece: Piece) -> Value:
-    if isinstance(piece, Stretch) and _is_gently_bent(piece):
-        return _over_levels(piece, Stretch.variance)
+def _adaptive_variance(piece: Piece) -> Value:
     if not (isinstance(piece, Stretch) and _applies(piece)):
         return piece.variance()
     spread = _average(piece, lambda u, at: 2 * np.log(np.abs(u - at)), _mean(piece), piece.start, piece.stop)
-    return _checked(piece, piece.frame.step * (piece.frame.step * spread), Stretch.variance)
+    return _checked(piece, _stretched(piece, spread), Stretch.variance)
+
+
+def _stretched(line: Line, variance: Value) -> Value:
+    return variance if line.is_bent else line.frame.step * (line.frame.step * variance)
+
+
+def _places(line: Line, u: np.ndarray, *_: Any) -> np.ndarray:
+    return line.point(u) if line.is_bent else u
+
+
+def _squares(line: Line, u: np.ndarray, shares: np.ndarray, _: Any) -> np.ndarray:
+    x = _places(line, u)
+    return (x - np.nansum(shares * x, axis=0)) ** 2
+
+
+def _suits_rules(line: Line) -> bool:
+    """Whether it is a batch whose variances are known to be finite, and have no formula."""
+    has_formula = not (any(line.cut) or line.is_bent)
+    if has_formula or not (
+        line.batch_shape and member_rules.is_known_batch([line]) and member_rules.suits([line])
+    ):
+        return False
+    if line.is_bent:
+        return isinstance(line, Stretch) and _is_gently_bent(line)
+    return bool(np.isfinite(line.stop - line.start).all()) or _has_variance(line)
+
+
+def _has_variance(line: Line) -> bool:
+    spread = laws.formula(line.law, "var")
+    return spread is not None and not is_traced(whole := spread(*line.parameters)) and surely(whole < np.inf)
 
 
 def _is_gently_bent(piece: Stretch) -> bool:
-    """Whether many members share a map that is bounded, or grows as a power with a finite variance."""
-    if not piece.is_bent or piece.is_traced or np.prod(piece.batch_shape) <= _FEW:
-        return False
-    if not (laws.formula(piece.law, "quantile") and piece.has_tails) or any(r for _, r in piece.leaves):
-        return False
+    """Whether its map is bounded, or grows as a power with a finite variance."""
     if np.isfinite(piece.lo).all() and np.isfinite(piece.hi).all():
         return True
     u, moment = Variable("u"), laws.formula(piece.law, "moment")
@@ -80,36 +110,11 @@ def _is_gently_bent(piece: Stretch) -> bool:
     return found is not None and bool(np.isfinite(found).all())
 
 
-def _over_levels(piece: Stretch, alone: Callable[[Stretch], Value]) -> Value:
-    """The mean or the variance that `alone` gives, which is left the members that the rule is unsure of."""
-    shape, count = piece.batch_shape, int(np.prod(piece.batch_shape))
-    found = np.empty(count)
-    for start in range(0, count, _MEMBERS_AT_ONCE):
-        places = np.arange(start, min(start + _MEMBERS_AT_ONCE, count))
-        part = piece.member(shape, np.unravel_index(places, shape))
-        u = np.broadcast_to(u := quantiles(part), (len(u), len(places)))
-        x = part.point(u)
-        values, is_sound = averaged(x)
-        if alone is Stretch.variance:
-            values, is_settled = averaged((x - values) ** 2)
-            is_sound &= is_settled
-        is_sound &= ~(is_blurred(x) | is_blurred(u))
-        if not is_sound.all():
-            values[~is_sound] = alone(piece.member(shape, np.unravel_index(places[~is_sound], shape)))
-        found[places] = values
-    return found.reshape(shape)
-
-
 def _applies(piece: Stretch) -> bool:
     """Whether it has many members, each with a variance that is known to be finite."""
-    spread = laws.formula(piece.law, "var")
-    if (
-        piece.is_bent
-        or not (any(piece.cut) and spread and piece.has_tails)
-        or any(r for _, r in piece.leaves)
-    ):
+    if piece.is_bent or not (any(piece.cut) and piece.has_tails) or any(r for _, r in piece.leaves):
         return False
-    if is_traced(whole := spread(*piece.parameters)) or not surely(whole < np.inf):
+    if not _has_variance(piece):
         return False
     if piece.is_traced:
         # Nothing can be checked yet, so the law must have no end at which a pole could lie.

@@ -98,7 +98,8 @@ def log_between(
         """Two tails do, where the window holds a fair share of the larger."""
         whole, part = (log_tail(law, each[:-4], (each[-4], each[-3]), x, False) for x in each[:-3:-1])
         log = np.array(np.broadcast_to(log_diff_exp(whole, part), np.broadcast(*each).shape))
-        return patch(log, ~(whole - part > _FAIR * np.maximum(1.0, -whole)), carefully, *each)
+        is_slight = ~(whole - part > _FAIR * np.maximum(1.0, -whole))
+        return patch(log, is_slight & (each[-2] < each[-1]), carefully, *each)
 
     if math.prod(shape := common_shape(shapes)) < _FEWEST_TO_SORT:
         return carefully(*values)

@@ -6,18 +6,25 @@ from scipy import special
 from measurekit.pieces import law as laws
 from measurekit.pieces.stretch import Stretch
 
-# The tanh-sinh rule, whose every other node makes a coarser one.
-_T = np.arange(-56, 57) / 16
-_LOGITS = np.pi * np.sinh(_T)
-LEVELS = special.expit(_LOGITS)
-_WEIGHTS = np.pi / 16 * np.cosh(_T) * special.expit(_LOGITS) * special.expit(-_LOGITS)
+
+def tanh_sinh(steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The logits, nodes and weights of a rule on (0, 1), with `steps` nodes on each side of the middle."""
+    step = 3.5 / steps
+    t = np.arange(-steps, steps + 1) * step
+    logits = np.pi * np.sinh(t)
+    nodes = special.expit(logits)
+    return logits, nodes, np.pi * step * np.cosh(t) * nodes * special.expit(-logits)
+
+
+# Every other node makes a coarser rule.
+_LOGITS, LEVELS, WEIGHTS = tanh_sinh(56)
 # Halving the step squares the error, so this much agreement leaves about 1e-11.
 _AGREEMENT = 1e-7
 
 
 def averaged(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The averages of a smooth function's values at the `quantiles`, and whether each can be trusted."""
-    terms = _WEIGHTS[:, None] * values
+    terms = WEIGHTS[:, None] * values
     terms[np.isnan(terms) & (np.abs(_LOGITS) > 33)[:, None]] = 0.0
     fine, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
     is_settled = (np.abs(2 * terms[::2].sum(axis=0) - fine) <= _AGREEMENT * size) & (size < np.inf)

@@ -209,6 +209,16 @@ def by_member(query: Callable[..., Any], pieces: Pieces, *args: Value) -> Value:
     )
 
 
+def completed(found: Value, pieces: Pieces, otherwise: Callable[[Pieces], Value]) -> Value:
+    """`found`, with the answers of `otherwise` for the members at which it is NaN."""
+    if not (shape := batch_shape_of(pieces)):
+        return otherwise(pieces) if np.isnan(found) else found[()]
+    found = np.array(np.broadcast_to(found, shape))
+    if (places := np.isnan(found).nonzero())[0].size:
+        found[places] = otherwise([each.at(shape, places) if each.batch_shape else each for each in pieces])
+    return found
+
+
 def _varies(leaf: Value, rank: int) -> bool:
     return is_traced(leaf) or bool(batch_part(leaf, rank))
 

@@ -14,6 +14,7 @@ from measurekit.pieces.balance import Balance
 from measurekit.pieces.count_quantiles import count_quantile, is_searchable
 from measurekit.pieces.cumulative import share
 from measurekit.pieces.law import log_tail
+from measurekit.pieces.past_atoms import quantile_past_atoms
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
@@ -42,6 +43,8 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
         x = np.where(np.isnan(x), pieces[0].quantile(below, above), x)
     elif len(pieces) == 1 and isinstance(pieces[0], Run):
         x = np.where(np.isnan(x), _of_counts(pieces[0], level, upper), x)
+    elif len(pieces) > 1:
+        x = np.where(np.isnan(x), quantile_past_atoms(pieces, below, above), x)
     for from_above, target in ((False, below), (True, above)):
         open_ = np.isnan(x) & ((above < below) if from_above else (below <= above))
         if open_.any():

@@ -10,6 +10,7 @@ from measurekit.expr import Value
 from measurekit.numerics.blocks import BLOCK, share_out
 from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.piece import Piece, Pieces, Shape, batch_part, batch_shape_of
+from measurekit.pieces.weight import Weight
 
 # The general routes hold some twenty temporaries at once.
 _STEP = BLOCK // 2
@@ -41,9 +42,11 @@ class Slice(NamedTuple):
         return [self._of_piece(each) if self._spans(each.batch_shape) else each for each in pieces]
 
     def _of_piece(self, whole: Piece) -> Piece:
+        """With the masses that have been worked out for it."""
         piece = whole.each(self.of)
-        if "total" in whole.__dict__:
-            piece.__dict__["total"] = whole.total.each(self.of)
+        for name, kept in list(vars(whole).items()):
+            if isinstance(kept, Weight) and name not in vars(piece):
+                vars(piece)[name] = kept.each(self.of)
         return piece
 
 
