@@ -7,7 +7,7 @@ from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import in_gammas
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart
-from measurekit.charts.elimination import reduced
+from measurekit.charts.elimination import hangs_on_simulation, reduced
 from measurekit.charts.parts import components
 from measurekit.charts.solution import mass
 from measurekit.expr import Expr, Value, Variable, elements, is_traced
@@ -18,7 +18,7 @@ from measurekit.pieces.recognition import NAMED, recognise_count
 def count_law(chart: Chart, value: Value) -> list[Piece] | None:
     """Pieces that are the law of `value` up to a constant, where it has a name."""
     variables = chart.own(value) if is_traced(value) else []
-    if not variables or not all(each.integer for each in variables):
+    if not variables or not all(each.integer for each in variables) or hangs_on_simulation(chart, value):
         return None
     constant, every = components(reduced(chart, frozenset(variables)).chart)
     parts = [part for part in every if not set(part.variables).isdisjoint(variables)]

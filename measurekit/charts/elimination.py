@@ -20,7 +20,7 @@ from measurekit.charts.gaussian import Gaussian
 from measurekit.charts.linear_laws import linear_law
 from measurekit.charts.matrix_blocks import take_matrix
 from measurekit.charts.normal_blocks import take_normal_block
-from measurekit.charts.parts import MOST_BY_QUADRATURE, components, dimension_of
+from measurekit.charts.parts import simulated_in
 from measurekit.charts.scale_laws import recognise_spread
 from measurekit.expr import (
     Expr,
@@ -65,12 +65,22 @@ def reduced(chart: Chart, keep: frozenset[Variable] = frozenset()) -> Reduction:
     return chart.memory["reduced", keep]
 
 
+def hangs_on_simulation(chart: Chart, value: Value) -> bool:
+    """Whether `value`, or the law of a variable in it, and so on, uses a variable that is simulated."""
+    rest, conditionals, _ = reduced(chart)
+    if "simulated" not in chart.memory:
+        chart.memory["simulated"] = {each for part in simulated_in(rest) for each in part.variables}
+    used = variables_of(value)
+    for each in conditionals if chart.memory["simulated"] else ():
+        if not used.isdisjoint(each.variables):
+            used |= variables_of(each.scale, *[leaf for leaf, _ in each.law.leaves])
+    return not used.isdisjoint(chart.memory["simulated"])
+
+
 def _with_whole_hierarchy(chart: Chart, reduction: Reduction) -> Reduction:
     """Effects that must be simulated keep their laws and their parents, by which they are standardised."""
-    rest = reduction.chart
-    if not reduction.recognised or len(rest.continuous) <= MOST_BY_QUADRATURE:
+    if not (reduction.recognised and (parts := simulated_in(reduction.chart))):
         return reduction
-    parts = [each for each in components(rest)[1] if dimension_of(each) > MOST_BY_QUADRATURE]
     simulated = {each for part in parts if part.continuous == list(part.variables) for each in part.variables}
     laws: list[Factor] = []
     others: list[Factor] = []

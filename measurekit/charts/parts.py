@@ -37,5 +37,11 @@ def components(chart: Chart) -> tuple[Weight, list[Chart]]:
     return weight, parts
 
 
+def simulated_in(chart: Chart) -> list[Chart]:
+    """The parts that have too many variables for quadrature."""
+    parts = components(chart)[1] if len(chart.continuous) > MOST_BY_QUADRATURE else []
+    return [each for each in parts if dimension_of(each) > MOST_BY_QUADRATURE]
+
+
 def dimension_of(part: Chart) -> int:
     return len(part.continuous) - len(part.simplices)

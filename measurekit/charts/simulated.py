@@ -13,7 +13,7 @@ from measurekit.analysis.solve import affine_in
 from measurekit.charts import solution
 from measurekit.charts.chart import Chart
 from measurekit.charts.comparisons import has_switches
-from measurekit.charts.elimination import reduced
+from measurekit.charts.elimination import hangs_on_simulation, reduced
 from measurekit.charts.patterns import by_patterns, has_gated_block
 from measurekit.charts.weighted_draws import draws_of, more_of
 from measurekit.engines.simulation import record
@@ -43,7 +43,7 @@ def needs_simulation(chart: Chart, value: Value) -> bool:
         return True
     if by_patterns(chart, "average", value) is not None:
         return False
-    if has_gated_block(chart):
+    if has_gated_block(chart) or hangs_on_simulation(chart, value):
         return True
     rest = reduced(chart).chart
     rest = rest if variables <= set(rest.variables) else reduced(chart, variables).chart

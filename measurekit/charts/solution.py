@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -27,6 +28,9 @@ _QUICK_PROBES = 16
 
 Engine = Region | Simulation | Listing
 
+_SIMULATIONS: WeakValueDictionary[Any, Simulation] = WeakValueDictionary()
+"""A predictive leaves the same problem as its posterior, and so shares its draws."""
+
 
 def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
     """The engine for one independent part, and the part with all its variables free.
@@ -38,9 +42,8 @@ def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
         free = in_odds(free)
     free = free.freed(group[0] for group in free.simplices)
     if dimension_of(free) > MOST_BY_QUADRATURE:
-        return Simulation(
-            free.log_density, free.variables, free.constraints, part.effort, hierarchy_of(free)
-        ), free
+        problem = free.log_density, free.variables, free.constraints, part.effort, hierarchy_of(free)
+        return _SIMULATIONS.setdefault(problem, Simulation(*problem)), free
     return Region(free.log_density, free.variables, free.constraints), free
 
 

@@ -17,7 +17,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.evaluation import is_label
 from measurekit.charts.pinning import pinned, pinnings, smooth_parts
 from measurekit.charts.settling import settled
-from measurekit.charts.solution import mass
+from measurekit.charts.solution import vanishes
 from measurekit.charts.ungating import solvable
 from measurekit.charts.whole_numbers import solved_for_count
 from measurekit.errors import UnsupportedError
@@ -56,7 +56,7 @@ def least(explanations: Iterable[Explanation]) -> Least:
     charts: list[Chart] = []
     while heap and not (charts and heap[0][0] > best):
         dimension, _, (_, chart, expand, doubt, _) = heapq.heappop(heap)
-        if chart is not None and not mass(chart).is_zero:
+        if chart is not None and not vanishes(chart):
             if doubt is not None:
                 raise doubt
             best = dimension

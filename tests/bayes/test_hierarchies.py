@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import measurekit as mk
+from measurekit.engines.simulation import engine
 
 SPREADS = (np.arange(500) + 0.5) / 100
 EFFECTS = np.linspace(-8, 8, 801)
@@ -86,3 +87,28 @@ def test_two_levels_match_one_where_their_variances_add():
 def test_a_centred_hierarchy_has_no_mode():
     with pytest.raises(mk.NotConvergedError, match="no smooth highest point"):
         mk.posterior(*centred(6, 200), wins_of(6, 200, 1.0)).mode()
+
+
+def test_the_scale_invariant_prior_on_a_spread_is_improper():
+    flat = mk.Lebesgue(mk.Positive).with_density(lambda s: 1 / s)
+    prior = mk.Joint(s=flat, e=lambda s: mk.Normal(0, s).iid(10))
+    with pytest.raises(mk.ImproperPosteriorError, match="s → 0"):
+        mk.posterior(prior, lambda e: mk.Binomial(20, logit=e), wins_of(10, 20, 0.5))
+
+
+def test_effects_made_by_scaling_and_shifting_are_the_same():
+    scaled = mk.Joint(s=mk.HalfNormal(1), e=lambda s: mk.Normal(0, 1).scale(s).shift(0.0).iid(6))
+    prior, model = centred(6, 10)
+    first, second = (mk.posterior(each, model, wins_of(6, 10, 1.0)) for each in (scaled, prior))
+    assert abs(first.log_evidence - second.log_evidence) < 0.05
+
+
+def test_new_counts_share_the_draws_of_their_posterior(monkeypatch):
+    group = np.arange(24) % 8
+    counts = np.random.default_rng(0).poisson(1.0 + group)
+    prior = mk.Joint(mu=mk.Normal(0, 5), s=mk.HalfCauchy(1), e=lambda mu, s: mk.Normal(mu, s).iid(8))
+    post = mk.posterior(prior, lambda e, group: mk.Poisson(np.exp(e[group])), counts, {"group": group})
+    rates = post.expect(lambda e: np.exp(e[:3]))
+    monkeypatch.delattr(engine, "Importance")
+    means = post.predictive(covariates={"group": [0, 1, 2]}).mean()
+    assert np.all(np.abs(means - rates) < 4 * np.sqrt(rates / 4000))
