@@ -8,7 +8,7 @@ from measurekit.engines.cells import Columns
 from measurekit.engines.islands import Islands
 from measurekit.errors import NotConvergedError
 from measurekit.expr import Variable
-from measurekit.numerics.cubature.groups import max_by, pooled
+from measurekit.numerics.cubature.groups import best_by, max_by, pooled
 from measurekit.numerics.quadrature.panels import Flags, Floats, Indices
 
 NEGLIGIBLE = 40.0
@@ -73,7 +73,11 @@ class Terms:
     def gaps(self, is_settled: Flags) -> tuple[Indices, Floats]:
         """Values spread over every gap that lies next to a term that matters."""
         unexplored = self.unexplored()
-        matters = self.logs > self._floors()
+        floors = self._floors()
+        # Far out, rounding ties a faint row's peak with millions of terms. One of them is enough.
+        matters = self.logs > np.nextafter(floors, np.inf)
+        peaks = best_by(self.rows, self.logs)
+        matters[peaks] |= self.logs[peaks] > floors[peaks]
         is_open = unexplored | (matters[1:] | matters[:-1]) & self._is_gap()
         return self.inside(is_open & ~is_settled[self.rows[1:]])
 
