@@ -20,8 +20,10 @@ from measurekit.joint.joint import Joint
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
-from measurekit.pieces.piece import Pieces, Shape
-from measurekit.pieces.weight import ONE, Weight
+from measurekit.measures.probability import MASS_TOLERANCE
+from measurekit.pieces.piece import Piece, Pieces, Shape
+from measurekit.pieces.weight import ONE, Weight, total_of
+from measurekit.sets.matching import EPSILON
 
 _OBSERVATION = ("observation",)  # no parameter can have this name
 
@@ -48,6 +50,15 @@ def averaged(prior: Measure, signature: Signature, text: str) -> Measure:
     return averaged_over(cases, prior.product()._total, text, sources)
 
 
+def _without_rounding(pieces: list[Piece], log_evidence: float) -> list[Piece]:
+    """With mass 1, where it misses that only by the rounding of the huge log-evidence of many rows."""
+    rounding = 64 * EPSILON * log_evidence
+    if rounding < MASS_TOLERANCE:
+        return pieces
+    log = total_of([each.total for each in pieces]).log
+    return [each.weighted(Weight(1.0, -log)) for each in pieces] if abs(log) < rounding else pieces
+
+
 def averaged_over(
     cases: Sequence[tuple[Chart, Pieces, Shape, Shape]], whole: Weight, text: str, sources: list[str]
 ) -> Measure:
@@ -71,5 +82,6 @@ def averaged_over(
     ]
     charts = [each.with_outputs({POINT: each.outputs[_OBSERVATION]}) for each in capped(charts, len(cases))]
     pieces = [piece.weighted(ONE / whole) for each in charts for piece in law_of(each, each.outputs[POINT])]
+    pieces = _without_rounding(pieces, max(abs(each.log) for each in [whole, *[c.weight for c in charts]]))
     joint = [Charted(ONE / whole, each) for each in charts]
     return noted(Measure(pieces, text, (), shapes.pop()), "predictive", list(dict.fromkeys(sources)), joint)

@@ -101,3 +101,15 @@ def test_later_changes_to_the_data_have_no_effect():
     expected, fitted = stats.logistic.logpdf(y, 0.2).sum(), mk.likelihood(lambda m: mk.Logistic(m, 1), y)
     y += 1
     assert fitted.log(m=0.2) == pytest.approx(expected, rel=1e-13)
+
+
+@pytest.mark.parametrize("model_again", [False, True])
+def test_predictive_of_a_million_rows_has_mass_one(model_again):
+    def model(w, a):
+        return 0.2 * mk.Dirac(w) + 0.8 * mk.Exponential(rate=a).shift(w)
+
+    rng = np.random.default_rng(3)
+    excess = rng.exponential(0.8, 10**6) * (rng.random(10**6) > 0.2)
+    post = mk.posterior(mk.Joint(w=mk.Gamma(3, rate=1), a=mk.Gamma(2, rate=2)), model, 3 + excess)
+    expected = 3 + 0.8 * (2 + excess.sum()) / (1 + np.count_nonzero(excess))
+    assert post.predictive(model if model_again else None).mean() == pytest.approx(expected, rel=1e-8)
