@@ -33,7 +33,7 @@ class Gradient:
         if len(variables) >= _FEWEST_PACKED and not any(each.shape for each in variables):
             self.value, vector = packed(self.value, variables)
             self.variables = [vector]
-        self._root = lift(with_short_sums(self.value, Program))
+        self._root = lift(with_short_sums(self.value, Program, only_quick=True))
         nodes = topological([self._root], lambda each: not each.op.boolean)
         needed: dict[Expr, int] = {self._root: 0}
         self._steps = []

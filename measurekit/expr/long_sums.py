@@ -1,4 +1,4 @@
-"""Find the sums over many rows whose term is a function of one datum, and make each a single quick step."""
+"""Make each sum over many rows a single step, which is quick where its term is a function of one datum."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from measurekit.expr.rewrite import rewrite, walk
 from measurekit.expr.structure import REDUCE
 from measurekit.numerics.row_rule import RowRule, Term, plain_sum
 
-MANY_ROWS = 5000
+MANY_ROWS = 2049
 _FEWEST_ENTRIES = 1 << 16
 _MOST_POINTS = 2048
 _MOST_TURNS = 8
@@ -95,6 +95,9 @@ class _Sum:
     ) -> None:
         self._rows, self._term, self._columns, self._shared = rows, term, columns, shared
         self._compile = compile
+        # Stairs and waves can turn anywhere, unseen.
+        turns = any(each.op in (p.FLOOR, p.RINT) or each.op.period for each in walk(expand_stable(term)))
+        self.is_quick = not turns and rows.order is not None
         self.primitive = Primitive("long sum", self._total, self._partials)
 
     @cached_property
@@ -114,7 +117,7 @@ class _Sum:
     def _total(self, *values: Any) -> np.ndarray:
         points = np.array(np.broadcast_arrays(*values), float)
         at, rows = points.reshape(len(values), -1), self._rows
-        if at.shape[1] < 2 or at.shape[1] * len(rows.weights) < _FEWEST_ENTRIES:
+        if not self.is_quick or at.shape[1] < 2 or at.shape[1] * len(rows.weights) < _FEWEST_ENTRIES:
             return plain_sum(self._plain, rows.columns, rows.weights, at).reshape(points.shape[1:])
         with np.errstate(all="ignore"):
             blocks = np.array_split(at, -(-at.shape[1] // _MOST_POINTS), axis=1)
@@ -127,42 +130,40 @@ class _Sum:
         return tuple(each.primitive(*args) for each in sums)
 
 
-def _shortened(terms: Expr, compile: Compile) -> Value | None:
+def _shortened(terms: Expr, compile: Compile, only_quick: bool) -> Value | None:
     weights = lift(1.0)
     if terms.op is p.MULTIPLY and terms.args[0].op is CONSTANT:
         weights, terms = terms.args
     nodes = topological([terms], lambda each: bool(each.shape))
     columns = [each for each in nodes if each.shape and each.op is CONSTANT]
     steps = [each for each in nodes if each.shape and each.op is not CONSTANT]
-    # Stairs and routines can jump anywhere, unseen.
     if not (columns and steps) or any(
         not (each.args and each.op.elementwise) or each.op.is_routine for each in steps
     ):
         return None
     if any(each.shape != terms.shape or each.attr.dtype == bool for each in columns):
         return None
-    if (rows := _rows_of(weights, columns)).order is None:
-        return None
     shared = [each for each in nodes if each.variables and not each.shape]
     stand_ins = {each: Variable("x") for each in (*columns, *shared)}
     done = {each: new > 0 if each.op.boolean else new for each, new in stand_ins.items()}
     for each in steps:
         done[each] = each.op(*[done.get(arg, lower(arg)) for arg in each.args])
-    if any(each.op in (p.FLOOR, p.RINT) or each.op.period for each in walk(expand_stable(done[terms]))):
-        return None
-    variables = list(stand_ins.values())
+    variables, rows = list(stand_ins.values()), _rows_of(weights, columns)
     total = _Sum(rows, done[terms], variables[: len(columns)], variables[len(columns) :], compile)
-    return total.primitive(*shared)
+    return total.primitive(*shared) if total.is_quick or not only_quick else None
 
 
-def with_short_sums(value: Value, compile: Compile) -> Value:
-    """The same function to within rounding, for evaluation alone: analysis cannot see into its sums."""
+def with_short_sums(value: Value, compile: Compile, only_quick: bool = False) -> Value:
+    """The same function to within rounding, for evaluation alone: analysis cannot see into its sums.
+
+    A sum that is not quick runs in blocks of its own, which leaves the others many points at a time.
+    """
 
     if all(each.op is not REDUCE or each.args[0].size < MANY_ROWS for each in walk(value)):
         return value
 
     def rule(old: Expr, args: list[Value]) -> Value | None:
         is_sum = old.op is REDUCE and old.attr is np.add and not old.shape
-        return _shortened(args[0], compile) if is_sum and args[0].size >= MANY_ROWS else None
+        return _shortened(args[0], compile, only_quick) if is_sum and args[0].size >= MANY_ROWS else None
 
     return rewrite(value, rule)
