@@ -16,6 +16,7 @@ from measurekit.analysis.terms import terms_of
 from measurekit.errors import UnsupportedError
 from measurekit.expr import (
     Expr,
+    Program,
     Value,
     Variable,
     derivative,
@@ -30,6 +31,8 @@ from measurekit.expr import primitives as p
 _MOST_POINTS = 5_000
 _LARGEST_ARRAY = 100_000
 _MOST_NODES = 2_000
+_MANY_KINKS = 256
+_DEPTH = 45.0
 _LARGEST_SEARCHED_ARRAY = 64
 # The work allowed to equations that have no closed form, in nodes of their expressions.
 _WORK = 1_500
@@ -48,6 +51,8 @@ def landmarks(
     if is_scanned and lo >= 0 and is_broad(value, variable):
         return np.empty(0)
     finder, nodes = _Finder(variable, lo, hi), _steps_of(value)
+    rows = [each for each in nodes if is_scanned and each.op is p.ABS and each.size > _MANY_KINKS]
+    finder.add_kinks_that_matter(rows, log_density)
     finder.add_breaks(nodes)
     for at in nodes:
         if at.op is p.POWER and not at.shape:
@@ -105,6 +110,17 @@ class _Finder:
             elif switches.is_switch(at):
                 self.add_roots(switches.trigger(at))
 
+    def add_kinks_that_matter(self, nodes: list[Expr], log_density: Value) -> None:
+        """Many rows have a kink each, and all but a few lie where there is no mass to speak of."""
+        for at in nodes:
+            if (solved := invert(trigger := at.args[0], self.variable, 0.0)) is not None:
+                self._seen.add(trigger)
+                points = self._within(solved)
+                logs = Program([log_density], [self.variable]).first(points)
+                matters = ~(logs < np.max(logs, initial=-np.inf, where=logs < np.inf) - _DEPTH)
+                # A gap that has one high end needs the other too.
+                self._add(points[matters | np.roll(matters, 1) | np.roll(matters, -1)])
+
     def add_roots(self, value: Value) -> None:
         if not isinstance(value, Expr) or not value.variables or value in self._seen:
             return
@@ -161,8 +177,10 @@ class _Finder:
         self._work -= len(nodes)
         return True
 
-    def _add(self, points: Value) -> None:
+    def _within(self, points: Value) -> np.ndarray:
         points = np.ravel(points)
-        points = np.unique(points[np.isfinite(points) & (self.lo <= points) & (points <= self.hi)])
-        if points.size <= _MOST_POINTS:
+        return np.unique(points[np.isfinite(points) & (self.lo <= points) & (points <= self.hi)])
+
+    def _add(self, points: Value) -> None:
+        if (points := self._within(points)).size <= _MOST_POINTS:
             self.found.append(points)
