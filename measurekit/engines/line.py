@@ -35,6 +35,7 @@ _DWARFED = 1e3
 _OVERFLOW = 1e305
 # A share this far below 1, in logs, is less than any normal float.
 _UNDERFLOW = 709.0
+_MOST_OWN_PROFILES = 16
 _FINENESS = 1, 3, 9
 _SCANNED_LANDMARKS = partial(landmarks, is_scanned=True)
 
@@ -89,7 +90,7 @@ class LineDensity:
         if self._sieve is not None:
             return self._log_between_sieved(self._sieve, *np.broadcast_arrays(a, b))
         if not self._divergences:
-            return self._profile.log_between(a, b)
+            return self._log_between_profiled(self._profile, a, b)
         if self.discrete:
             a, b = np.ceil(a), np.floor(b)
         holds = np.less_equal if self.discrete else np.less
@@ -251,13 +252,24 @@ class LineDensity:
         marks = () if self._is_empty else self._edges[1:-1]
         return (LatticeProfile if self.discrete else Profile)(log_f, lo, hi, marks)
 
+    def _log_between_profiled(self, profile: Profile | LatticeProfile, a: ArrayLike, b: ArrayLike) -> Floats:
+        """The kinks of many rows are marked only near the peak, so a far window may need its own marks."""
+        try:
+            return profile.log_between(a, b)
+        except NotConvergedError:
+            if self.discrete or np.broadcast(a, b).size > _MOST_OWN_PROFILES:
+                raise
+        return over_windows(np.vectorize(self._log_alone), a, b, self.lo, self.hi, np.less)
+
+    def _log_alone(self, a: float, b: float) -> float:
+        return LineDensity(self.formula.value, self.variable, a, b, self.discrete).log_total
+
     def _log_between_sieved(self, sieve: Sieve, a: Floats, b: Floats) -> Floats:
         """A window whose mass may lie mostly outside the sieve gets one of its own."""
         a, b = np.maximum(a, self.lo), np.minimum(b, self.hi)
         logs = np.array(self._profile.log_between(a, b))
         for index in map(tuple, np.argwhere(sieve.doubts(logs) & ((a < sieve.lo) | (b > sieve.hi)))):
-            part = LineDensity(self.formula.value, self.variable, a[index], b[index], self.discrete)
-            logs[index] = part.log_total
+            logs[index] = self._log_alone(a[index], b[index])
         return logs
 
     def _log_between_divergences(self, a: Floats, b: Floats) -> Floats:
