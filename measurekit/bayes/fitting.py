@@ -144,7 +144,7 @@ class _Untilted(Target):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._log = self._log - self.log_jacobian
-        self._exact = Program([self._log, self._barrier], self.coordinates)
+        self._exact = Program([self._log, self.barrier], self.coordinates)
 
 
 class _Natural:

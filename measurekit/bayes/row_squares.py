@@ -1,4 +1,4 @@
-"""Sum squares and quadratic forms over rows, where they are linear in the parameters."""
+"""Sum terms, squares and quadratic forms over rows, where they are linear in the parameters."""
 
 from __future__ import annotations
 
@@ -73,6 +73,16 @@ def _design(vector: Expr) -> Design | None:
     if vector.size > _MOST_COEFFICIENTS or vector.op.elementwise and len(vector.variables) < vector.size:
         return None
     return Design(elements(vector), None, np.arange(vector.size))
+
+
+def linear_total(column: Expr, weights: np.ndarray) -> Value | None:
+    """The weighted sum of a column such as `X @ beta`, through the totals of the columns of X."""
+    design = _design(column)
+    # Quadrature, which takes up to three, needs the smaller rounding of a sum row by row.
+    if design is None or design.matrix is None or len(design.coefficients) <= 3:
+        return None
+    totals = np.bincount(design.places, weights, len(design.matrix)) @ design.matrix
+    return np.sum(totals * assembled(design.coefficients))
 
 
 def block_of(table: Table, monomial: m.Monomial, number: float) -> Squares | Forms | None:

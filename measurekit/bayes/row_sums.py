@@ -9,7 +9,7 @@ import numpy as np
 from measurekit.analysis import monomials as m
 from measurekit.analysis.matrices import form_parts
 from measurekit.analysis.steadying import large_shapes, steadied
-from measurekit.bayes.row_squares import block_of
+from measurekit.bayes.row_squares import block_of, linear_total
 from measurekit.bayes.table import Table
 from measurekit.errors import InvalidDataError, UnsupportedError
 from measurekit.expr import (
@@ -157,6 +157,9 @@ def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
     if not weights.any():
         return 0.0
     term = m.product([each for each in own if not table.is_data(each[0])])
+    is_column = term in table.columns and table.omission is None
+    if is_column and (total := linear_total(table.columns[term], weights)) is not None:
+        return shared * total
     terms = table.unless_omitted(table.spread(term, rows), 0.0, rows)
     summed = np.sum(terms if weights is table.counts and table.counts_once else weights[rows] * terms)
     # Entries of a vector parameter, looked up by row, are statistics once they are spelt out.

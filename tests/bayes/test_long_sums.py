@@ -9,6 +9,7 @@ import pytest
 from scipy import special, stats
 
 import measurekit as mk
+from measurekit.engines.simulation.target import Target
 from measurekit.expr import Program, Variable
 from measurekit.expr.gradient import Gradient
 
@@ -113,3 +114,29 @@ def test_predictive_of_a_million_rows_has_mass_one(model_again):
     post = mk.posterior(mk.Joint(w=mk.Gamma(3, rate=1), a=mk.Gamma(2, rate=2)), model, 3 + excess)
     expected = 3 + 0.8 * (2 + excess.sum()) / (1 + np.count_nonzero(excess))
     assert post.predictive(model if model_again else None).mean() == pytest.approx(expected, rel=1e-8)
+
+
+def test_median_of_many_rows_matches_the_sum_over_their_gaps():
+    y = np.sort(np.random.default_rng(5).laplace(size=5500))
+    post, knots = mk.posterior(mk.Uniform(-30, 30), lambda m: mk.Laplace(m, 1), y), np.r_[-30, y, 30]
+    logs, gaps = np.array([-np.abs(y - m).sum() for m in knots]), np.diff(knots)
+    cells = np.maximum(logs[1:], logs[:-1]) + np.log(gaps * special.exprel(-np.abs(np.diff(logs))))
+    total = special.logsumexp(cells)
+    assert post.log_evidence == pytest.approx(total - np.log(60) - len(y) * np.log(2), abs=1e-8)
+    assert post.logcdf(knots[1800]) == pytest.approx(special.logsumexp(cells[:1800]) - total, abs=1e-8)
+
+
+def test_regression_on_many_rows_is_weighed_by_a_cubic(monkeypatch):
+    """With a rate for each of four groups and a flat prior on its log, each rate has a gamma law."""
+    X, weighed, log_density = np.eye(4)[np.arange(80_000) % 4], [], Target.log_density
+    y = np.random.default_rng(6).poisson(np.exp(X @ [0.5, 1.0, 0.2, 1.5]))
+    monkeypatch.setattr(Target, "log_density", lambda self, x: weighed.append(len(x)) or log_density(self, x))
+    post = mk.posterior(
+        mk.Uniform(-5, 5).iid(4), lambda beta, X: mk.Poisson(np.exp(X @ beta)), y, {"X": X}, rng=0
+    )
+    counts = y @ X
+    sd = np.sqrt(special.polygamma(1, counts))
+    assert np.all(np.abs(post.mean() - special.digamma(counts) + np.log(20_000)) < 0.05 * sd)
+    evidence = np.sum(special.gammaln(counts) - counts * np.log(20_000)) - special.gammaln(y + 1).sum()
+    assert post.log_evidence == pytest.approx(evidence - 4 * np.log(10), abs=0.02)
+    assert 0 < sum(weighed) < 500

@@ -11,6 +11,7 @@ from measurekit._threads import cached_property
 from measurekit.engines.cells import Point
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.chains import Chains
+from measurekit.engines.simulation.cubic import weigher
 from measurekit.engines.simulation.draws import Draws, Effort, gathered, unweighted
 from measurekit.engines.simulation.hierarchy import Hierarchy, standardised
 from measurekit.engines.simulation.peaks import Peak, climb
@@ -34,10 +35,10 @@ class Importance:
 
     def __init__(self, target: Target, peaks: list[Peak], effort: Effort) -> None:
         rng = effort.generator(1)
-        self.target = target
+        self.target, self._weigh = target, weigher(target, peaks, effort)
         try:
             first = Proposal.about(peaks, target.spreads)
-            self.proposal, points, logs = adapted(target.log_density, first, rng)
+            self.proposal, points, logs = adapted(self._weigh, first, rng)
         except np.linalg.LinAlgError:
             raise NotConvergedError(
                 "The density is too nearly flat in some direction for floats. Use a proper prior, or drop "
@@ -54,7 +55,7 @@ class Importance:
 
     def more(self, rng: np.random.Generator, count: int, stratified: bool = False) -> Draws:
         points = self.proposal.draw(rng, count, stratified)
-        logs = self.target.log_density(points) - self.proposal.log_density(points)
+        logs = self._weigh(points) - self.proposal.log_density(points)
         return Draws.of(self.target.placed(points), logs, count)
 
 

@@ -50,7 +50,12 @@ class Tails:
                 self.at[each][i] = anchor + gap * factor
                 volumes[i] += np.log(factor)
         inside = functools.reduce(np.logical_and, constraints, True)
-        self.logs = self._values(np.where(inside, streamlined(log_density), -np.inf)) + volumes
+        log = Program([np.where(inside, streamlined(log_density), -np.inf)], self.variables).first
+        # A box that is lost at the first stretch never counts as growing, and its rows may be many.
+        first = log(*[each[:, :1] for each in self.at.values()])
+        self.logs, is_live = first + volumes, np.broadcast_to(np.isfinite(first), shape).copy()
+        is_live[:, 0] = False
+        self.logs[is_live] = log(*[each[is_live] for each in self.at.values()]) + volumes[is_live]
 
     def _values(self, value: Value) -> np.ndarray:
         return Program([value], self.variables).first(*self.at.values())

@@ -62,10 +62,10 @@ class Target:
         self._ends, self._values = ends, exact
         self._body = streamlined(log_density)
         allowed = substitute(functools.reduce(np.logical_and, barriers, True), exact)
-        self._barrier = functools.reduce(np.logical_and, self._resolved(), allowed)
+        self.barrier = functools.reduce(np.logical_and, self._resolved(), allowed)
         self._log = substitute(self._body, exact) + self.log_jacobian
         self._place = Program(list(exact.values()), self.coordinates)
-        self._exact = Program([self._log, self._barrier], self.coordinates)
+        self._exact = Program([self._log, self.barrier], self.coordinates)
         self.is_counted = any(each.integer for each in variables)
 
     def _free(self, place: int, exact: dict[Variable, Value]) -> tuple[Value, Value]:
@@ -96,7 +96,7 @@ class Target:
     @cached_property
     def _weighing(self) -> Program:
         log = fused(self._log)
-        return self._exact if log is self._log else Program([log, self._barrier], self.coordinates)
+        return self._exact if log is self._log else Program([log, self.barrier], self.coordinates)
 
     @cached_property
     def smooth_log(self) -> Value:
@@ -105,7 +105,7 @@ class Target:
 
     @cached_property
     def _relaxed(self) -> Program:
-        return Program([self.smooth_log, self._barrier], self.coordinates) if self.is_counted else self._exact
+        return Program([self.smooth_log, self.barrier], self.coordinates) if self.is_counted else self._exact
 
     def height(self, points: Floats) -> Floats:
         return _cleaned(*self._relaxed(*points.T))
@@ -122,11 +122,11 @@ class Target:
         return bool(np.any(np.abs(point[is_log]) > _FAR_OUT))
 
     def allows(self, point: Floats) -> bool:
-        return not is_traced(self._barrier) or bool(self._allowed.first(*point))
+        return not is_traced(self.barrier) or bool(self._allowed.first(*point))
 
     @cached_property
     def _allowed(self) -> Program:
-        return Program([self._barrier], self.coordinates)
+        return Program([self.barrier], self.coordinates)
 
     def unbarred_height(self, points: Floats) -> Floats:
         return _cleaned(self._relaxed(*points.T)[0], True)
