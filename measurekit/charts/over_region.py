@@ -51,7 +51,7 @@ class Source:
         for region, free in () if origin_of(chart) else solved(chart)[1]:
             if used and used <= free.outputs.keys() and isinstance(region, Region):
                 is_summed = len(free.variables) > len(free.continuous) > 1
-                is_dear = len(free.variables) > 1 if given else is_summed or len(free.continuous) > 2
+                is_dear = len(free.variables) > 1
                 return Source(chart, variable, region, free, given, law, is_dear)
         return None
 
