@@ -22,12 +22,11 @@ class Batch:
         if not cells.levels:
             self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf).ravel(), np.zeros(len(groups))
             return
-        self.rule = PeakRule(Patches(cells, given, len(groups)), tolerance, groups, best)
-        if len(groups) == 1 and self.rule.error[0] == np.inf and _has_far_cuts(cells, self.rule):
-            whole = cells.uncut(self.rule.hints(np.zeros(1, np.intp))[0])
-            rule = PeakRule(Patches(whole, given, 1), tolerance, groups, best)
-            if rule.was_tried and rule.error[0] < np.inf:
-                self.rule = rule
+        patches = Patches(cells, given, len(groups))
+        if len(groups) == 1 and (whole := _without_cuts(patches)) is not None:
+            self.rule = PeakRule(whole, tolerance, groups, best)
+        if not (self.rule and self.rule.was_tried and self.rule.error[0] < np.inf):
+            self.rule = PeakRule(patches, tolerance, groups, best)
         self.log_total, self.error = self.rule.log_total.copy(), self.rule.error.copy()
         self.hard = np.flatnonzero(~(self.error < np.inf))
 
@@ -70,10 +69,14 @@ class Batch:
         return values
 
 
-def _has_far_cuts(cells: Cells, rule: PeakRule) -> bool:
-    """Whether ends of the support that many rows keep the mass away from may be all that stopped the rule.
+def _without_cuts(patches: Patches) -> Patches | None:
+    """As one cell, where the only cuts may be ends of the support that the rows keep the mass away from.
 
-    Nested panels in three variables would take minutes over those rows.
+    Measured from such ends, a round peak becomes a thin, curved ridge.
     """
+    cells = patches.cells
     is_cut = any(level.count > 1 for level in cells.levels) and not any(x.steps.size for x in cells.levels)
-    return is_cut and len(cells.levels) == 3 and cells.has_rows and not rule.was_tried
+    if not (is_cut and cells.has_rows and patches.dimension == 3):
+        return None
+    found, peaks = patches.peaks()
+    return Patches(cells.uncut(patches.values(found, peaks.position)), patches.given, 1)

@@ -115,8 +115,9 @@ class PeakRule:
         blurred = np.full(len(tolerance), -np.inf)
         field = functools.partial(self.field, blurred=blurred)
         cells = self.patches.cells
-        # Nested panels in three variables would not get through the cells of many rows.
-        is_last_resort = cells.is_smooth and any(level.steps.size for level in cells.levels)
+        # Nested panels in three variables would not get through many rows, or through their cells.
+        is_dear = cells.has_rows and len(cells.levels) == 3 or any(level.steps.size for level in cells.levels)
+        is_last_resort = cells.is_smooth and is_dear
         totals, errors, self._grids = trapezoid(
             field, self.patches.dimension, tolerance, cells.is_smooth, is_last_resort
         )
@@ -194,9 +195,8 @@ class PeakRule:
             columns = self._locate(grid.rows[members], grid.points(np.array(indices).T)[0])[0]
             log_weights = logs + grid.log_volume + self._log_scales[self._active[grid.rows[members]]]
             is_frontier = ~grid.matters[members, *indices]
-            yield Nodes(
-                [c[:, 0] for c in columns], log_weights, 1.0 - 2.0 ** len(indices) * is_coarse, is_frontier
-            )
+            doubt = grid.credit * (1.0 - 2.0 ** len(indices) * is_coarse)
+            yield Nodes([c[:, 0] for c in columns], log_weights, doubt, is_frontier)
         minor = np.setdiff1d(np.arange(len(self.row)), self._active)
         if minor.size:
             columns = [column[self.row[minor]] for column in self.patches.given] + list(self.values[minor].T)

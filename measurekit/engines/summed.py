@@ -27,6 +27,8 @@ _PROBES = np.r_[np.arange(8.0), 2.0 ** np.arange(3, 12), 4.0 ** np.arange(6, 21)
 _ROWS_AT_ONCE = 1024
 _EXTREME = 1e12
 _VANISHING = -1e8
+_LOST = 1e-3
+_UNDERFLOW = -750.0
 _PATCHES_AT_ONCE = (1 << 20, 8192, 1024, 128)
 
 
@@ -61,14 +63,17 @@ class Integrand:
     def log_totals(self, columns: Columns, tolerance: float) -> Floats:
         """The log total over the variables after those in `columns`; NaN where floats cannot give it."""
         logs, sizes = np.full(len(columns[0]), np.nan), np.abs(columns)
-        is_extreme = ((sizes > _EXTREME) | (sizes > 0) & (sizes < 1 / _EXTREME)).any(axis=0)
+        is_extreme = np.asarray(((sizes > _EXTREME) | (sizes > 0) & (sizes < 1 / _EXTREME)).any(axis=0))
         # Scans visit many extreme points. Nesting is too dear for those of vanishing density.
         rough = _VANISHING if len(self.cells.levels) > 1 else -np.inf
         for chosen, floor in ((~is_extreme, -np.inf), (is_extreme, rough)):
             rows = np.flatnonzero(chosen & np.isfinite(columns).all(axis=0))
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 part = rows[start : start + _ROWS_AT_ONCE]
-                logs[part] = Summed(self, [c[part] for c in columns], len(part), tolerance, floor).log_total
+                found = Summed(self, [c[part] for c in columns], len(part), tolerance, floor)
+                # A spike that has grown narrower than the floats can pass for a tail that never decays.
+                is_lost = is_extreme[part] & (found.error > _LOST) & (found.log_total > _UNDERFLOW)
+                logs[part] = np.where(is_lost, np.nan, found.log_total)
         # At extreme values a density may outgrow the floats, which looks like divergence.
         return np.where(is_extreme & (logs == np.inf), np.nan, logs)
 

@@ -12,6 +12,8 @@ from scipy import special, stats
 from measurekit.engines.region import Region, log_integral, outer_landmarks
 from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.expr import Program
+from measurekit.numerics.cubature.segment_panels import integrate_segments
+from measurekit.numerics.cubature.segment_survey import Segments
 from tests.engines.region_cases import (
     FINITE,
     INFINITE,
@@ -221,3 +223,14 @@ def test_a_marginal_can_be_integrated_again():
 def test_outer_landmarks_are_where_limits_cross():
     assert outer_landmarks([p < x, x - 1 < p], [p], x) == pytest.approx([0, 1, 2])
     assert outer_landmarks([x**2 + y**2 < 4], [y], x) == pytest.approx([-2, 2])
+
+
+def test_a_segment_seen_only_through_noise_has_an_error_and_not_a_mass_of_zero():
+    def density(rows, x, tolerance):
+        return -(x**2) / 2, np.full(len(x), 0.05)
+
+    segments = Segments(density, np.zeros(1, np.intp), np.zeros(1), np.ones(1))
+    with np.errstate(all="ignore"):
+        found = integrate_segments(segments, np.empty((1, 0)), np.empty((1, 0)), 1e-8, 40, False)
+    assert np.exp(found.log_total[0]) == pytest.approx(0.855624, rel=0.05)
+    assert found.error[0] > 0.04

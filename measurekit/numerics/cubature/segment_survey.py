@@ -47,11 +47,16 @@ class Segments(NamedTuple):
             logs[wanted], errors[wanted] = self.density(rows, x[wanted], tolerance)
         return logs, errors
 
-    def heights(self, coordinates: Floats) -> Floats:
-        """The rough log-density per unit of the unbounded coordinate; NaN where it is not known."""
+    def heights(self, coordinates: Floats, is_first: bool = False) -> Floats:
+        """The rough log-density per unit of the unbounded coordinate; NaN where it is not known.
+
+        A first scan that sees only noise keeps it, so that the segment has a large error and not a mass of 0.
+        """
         x, log_slope = place(self.lo[:, None], self.hi[:, None], coordinates, np.zeros(1))
         logs, errors = self.at(x, ROUGH)
         is_noise = (errors > 10 * ROUGH) & (np.abs(logs) < 1e6)
+        if is_first:
+            is_noise &= (np.isfinite(logs) & ~is_noise).any(axis=1, keepdims=True)
         return np.where(is_noise, np.nan, logs + log_slope)
 
     def resolvable(self) -> tuple[Floats, Floats]:
@@ -84,7 +89,7 @@ def summits(segments: Segments, hints: Floats, is_patchy: bool) -> Summits:
     least, most = segments.resolvable()
     scan = np.where(is_line, _LINE_SCAN, np.fmin(np.fmax(_LOG_SCAN, least), most))
     points = np.hstack([scan, np.where(np.isfinite(hinted), hinted, np.nan)])
-    heights = segments.heights(points)
+    heights = segments.heights(points, is_first=True)
     # One infinite value may be a pole, and those far out may be overflow.
     is_infinite = (heights == np.inf) & (np.abs(points) < np.where(is_line, 1e3, 10))
     diverges = is_infinite.sum(axis=1) > 1

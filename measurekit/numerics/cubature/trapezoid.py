@@ -17,7 +17,9 @@ _FIRST_REACH = 4
 _CORE = 3.0
 """The nodes are even within about this many widths of the peak, and spread geometrically past it."""
 _FARTHEST = 32 * _CORE
+_CREDIT = 1 / 8
 _MOST_NODES = 3_000_000
+_MOST_WHEN_NEAR = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Grid:
     step: float
     depth: Floats
     """How far below each row's highest node one still matters."""
+    credit: float = 1.0
+    """The share of its difference from the rule of twice the step that is taken for its error."""
 
     @property
     def log_volume(self) -> float:
@@ -69,21 +73,22 @@ def trapezoid(
     """Each row's log integral and relative error, and the grids of the rows that met their tolerance.
 
     The error of the others is infinite. As a last resort, the finest grid's error is judged less warily.
+    In three dimensions, a row that is about to converge gets a larger grid than others may have.
     """
     count = len(tolerance)
     log_totals, errors = np.full(count, -np.inf), np.full(count, np.inf)
     changes, depth = np.ones(count), 10 - np.log(tolerance)
+    is_near = np.zeros(count, bool)
     start = np.full((count,) + (2 * _FIRST_REACH + 1,) * dimension, np.nan)
     pending = [Grid(np.arange(count), start, np.full(dimension, _FIRST_REACH), _FIRST_STEP, depth)]
     _evaluate(field, pending[0], np.isnan(start))
     finished = []
     while pending:
         grid = pending.pop()
-        if grid.logs.size > _MOST_NODES:
-            if len(grid.rows) > 1:
-                pending += [grid.only(slice(0, None, 2)), grid.only(slice(1, None, 2))]
+        if grid.logs.size > _MOST_NODES and len(grid.rows) > 1:
+            pending += [grid.only(slice(0, None, 2)), grid.only(slice(1, None, 2))]
             continue
-        if not grid.rows.size:
+        if not grid.rows.size or grid.logs.size > (_MOST_WHEN_NEAR if is_near[grid.rows[0]] else _MOST_NODES):
             continue
         matters = grid.matters
         wider = _widened(grid, matters)
@@ -96,14 +101,18 @@ def trapezoid(
             log_totals[rows], change = grid.log_totals()
             # A change far below what the one before foretold is luck.
             error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
+            is_quick = np.zeros(len(rows), bool)
             if is_last_resort and np.prod(2 * np.array(grid.logs.shape[1:]) - 1) > _MOST_NODES:
                 # The change is the coarser rule's error, of which a quickly converging rule keeps a fraction.
-                error = np.where(change < changes[rows] / 100, error / 8, error)
+                is_quick = change < changes[rows] / 100
+                error = np.where(is_quick, error * _CREDIT, error)
+            foretold = change * (change / changes[rows]) * (_CREDIT if is_last_resort else 1.0)
+            is_near[rows] = (foretold < tolerance[rows]) & is_smooth & (dimension == 3)
             changes[rows] = np.minimum(change, 1.0)
             is_met = error <= tolerance[rows]
             errors[rows[is_met]] = error[is_met]
             if is_met.any():
-                finished.append(grid.only(is_met))
+                finished.append(replace(grid.only(is_met), credit=_CREDIT if is_quick[is_met].all() else 1.0))
             goes_on = ~is_met & np.isfinite(log_totals[rows])
             if grid.step / 2 > _FINEST_STEP and goes_on.any():
                 pending.append(_halved(grid.only(goes_on)))
