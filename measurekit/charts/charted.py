@@ -11,6 +11,7 @@ import numpy as np
 from measurekit._threads import cached_property
 from measurekit.analysis import monomials as m
 from measurekit.charts import solution
+from measurekit.charts.averages import average
 from measurekit.charts.calling import called
 from measurekit.charts.carriers import Carrier
 from measurekit.charts.chart import Chart
@@ -19,10 +20,10 @@ from measurekit.charts.definedness import domain_requirements
 from measurekit.charts.elimination import reduced
 from measurekit.charts.evaluation import is_label, local_parts, sheets_of
 from measurekit.charts.gates import is_gated, output_gates
-from measurekit.charts.marginals import average, grid_of, log_marginal, parts_with, with_mass
 from measurekit.charts.patterns import Patterns, patterns_of
 from measurekit.charts.settling import settled
 from measurekit.charts.ungating import all_shut, by_pattern_of, ungated
+from measurekit.charts.variable_laws import grid_of, log_marginal, parts_with, with_mass
 from measurekit.charts.weighted_draws import descendants
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import Value, elements, is_traced, log_of, shape_of, variables_of

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from measurekit.charts.marginal_table import LEAST_SHARE, MarginalTable
+from measurekit.charts.marginal_tails import Tail
 from measurekit.errors import NotConvergedError
 from measurekit.expr import Value, is_traced
 from measurekit.numerics.log_panels import interpolated
@@ -16,8 +17,8 @@ from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, Weight
 
 _MOST_POINTS = 5
-_LEAST_SHARE = 1e-12
 _FARTHEST_LEVEL = np.log(1e-3)
+_FAINTEST = -1e6
 _LEAST_KEPT = 1e-3
 _MOST_STEPS = 8
 _SETTLED = 1e-5  # in normal scores: Newton's step after one this small is below the quadrature's error
@@ -88,44 +89,65 @@ class DearMarginal(Stretch):
         )
         return self.in_bulk() if is_light and variance < np.inf else self
 
-    def _share(self, lo: float, hi: float) -> float:
-        """NaN where the table must answer."""
+    def _log_share(self, lo: float, hi: float) -> float:
+        """NaN where the density must be followed instead."""
         if not lo < hi:
-            return 0.0
+            return -np.inf
         try:
-            share = self.source.share(
+            log = self.source.log_share(
                 lo if lo > self.ends[0] else -np.inf, hi if hi < self.ends[1] else np.inf
             )
         except NotConvergedError:
             return np.nan
-        return min(share, 1.0) if share > _LEAST_SHARE else np.nan
+        return min(log, 0.0) if log > _FAINTEST else np.nan
+
+    def _tail(self, side: int) -> Tail | None:
+        if side not in self.source.tails:
+            table = None if self.source.has_jumps else self.source.table
+            self.source.tails[side] = table and Tail(
+                table, self.source.log_density, self._log_share, self.ends, side, self.source.accuracy
+            )
+        return self.source.tails[side]
 
     def law_mass(self, start: Value, stop: Value, cut: tuple[bool, bool] = (True, True)) -> Weight:
         if np.size(start) + np.size(stop) > 2 and (table := self._table(start, stop)):
             lo, hi = np.broadcast_arrays(start, stop)
             logs = np.minimum(table.profile.log_between(lo, hi) - table.profile.log_total, 0.0)
-            # The table cannot give so little, and the few such windows are not worth following every tail.
-            is_faint = (logs < np.log(LEAST_SHARE)) & (lo < hi)
-            if is_faint.any():
-                logs[is_faint] = self._beyond_table(lo[is_faint], hi[is_faint], cut).log
+            logs[(logs < np.log(LEAST_SHARE)) & (lo < hi)] = np.nan
+            for side in (-1, 1):
+                if np.count_nonzero(rest := np.isnan(logs)) > _MOST_POINTS and (tail := self._tail(side)):
+                    logs[rest] = tail.log_between(lo[rest], hi[rest])
+            if (rest := np.isnan(logs)).any():
+                logs[rest] = self._beyond_table(lo[rest], hi[rest], cut).log
             return Weight(1.0, logs, self.source.accuracy / 2)
         return self._beyond_table(start, stop, cut)
 
     def _beyond_table(self, start: Value, stop: Value, cut: tuple[bool, bool]) -> Weight:
         if self._is_quick(start, stop):
-            shares = np.vectorize(self._share, otypes=[float])(start, stop)
-            if not np.isnan(shares).any():
-                return Weight(1.0, np.log(shares)[()], self.source.error)
+            logs = np.vectorize(self._log_share, otypes=[float])(start, stop)
+            if not np.isnan(logs).any():
+                return Weight(1.0, logs[()], self.source.error)
         return super().law_mass(start, stop, cut)
 
     def locate(self, log_below: Value, log_above: Value) -> Value:
         if not self._is_first(log_below, log_above) or any(self.cut):
             return super().locate(log_below, log_above)
         least = np.min(np.minimum(log_below, log_above), initial=0.0)
-        if least >= np.log(LEAST_SHARE) and (table := self._table(log_below, log_above)):
-            return table.profile.locate(*(each + table.profile.log_total for each in (log_below, log_above)))
+        is_far = least < _FARTHEST_LEVEL
+        if table := self.source.table if is_far else self._table(log_below, log_above):
+            below, above = np.broadcast_arrays(log_below, log_above)
+            x = np.array(
+                table.profile.locate(below + table.profile.log_total, above + table.profile.log_total)
+            )
+            for side, logs in ((-1, below), (1, above)):
+                if (is_faint := logs < np.log(LEAST_SHARE)).any():
+                    x[is_faint] = self.ends[side > 0]
+                    if (is_faint := is_faint & (logs > -np.inf)).any():
+                        x[is_faint] = tail.locate(logs[is_faint]) if (tail := self._tail(side)) else np.nan
+            if not np.isnan(x).any():
+                return x[()]
         # Newton's method would be lost among jumps.
-        if self._is_quick(log_below, log_above) and least > _FARTHEST_LEVEL and not self.source.has_jumps:
+        if self._is_quick(log_below, log_above) and not is_far and not self.source.has_jumps:
             starts = np.quantile(self.source.pilot, np.exp(log_below))
             found = np.vectorize(self._by_newton, otypes=[float])(starts, log_below, log_above)
             if not np.isnan(found).any():
@@ -137,7 +159,9 @@ class DearMarginal(Stretch):
         side, score = 1.0 if log_below < log_above else -1.0, special.ndtri_exp(min(log_below, log_above))
         last = None
         for _ in range(_MOST_STEPS):
-            reached = special.ndtri(self._share(-np.inf, x) if side > 0 else self._share(x, np.inf))
+            reached = special.ndtri_exp(
+                self._log_share(-np.inf, x) if side > 0 else self._log_share(x, np.inf)
+            )
             if last is None:
                 slope = np.sqrt(2 * np.pi) * np.exp(self.law.log_density(x) + reached**2 / 2)
             else:

@@ -10,7 +10,7 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.definedness import require_defined
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import mass_where
+from measurekit.charts.event_masses import mass_where
 from measurekit.charts.projection import law_of
 from measurekit.charts.solution import evaluate, mass
 from measurekit.charts.vectors import Block, charts_of

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from measurekit.engines.slices import Slices
 from measurekit.errors import NotConvergedError
 from measurekit.expr import Variable, implicit
 from measurekit.numerics.cubature.unbounded import coordinate, place
-from measurekit.numerics.log_panels import DEPTH, Bulk
-from measurekit.numerics.quadrature.panels import Floats, Function
+from measurekit.numerics.log_panels import DEPTH, Bulk, Loose
+from measurekit.numerics.quadrature.panels import Flags, Floats, Function
 from measurekit.numerics.quadrature.profile import Profile
 from measurekit.pieces.formula import Formula
 
 LEAST_SHARE = 1e-5
 """What lies beyond the table could show in a smaller probability."""
 _LAST_LEVEL = 1.0 - DEPTH
-_TRUSTED = 6.0 - DEPTH
 
 
 class MarginalTable:
@@ -34,11 +32,11 @@ class MarginalTable:
         self.middle = self.marks[len(self.marks) // 2]
 
     @staticmethod
-    def of_slices(slices: list[Slices], log_density: Function, accuracy: float) -> MarginalTable | None:
+    def of_slices(slices: list[Slices], log_density: Loose, accuracy: float) -> MarginalTable | None:
         """`log_density` is the slow and sure route, for the points at which slices fail."""
         parts = []
         for each in slices:
-            log_f = functools.partial(_in_coordinate, log_density, each.lo, each.hi, each.log_density)
+            log_f = functools.partial(in_coordinate, log_density, each.lo, each.hi, each.log_density)
             if (part := Bulk.fitted(log_f, each.lo, each.hi, each.centre, each.width, accuracy / 8)) is None:
                 return None
             parts.append(part)
@@ -46,11 +44,11 @@ class MarginalTable:
 
     @staticmethod
     def of_draws(
-        draws: Floats, lo: float, hi: float, log_density: Function, accuracy: float
+        draws: Floats, lo: float, hi: float, log_density: Loose, accuracy: float
     ) -> MarginalTable | None:
         """The draws only say where to look."""
         first, centre, last = np.quantile(coordinate(lo, hi, draws), [0.16, 0.5, 0.84])
-        log_f = functools.partial(_in_coordinate, log_density, lo, hi, None)
+        log_f = functools.partial(in_coordinate, log_density, lo, hi, None)
         part = Bulk.fitted(log_f, lo, hi, centre, (last - first) / 2, accuracy / 8)
         return None if part is None else MarginalTable([part])._checked(accuracy)
 
@@ -78,13 +76,13 @@ class MarginalTable:
         least, first, last, most = self.profile.locate(below, below[::-1])
         return float(np.exp(_LAST_LEVEL) * (2 * max(most - last, first - least) / (last - first)) ** 2)
 
-    def _logs(self, x: Floats) -> Floats:
+    def _logs(self, x: Floats) -> tuple[Floats, Flags]:
         x = np.asarray(x, dtype=float)
-        found = np.full((2, *x.shape), -np.inf)
+        logs, is_sure = np.full(x.shape, -np.inf), np.zeros(x.shape, bool)
         for part in self.parts:
             if (held := (max(part.lo, self.lo) <= x) & (x <= min(part.hi, self.hi))).any():
-                found[:, held] = part.logs(x[held])
-        return found
+                logs[held], is_sure[held] = part.logs(x[held])
+        return logs, is_sure
 
     def log_density(self, x: Floats) -> Floats:
         """Of a law that differs from the marginal by a negligible mass."""
@@ -92,19 +90,20 @@ class MarginalTable:
 
     def where_sure(self, x: Floats) -> Floats:
         """The log-density, or NaN where it may not be relatively accurate."""
-        logs, masses = self._logs(x)
-        return np.where(masses > _TRUSTED, logs, np.nan)
+        logs, is_sure = self._logs(x)
+        return np.where(is_sure, logs, np.nan)
 
 
 def _unmarked(log_density: Function, x: Floats, *marks: Floats) -> Floats:
     return log_density(x)
 
 
-def _in_coordinate(
-    log_density: Function, lo: float, hi: float, quick: Callable[[Floats], Floats] | None, u: Floats
+def in_coordinate(
+    log_density: Loose, lo: float, hi: float, quick: Loose | None, u: Floats, slack: Floats
 ) -> Floats:
-    logs = quick(u) if quick else np.full(len(u), np.nan)
+    """Per unit of the unbounded coordinate: from `quick`, except where that gives NaN."""
+    logs = quick(u, slack) if quick else np.full(len(u), np.nan)
     if (rest := np.isnan(logs)).any():
         x, log_slope = place(lo, hi, 0.0, u[rest])
-        logs[rest] = log_density(x) + log_slope
+        logs[rest] = log_density(x, slack[rest]) + log_slope
     return logs

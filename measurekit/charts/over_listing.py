@@ -29,24 +29,28 @@ class _Source:
     is_dear: ClassVar[bool] = True
     has_jumps: ClassVar[bool] = False
     given: ClassVar[None] = None
+    tails: ClassVar[dict[int, None]] = {-1: None, 1: None}
 
     @cached_property
     def pilot(self) -> np.ndarray:
         return self.line.sample(_PILOT, np.random.default_rng(0))[self.line.variable]
 
+    def log_density(self, x: np.ndarray, slack: np.ndarray) -> np.ndarray:
+        return self.line.log_marginal(x)
+
     @cached_property
     def table(self) -> MarginalTable | None:
         x = self.line.variable
-        return MarginalTable.of_draws(self.pilot, x.lo, x.hi, self.line.log_marginal, self.accuracy)
+        return MarginalTable.of_draws(self.pilot, x.lo, x.hi, self.log_density, self.accuracy)
 
     @property
     def sliced_table(self) -> MarginalTable | None:
         return self.table
 
-    def share(self, lo: float, hi: float) -> float:
-        """0 where the table cannot say."""
-        share = float(np.exp(self.table.profile.log_between(lo, hi))) if self.table else 0.0
-        return share if share > LEAST_SHARE else 0.0
+    def log_share(self, lo: float, hi: float) -> float:
+        """NaN where the table cannot say."""
+        log = float(self.table.profile.log_between(lo, hi)) if self.table else np.nan
+        return log if log > np.log(LEAST_SHARE) else np.nan
 
 
 def over_listing(line: ListedLine, moments: tuple[float, float] | None) -> Stretch:

@@ -6,7 +6,7 @@ a table of its bulk about as much as two.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from measurekit._threads import cached_property
 from measurekit.charts.chart import Chart
 from measurekit.charts.dear_marginal import DearMarginal
 from measurekit.charts.marginal_table import MarginalTable
+from measurekit.charts.marginal_tails import Tail
 from measurekit.charts.over_line import law_given_the_rest
 from measurekit.charts.solution import MOST_BY_QUADRATURE, dimension_of, origin_of, region_of, solved
 from measurekit.charts.variable_laws import parts_with
@@ -43,6 +44,7 @@ class Source:
     law: Any
     is_dear: bool
     """Otherwise its density is cheap enough to follow for each question, and only its bulk is tabulated."""
+    tails: dict[int, Tail | None] = field(default_factory=dict)
 
     @staticmethod
     def of(chart: Chart, variable: Variable, law: Any) -> Source | None:
@@ -50,9 +52,7 @@ class Source:
         used = variables_of(*[leaf for leaf, _ in given.leaves]) if given else {variable}
         for region, free in () if origin_of(chart) else solved(chart)[1]:
             if used and used <= free.outputs.keys() and isinstance(region, Region):
-                is_summed = len(free.variables) > len(free.continuous) > 1
-                is_dear = len(free.variables) > 1
-                return Source(chart, variable, region, free, given, law, is_dear)
+                return Source(chart, variable, region, free, given, law, is_dear=len(free.variables) > 1)
         return None
 
     @cached_property
@@ -76,12 +76,22 @@ class Source:
     def accuracy(self) -> float:
         return (self._keeping or self.region).accuracy
 
+    def log_density(self, x: Floats, slack: Floats) -> Floats:
+        """By a search at each point, and with no more digits than a table can use."""
+        if self._keeping is None or self.has_jumps:
+            return self.law.log_density(x)
+        logs = np.empty(len(x))
+        for each in np.unique(slack):
+            own = slack == each
+            logs[own] = self._keeping.log_marginal(self.variable, x[own], self.accuracy / 16 * each)
+        return logs
+
     @cached_property
     @quadrature
     def sliced_table(self) -> MarginalTable | None:
         try:
             slices = self._keeping and self._keeping.slices(self.variable)
-            return MarginalTable.of_slices(slices, self.law.log_density, self.accuracy) if slices else None
+            return MarginalTable.of_slices(slices, self.log_density, self.accuracy) if slices else None
         except MeasureError:
             return None
 
@@ -93,7 +103,7 @@ class Source:
             return self.sliced_table
         ends = self.variable.lo, self.variable.hi
         try:
-            return MarginalTable.of_draws(self.pilot, *ends, self.law.log_density, self.accuracy)
+            return MarginalTable.of_draws(self.pilot, *ends, self.log_density, self.accuracy)
         except MeasureError:
             return None
 
@@ -104,10 +114,13 @@ class Source:
     def average(self, value: Value) -> float:
         return self.region.average([substitute(value, self.free.outputs)])[0]
 
-    def share(self, lo: float, hi: float) -> float:
-        if self.given is None:
-            return self.average((lo < self.variable) & (self.variable < hi))
-        return self.average(np.exp(self.given.between(Window(lo, hi)).log - self.given.total.log))
+    def log_share(self, lo: float, hi: float) -> float:
+        if self.given is not None:
+            log = self.given.between(Window(lo, hi)).log - self.given.total.log
+            return self.region.log_average(substitute(log, self.free.outputs))
+        return self.region.log_probability(
+            substitute((lo < self.variable) & (self.variable < hi), self.free.outputs)
+        )
 
     @cached_property
     def moments(self) -> tuple[float, float] | None:

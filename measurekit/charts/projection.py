@@ -11,9 +11,10 @@ from measurekit.charts.choices import choice_law, chosen_mass
 from measurekit.charts.counts import count_law
 from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import exact_image, marginal, with_mass
+from measurekit.charts.marginals import exact_image, marginal
 from measurekit.charts.over_region import over_region
 from measurekit.charts.solution import mass
+from measurekit.charts.variable_laws import with_mass
 from measurekit.charts.vectors import Block, Product, Structured
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, is_traced, shape_of

@@ -18,9 +18,9 @@ from measurekit.charts.circles import on_circles
 from measurekit.charts.comparisons import has_switches
 from measurekit.charts.curvature import is_curved, log_area, place_of, tangents
 from measurekit.charts.elimination import reduced
-from measurekit.charts.marginals import log_marginal
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.solution import components
+from measurekit.charts.variable_laws import log_marginal
 from measurekit.expr import (
     Expr,
     Value,

@@ -13,6 +13,7 @@ from measurekit.analysis.kernel import is_foreign
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import independent_law, known_law, reduced
+from measurekit.charts.mixed_counts import MixedCount
 from measurekit.charts.odds import in_odds
 from measurekit.charts.over_line import Mixture, OverLine, line_of
 from measurekit.charts.settling import MOST_ENUMERATED, count_of, values_of
@@ -101,6 +102,10 @@ def _by_elimination(chart: Chart, variable: Variable) -> list[Piece]:
     if variable.integer:
         if count_of(variable) <= MOST_ENUMERATED:
             return tabulated(chart, [variable], variable)
+        if len(part.variables) > 2 and (
+            run := MixedCount.run(chart, variable, log - _log_mass(chart, variable))
+        ):
+            return [run]
         if len(part.variables) > 1 and any(variable in each.variables for each in part.constraints):
             # The comparisons mark where the mass is, which a scan of islands would miss.
             marks = occupied(part.log_density, part.variables, part.constraints, variable)
@@ -152,7 +157,7 @@ class _FromChart:
     variable: Variable
 
     def _average(self, value: Value) -> float:
-        from measurekit.charts.marginals import average
+        from measurekit.charts.averages import average
 
         return average(self.chart, value)
 
@@ -185,9 +190,8 @@ class _Marginal(Formula, _FromChart):
         logs = self.at(x)
         for end, side in () if is_traced(x) else ((self.variable.lo, 1), (self.variable.hi, -1)):
             if np.isfinite(end) and np.any(lost := (x == end) & (logs == -np.inf)):
-                steps = abs(end) * np.array([1e-6, 1e-9]) if end else np.array([1e-50, 1e-100])
-                far, near = self.at(end + side * steps)
-                logs = np.where(lost & (near > far + _LEAST_RISE), np.inf, logs)[()]
+                steps = abs(end) * np.array([1e-3, 1e-6, 1e-9]) if end else np.array([1e-30, 1e-60, 1e-90])
+                logs = np.where(lost & _rises_for_ever(*self.at(end + side * steps)), np.inf, logs)[()]
         return logs
 
 
@@ -219,6 +223,12 @@ class _Deferred(_FromChart):
 
     def exact_var(self) -> float:
         return self._moments[1] if self._moments else super().exact_var()
+
+
+def _rises_for_ever(far: float, middle: float, near: float) -> bool:
+    """From log-densities at distances in equal ratios. Towards a finite limit the gains die away."""
+    first, second = -np.expm1(far - middle), np.expm1(near - middle)
+    return bool(second > max(_LEAST_RISE, 0.9 * first))
 
 
 def _within_horizon(x: Value, log: Value, *kinks: Value) -> Value:

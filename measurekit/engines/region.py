@@ -26,6 +26,7 @@ _ACCURACY = (1e-8, 1e-8, 1e-8, 1e-6)
 """By the number of continuous variables."""
 _MARGINAL_TOLERANCE = (1e-10, 1e-10, 1e-9, 1e-7)
 _LEAST_IN_BULK = 1e-3
+_LEAST_AVERAGE = 1e-290
 
 
 class Region:
@@ -44,6 +45,7 @@ class Region:
         hints: Sequence[Point] = (),
     ) -> None:
         self.hints = tuple(hints)
+        self._given: dict[Variable, Integrand] = {}
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
         self.accuracy = _ACCURACY[len(continuous_among(self.variables))]
 
@@ -86,6 +88,13 @@ class Region:
         self._check_proper("marginals")
         return self._engine.slices(variable) if isinstance(self._engine, SpaceRegion) else None
 
+    def log_marginal(self, variable: Variable, x: Floats, tolerance: float) -> Floats:
+        """The normalised log-density of one of several variables."""
+        if variable not in self._given:
+            others = [each for each in self.variables if each is not variable]
+            self._given[variable] = Integrand(self.log_density, others, self.constraints, [variable])
+        return self._given[variable].log_totals([x], tolerance) - self.log_total
+
     @quadrature
     def average(self, fs: Sequence[Value]) -> list[float]:
         """The expectations of scalar values under the normalised density. One that diverges is ±inf."""
@@ -103,6 +112,34 @@ class Region:
                     "Ask for a quantile, or for the average of a bounded function."
                 )
         return averages
+
+    @quadrature
+    def log_average(self, log: Value) -> float:
+        """The log of the average of exp(log), which may be too small for a float."""
+        average = self.average([np.exp(log)])[0]
+        return math.log(average) if average > _LEAST_AVERAGE else self._log_share(log, [])
+
+    @quadrature
+    def log_probability(self, event: Value) -> float:
+        """Of an event, which may be too rare for a float."""
+        if not isinstance(event := lower(event), Expr):
+            return 0.0 if event else -math.inf
+        share = self._share_in_bulk(event)
+        return math.log(share) if share else self._log_share(0.0, [event])
+
+    def _log_share(self, log_factor: Value, constraints: list[Value]) -> float:
+        engine, cut = self._engine, variables_of(*constraints)
+        # A cut variable is measured on a log scale, on which a straight ridge would curve.
+        shear = engine.ridge(*cut) if isinstance(engine, SpaceRegion) and len(cut) == 1 else {}
+        log, *conditions = (
+            substitute(x, shear) for x in (self.log_density + log_factor, *self.constraints, *constraints)
+        )
+        peaks = [
+            peak | {each: 2 * peak[each] - float(substitute(moved, peak)) for each, moved in shear.items()}
+            for peak in engine.peaks()
+        ]
+        part = Region(log, self.variables, conditions, peaks)
+        return part.log_total - self.log_total
 
     @quadrature
     def sample(self, size: int, rng: np.random.Generator) -> dict[Variable, Floats]:
@@ -150,7 +187,7 @@ class Region:
     def _by_sign(self, f: Expr) -> float:
         """An average as the difference of two masses, each with its own peak, kinks and tails."""
         if f.op.boolean:
-            return min(self._share_in_bulk(f) or self._share(0.0, [f]), 1.0)
+            return math.exp(min(self.log_probability(f), 0.0))
         lo, hi = bounds(f)
         positive = self._share(log_of(f), [] if lo >= 0 else [f > 0]) if hi > 0 else 0.0
         negative = self._share(log_of(f), [] if hi <= 0 else [f < 0]) if lo < 0 else 0.0
@@ -169,18 +206,7 @@ class Region:
         return share if share > _LEAST_IN_BULK else None
 
     def _share(self, log_factor: Value, constraints: list[Value]) -> float:
-        engine, cut = self._engine, variables_of(*constraints)
-        # A cut variable is measured on a log scale, on which a straight ridge would curve.
-        shear = engine.ridge(*cut) if isinstance(engine, SpaceRegion) and len(cut) == 1 else {}
-        log, *conditions = (
-            substitute(x, shear) for x in (self.log_density + log_factor, *self.constraints, *constraints)
-        )
-        peaks = [
-            peak | {each: 2 * peak[each] - float(substitute(moved, peak)) for each, moved in shear.items()}
-            for peak in engine.peaks()
-        ]
-        part = Region(log, self.variables, conditions, peaks)
-        return float(np.exp(part.log_total - self.log_total))
+        return float(np.exp(self._log_share(log_factor, constraints)))
 
 
 def log_integral(

@@ -53,14 +53,15 @@ class Slices:
         self.centre = float(shares @ self._centres)
         self.width = float(np.sqrt(shares @ (widths**2 + (self._centres - self.centre) ** 2)))
 
-    def log_density(self, u: Floats) -> Floats:
-        """Normalised by the region's mass; NaN where the rule did not converge."""
+    def log_density(self, u: Floats, slack: Floats) -> Floats:
+        """Normalised by the region's mass; NaN where the rule missed `slack` times the tolerance."""
+        tolerance = self._tolerance * slack
         rows, peaks = np.indices((len(u), len(self._members))).reshape(2, -1)
         dimension = self._axes.shape[1] - 1
         heights = self._field(u[rows], peaks, np.zeros((len(rows), dimension)))
         deficits = np.nan_to_num(heights.reshape(len(u), -1).max(axis=1)[rows] - heights)
-        kept = np.flatnonzero(deficits < _SPARE - np.log(self._tolerance))
-        allowed = np.minimum(self._tolerance * np.exp(np.maximum(deficits - 4, 0)), _LOOSEST)
+        kept = np.flatnonzero(deficits < _SPARE - np.log(tolerance[rows]))
+        allowed = np.minimum(tolerance[rows] * np.exp(np.maximum(deficits - 4, 0)), _LOOSEST)
         logs, errors = np.full(len(rows), -np.inf), np.zeros(len(rows))
         for part in np.array_split(kept, -(-len(kept) // _MOST_AT_ONCE)):
 
@@ -71,7 +72,7 @@ class Slices:
             logs[part] = found + heights[part]
         total, error = pooled(rows[kept], logs[kept], errors[kept], len(u))
         error[rows[errors == np.inf]] = np.inf
-        return np.where(np.isfinite(total) & (error <= 2 * self._tolerance), total, np.nan)
+        return np.where(np.isfinite(total) & (error <= 2 * tolerance), total, np.nan)
 
     def _field(self, u: Floats, peaks: Indices, y: Floats) -> Floats:
         points = np.einsum("ni,nij->nj", np.column_stack([u - self._centres[peaks], y]), self._axes[peaks])

@@ -11,8 +11,9 @@ from measurekit._threads import cached_property
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.evaluation import is_label
-from measurekit.charts.marginals import EXACT_IMAGES, parts_with
+from measurekit.charts.marginals import EXACT_IMAGES
 from measurekit.charts.projection import law_of
+from measurekit.charts.variable_laws import parts_with
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.expr import (
     Expr,

@@ -113,3 +113,101 @@ def test_a_long_quadrature_shows_a_bar_and_can_be_interrupted(monkeypatch, capsy
         law.hdi(0.9)
     assert "quadrature points" in capsys.readouterr().err
     assert law.hdi(0.9) == two_parameters()["m"].hdi(0.9)
+
+
+def weibull(rows):
+    prior = mk.Joint(k=mk.LogNormal(0, 0.7), s=mk.LogNormal(0.5, 1))
+    return mk.posterior(prior, lambda k, s: mk.Weibull(k, scale=s), rows)
+
+
+def weibull_shapes(rows, lo, hi):
+    """The mass of lo < k < hi, over log k and the log of the sum of (row / s)**k."""
+    u, du = gauss(np.log(lo), np.log(hi), 120)
+    v, dv = np.linspace(-45 / len(rows) - 1, 4 / len(rows) + 1, 4000, retstep=True)
+    k, logs = np.exp(u)[:, None], np.log(rows)
+    total = special.logsumexp(k * logs, axis=1, keepdims=True)
+    v = v + np.log(len(rows))
+    log_s = (total - v) / k
+    rest = len(rows) * (np.log(k) + v - total + 2) + (k - 1) * logs.sum() - np.exp(v) - np.log(k)
+    return du * stats.norm.pdf(u, 0, 0.7) @ np.exp(rest - (log_s - 0.5) ** 2 / 2).sum(axis=1) * dv
+
+
+def test_a_weibull_with_one_row_has_a_summary_and_far_quantiles():
+    rows = np.array([1.3])
+    post = weibull(rows)
+    total, row = weibull_shapes(rows, 0.01, 300), post.summary().rows["k"]
+    found = [weibull_shapes(rows, 0.01, row[name]) / total for name in ("2.5%", "50%", "97.5%")]
+    assert found == pytest.approx(LEVELS, rel=1e-7)
+    assert weibull_shapes(rows, post["k"].isf(1e-12), 1e4) / total == pytest.approx(1e-12, rel=1e-7, abs=0)
+
+
+def test_a_spike_narrower_than_the_floats_is_no_infinite_mass():
+    rows = np.array([1.3])
+    expected = weibull_shapes(rows, 2, 300) / weibull_shapes(rows, 0.01, 300)
+    law = weibull(rows)["k"]
+    assert law.with_density(lambda k: 1 + (k > 2)).mass() == pytest.approx(1 + expected, rel=1e-7)
+
+
+def test_far_tails_of_many_rows_are_followed_only_as_far_as_they_are_asked_for(points):
+    rows = 2.5 * np.random.default_rng(3).weibull(1.6, 200)
+    law, x = weibull(rows)["k"], np.linspace(0.8, 2.8, 500)
+    total = weibull_shapes(rows, 0.8, 2.8)
+    below, above = law.cdf(x), law.sf(x)
+    for i in (0, 100, 250, 400, 499):
+        assert below[i] == pytest.approx(weibull_shapes(rows, 0.4, x[i]) / total, rel=1e-8, abs=0)
+        assert above[i] == pytest.approx(weibull_shapes(rows, x[i], 3.5) / total, rel=1e-8, abs=0)
+    assert law.quantile(below[20:200]) == pytest.approx(x[20:200], rel=1e-8)
+    assert sum(points) < 2e5
+
+
+def test_the_predictive_of_a_count_model_sums_no_tail(points):
+    rows, counts = np.array([0, 3, 7, 2, 11]), np.array([0, 1, 4, 20, 300])
+    prior = mk.Joint(r=mk.LogNormal(1, 0.5), m=mk.LogNormal(1, 1))
+    law = mk.posterior(prior, lambda r, m: mk.NegativeBinomial(r, mean=m), rows).predictive()
+    (u, du), (v, dv) = gauss(-4, 6, 150), gauss(-4, 10, 250)
+    r, m = np.exp(u)[:, None], np.exp(v)
+    given = stats.nbinom(r, r / (r + m))
+    weights = np.outer(du * stats.norm.pdf(u, 1, 0.5), dv * stats.norm.pdf(v, 1, 1))
+    weights *= given.pmf(rows[:, None, None]).prod(axis=0)
+    weights /= weights.sum()
+
+    def above(counts):
+        return np.array([(weights * given.sf(each)).sum() for each in counts])
+
+    assert law.sf(counts) == pytest.approx(above(counts), rel=1e-8, abs=0)
+    assert law.pdf(4) == pytest.approx((weights * given.pmf(4)).sum(), rel=1e-8)
+    found = law.quantile(LEVELS)
+    assert np.all((1 - above(found - 1) < LEVELS) & (1 - above(found) >= LEVELS))
+    mean = (weights * m).sum()
+    assert [law.mean(), law.var()] == pytest.approx([mean, (weights * (given.var() + (m - mean) ** 2)).sum()])
+    assert sum(points) < 5e5
+
+
+def test_one_row_of_a_student_t_needs_no_nested_panels(points):
+    prior = mk.Joint(m=mk.Normal(0, 3), s=mk.LogNormal(0, 0.6), df=mk.Gamma(4, rate=0.5))
+    post = mk.posterior(prior, lambda m, s, df: mk.StudentT(df, m, s), [4.0])
+    # Given the precision w of a normal with which the t is mixed, m is integrated out exactly.
+    (u, du), (df, ddf), (v, dv) = gauss(-4.5, 4.5, 60), gauss(0, 70, 120), gauss(-40, 5, 600)
+    mixing = (ddf * stats.gamma.pdf(df, 4, scale=2)) @ stats.gamma.pdf(
+        np.exp(v), df[:, None] / 2, scale=2 / df[:, None]
+    )
+    variance = 9 + np.exp(2 * u[:, None] - v)
+    weights = np.outer(du * stats.norm.pdf(u, 0, 0.6), dv * np.exp(v) * mixing) * stats.norm.pdf(
+        4, 0, variance**0.5
+    )
+    assert post.log_evidence == pytest.approx(np.log(weights.sum()), abs=1e-6)
+    assert post["m"].mean() == pytest.approx((weights * 36 / variance).sum() / weights.sum(), rel=1e-6)
+    assert sum(points) < 2.5e6
+
+
+def test_thirty_maxima_are_integrated_without_the_ends_of_their_support(points):
+    rows = stats.genextreme.rvs(-0.1, 3, 2, 30, random_state=np.random.default_rng(3))
+    prior = mk.Joint(xi=mk.Normal(0, 0.2), m=mk.Normal(0, 10), s=mk.LogNormal(0, 1))
+    post = mk.posterior(prior, lambda xi, m, s: mk.GeneralizedExtremeValue(xi, m, s), rows)
+    (xi, dxi), (m, dm), (u, du) = gauss(-0.8, 0.9, 50), gauss(0, 6, 50), gauss(-0.3, 2, 50)
+    density = stats.genextreme.pdf(rows[:, None, None, None], -xi[:, None, None], m[:, None], np.exp(u))
+    weights = dxi * stats.norm.pdf(xi, 0, 0.2), dm * stats.norm.pdf(m, 0, 10), du * stats.norm.pdf(u)
+    assert post.log_evidence == pytest.approx(
+        np.log(np.einsum("ijk,i,j,k", density.prod(axis=0), *weights)), abs=1e-6
+    )
+    assert sum(points) < 5e5
