@@ -33,7 +33,6 @@ from measurekit.pieces.line import Line
 from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
 from measurekit.pieces.quantiles import LEAST_SHARE
 from measurekit.pieces.requirements import require
-from measurekit.pieces.slices import in_slices, is_large
 from measurekit.pieces.tail_means import rescaled_std, tail_mean
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
@@ -183,10 +182,7 @@ class Probabilities(MeasureCore):
         return answer(by_member(tail_mean, self._ordered, level), self.batch_shape)
 
     def _of_members(self, query: Callable[[Pieces], Value], event_shape: Shape = ()) -> Value:
-        law = self._law
-        if not (self.batch_shape and is_large(self.batch_shape, law)):
-            return query(law)
-        return in_slices(lambda part: query(part.of_pieces(law)), self.batch_shape, law, event_shape)
+        return query(self._law)
 
     @quiet
     def entropy(self) -> Any:
