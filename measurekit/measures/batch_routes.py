@@ -13,7 +13,6 @@ from measurekit.measures.arguments import broadcast, read_rng
 from measurekit.measures.core import Event
 from measurekit.measures.entropy import entropy
 from measurekit.measures.probability import Probabilities, Seed
-from measurekit.numerics.blocks import block_generators
 from measurekit.pieces import moments, sampling
 from measurekit.pieces.direct import Direct, direct_of_batch
 from measurekit.pieces.law import formula
@@ -111,9 +110,10 @@ class BatchRoutes(Probabilities):
         )
 
     def _draws_of_batch(self, shape: Shape, rng: Seed) -> Any:
-        generator_of = block_generators(read_rng(rng))
+        seed = read_rng(rng).integers(1 << 63, size=2).tolist()
 
         def of_slice(part: Slice) -> Any:
-            return sampling.draw(self._slice(part)._law, generator_of(part.block.start), part.of_shape(shape))
+            generator = np.random.Generator(np.random.SFC64([*seed, part.block.start]))
+            return sampling.draw(self._slice(part)._law, generator, part.of_shape(shape))
 
         return self._delivered(in_slices(of_slice, shape, self.pieces, self.event_shape))

@@ -71,14 +71,12 @@ def in_seeded_blocks(
     dtype: Any = float,
 ) -> np.ndarray:
     """As `in_blocks`, where each block has a generator of its own, seeded from `rng`."""
-    generator_of = block_generators(rng)
-    return in_blocks(lambda block, out: write(generator_of(block.start), out), count, step, dtype)
+    seeds = rng.integers(1 << 63, size=(count // step + 1, 2))
 
+    def seeded(block: slice, out: np.ndarray) -> None:
+        write(np.random.Generator(np.random.SFC64(seeds[block.start // step])), out)
 
-def block_generators(rng: np.random.Generator) -> Callable[[int], np.random.Generator]:
-    """A generator for each place at which a block may start, all seeded from `rng`."""
-    seed = rng.integers(1 << 63, size=2).tolist()
-    return lambda start: np.random.Generator(np.random.SFC64([*seed, start]))
+    return in_blocks(seeded, count, step, dtype)
 
 
 def drawn_in_blocks(
