@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from measurekit.analysis.landmarks import landmarks
 from measurekit.errors import UnsupportedError
+from measurekit.maps.placing import without_last_bend
 from measurekit.numerics.convolution.convolved import too_narrow
 from measurekit.numerics.convolution.densities import Cut, Density, Given, Mixed, Moved
 from measurekit.numerics.convolution.depth import BULK, Depth, needing
 from measurekit.numerics.convolution.knots import Knots
 from measurekit.pieces.cumulative import total
+from measurekit.pieces.curve import Curve
 from measurekit.pieces.law import Flat
 from measurekit.pieces.piece import Pieces
 from measurekit.pieces.quantiles import quantile
@@ -77,6 +79,11 @@ def _log_density(law: Any, parameters: tuple[Any, ...], x: np.ndarray) -> np.nda
 
 
 def _of_bent(piece: Stretch, depth: Depth) -> Density:
+    *before, last = cast(Curve, piece.frame).stages
+    if isinstance(last, Lattice):
+        # Undoing it in floats would blur the distance from a pole.
+        inner = cast(Stretch, without_last_bend(piece, Curve.of(*before)))
+        return Moved(_of_bent(inner, depth), float(last.origin), float(last.step))
     piece = replace(piece, weight=piece.weight / piece.total)
 
     def function(x: np.ndarray) -> np.ndarray:

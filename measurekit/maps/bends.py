@@ -153,7 +153,12 @@ def _bend(step: Step, direction: int) -> Bend:
     if root is None or (slope := derivative(root, y)) is None:
         own_slope: Value = derivative(expand_stable(value), t)
         rising = Program([rewrite(direction * each, _multiplied) for each in (value, own_slope)], [t, *slots])
-        root = implicit("root", _Search(rising, t.lo, t.hi), direction * y, *slots)
+        root = implicit(
+            "root",
+            _Search(rising, t.lo, t.hi, (direction * y.lo, direction * y.hi)[::direction]),
+            direction * y,
+            *slots,
+        )
         log_slope = log_of(own_slope)
     else:
         log_slope = -log_of(slope)
@@ -226,7 +231,10 @@ def _closed_inverse(value: Value, t: Variable, y: Variable, direction: int) -> V
         return (c * y - a) / (b - d * y)
     if (terms := quadratic(value, t)) is not None and not is_traced(*terms):
         c, b, a = terms
-        slope = direction * (b * b + 4 * a * (y - c)) ** 0.5
+        turn, vertex = t.lo if direction * a > 0 else t.hi, y.lo if a > 0 else y.hi
+        # Measured from the vertex as it was rounded, a point keeps its distance from the pole there.
+        is_turn = math.isclose(turn, -b / (2 * a), rel_tol=1e-14)
+        slope = direction * (4 * a * (y - vertex) if is_turn else b * b + 4 * a * (y - c)) ** 0.5
         # Of the two forms of the root, the one that does not cancel.
         return 2 * (y - c) / (b + slope) if direction * b > 0 else (slope - b) / (2 * a)
     return None
@@ -250,10 +258,11 @@ class _Search:
     rising: Program
     lo: float
     hi: float
+    limits: tuple[float, ...]
 
     @cached_property
     def _inverse(self) -> Inverse:
-        return Inverse(self.rising, self.lo, self.hi)
+        return Inverse(self.rising, self.lo, self.hi, self.limits)
 
     def __call__(self, target: Any, *parameters: Any) -> Any:
         if not parameters:

@@ -10,16 +10,24 @@ from measurekit.numerics.roots import first_reaching
 _STEPS = 7
 _SETTLED = 1e-9  # Newton's next step after one this small is below rounding
 _ROUNDING = 4 * np.finfo(float).eps
+# A target this near a limit, relative to it, has lost five digits of its distance.
+_NEAR = 1e-5
+_SETTLED_IN_LOGS = 1e-6
+_GAUSS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(6)
+# The rule on (0, 1), and then its end.
+_NODES, _WEIGHTS = np.append((_GAUSS + 1) / 2, 1.0)[:, None], _GAUSS_WEIGHTS / 2
 _OFFSETS = np.concatenate(
     [np.geomspace(1e-30, 1e-3, 82), np.geomspace(1e-3, 1e3, 200), np.geomspace(1e3, 1e30, 82)]
 )
 
 
 class Inverse:
-    """`with_slope(t)` gives the function and its derivative, for t from `lo` to `hi`."""
+    """`with_slope(t)` gives the function and its slope, for t from `lo` to `hi`, where it has `limits`."""
 
-    def __init__(self, with_slope: Callable[[np.ndarray], Any], lo: float, hi: float) -> None:
-        self.with_slope, self.lo, self.hi = with_slope, lo, hi
+    def __init__(
+        self, with_slope: Callable[[np.ndarray], Any], lo: float, hi: float, limits: tuple[float, ...]
+    ) -> None:
+        self.with_slope, self.lo, self.hi, self.limits = with_slope, lo, hi, limits
         even = np.linspace(lo, hi, 129) if np.isfinite(hi - lo) else np.empty(0)
         t = np.unique(np.concatenate([even, lo + _OFFSETS, hi - _OFFSETS, _OFFSETS, -_OFFSETS]))
         t = t[(lo <= t) & (t <= hi) & np.isfinite(t)]
@@ -41,7 +49,30 @@ class Inverse:
             found[places] = self._in_table(target[places])
         if (rest := np.isnan(found) & ~np.isnan(target)).any():
             found[rest] = self._searched(target[rest], self.lo, self.hi)
+        for end, limit, side in zip((self.lo, self.hi), self.limits, (1, -1), strict=True):
+            if abs(end) < np.inf and (is_near := np.abs(target - limit) < _NEAR * abs(limit)).any():
+                found[is_near] = self._from_end(
+                    found[is_near], side * (target[is_near] - limit), end, limit, side
+                )
         return found.reshape(shape)[()]
+
+    def _from_end(self, t: np.ndarray, rise: np.ndarray, end: float, limit: float, side: int) -> np.ndarray:
+        """Next to a turning point the function's rise is lost in its rounding, but not the slope's integral.
+
+        Newton's steps are taken in logs, where a power is a line. `t` stays where they go astray.
+        """
+        distance = np.maximum(np.abs(t - end), 1e-9 * (abs(end) or 1.0))
+        for _ in range(_STEPS):
+            slopes = self.with_slope(end + side * distance * _NODES)[1]
+            mean = _WEIGHTS @ slopes[:-1]
+            step = np.log(rise / (distance * mean)) * mean / slopes[-1]
+            distance = distance * np.exp(step)
+            if not (np.abs(step) > _SETTLED_IN_LOGS).any():
+                break
+        moved = end + side * distance
+        miss = side * (self.with_slope(moved)[0] - limit) - rise
+        is_sound = (np.abs(step) <= _SETTLED_IN_LOGS) & (np.abs(miss) <= 4 * _ROUNDING * abs(limit))
+        return np.where(is_sound & (self.lo <= moved) & (moved <= self.hi), moved, t)
 
     def _searched(self, target: np.ndarray, lo: Any, hi: Any) -> np.ndarray:
         return first_reaching(lambda t: self.with_slope(t)[0], target, lo, hi)

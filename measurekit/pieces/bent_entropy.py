@@ -1,6 +1,7 @@
 """The entropy of densities on curves, in each law's own coordinate, where a turning point is no pole."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from measurekit.pieces.by_quadrature import average_of
 from measurekit.pieces.stretch import Stretch
 
 _ROOM = 1e-12
-# Added to an integrand and taken off again, so that quadrature does not chase the rounding of an inverse.
 _FLOOR = 100.0
 
 
@@ -27,17 +27,22 @@ def overlap(pieces: list[Stretch]) -> float:
     """By how much the own parts of pieces on one interval exceed the entropy of their sum."""
     if len(pieces) < 2:
         return 0.0
-    total, inner = 0.0, _inner_ends(pieces[0])
-    for piece in pieces:
-        gain = functools.partial(_log_gain, piece, pieces, inner)
-        average = piece.engine.average(_FLOOR + implicit("gain", gain, piece.point(piece.engine.variable)))
-        total += float(piece.total.value) * (average - _FLOOR)
-    return total
+    inner = inner_ends(pieces[0].lo, pieces[0].hi)
+    return sum(integral(each, functools.partial(_log_gain, each, pieces, inner), _FLOOR) for each in pieces)
 
 
-def _inner_ends(piece: Stretch) -> np.ndarray:
-    """Without its very ends, where the poles of a turning point meet and their ratio has no digits."""
-    ends = np.clip([piece.lo, piece.hi], -1e300, 1e300)
+def integral(piece: Stretch, function: Callable[[Any], Any], floor: float) -> float:
+    """Of a numerical function of the point.
+
+    The `floor` is added and taken off again, so that quadrature does not chase the rounding of an inverse.
+    """
+    value = implicit("of_point", function, piece.point(piece.engine.variable))
+    return float(piece.total.value) * (piece.engine.average(floor + value) - floor)
+
+
+def inner_ends(lo: float, hi: float) -> np.ndarray:
+    """Without the very ends, where the poles of a turning point meet and their ratio has no digits."""
+    ends = np.clip([lo, hi], -1e300, 1e300)
     return ends + [1, -1] * (np.minimum(_ROOM * np.abs(ends), 1e-6 * np.ptp(ends)) + 1e-300)
 
 

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from measurekit.expr import Value, is_traced
-from measurekit.pieces import bent_entropy, named_averages
+from measurekit.pieces import bent_divergence, bent_entropy, named_averages
 from measurekit.pieces.by_quadrature import average_of
 from measurekit.pieces.curve import uneven
 from measurekit.pieces.line import Line
@@ -111,6 +111,33 @@ def _log_divergence(own: Value, other: Value, floor: float) -> Value:
 
 
 def _segment_divergence(segment: Segment) -> float:
+    if not bent_divergence.has_turns(segment):
+        return _divergence_in_points(segment)
+    return sum(
+        _divergence_in_points(part) if (found := _bent_divergence(part)) is None else found
+        for part in bent_divergence.bounded_apart(segment)
+    )
+
+
+def _bent_divergence(segment: Segment) -> float | None:
+    if np.isinf(segment.hi - segment.lo):
+        return None
+    own_mass, other_mass = segment.mass(0), segment.mass(1)
+    if not any(each.is_bent for each in segment.sides[1]):
+        entropy = _bent_entropy(segment.sides[0], [segment])
+        plain = (
+            0.0
+            if entropy is None
+            else bent_divergence.cross_entropy(segment) - entropy - own_mass + other_mass
+        )
+        if plain > _CLOSE * max(own_mass, other_mass):
+            return float(plain)
+    excess = exp_excess(segment.log_density(1) - segment.log_density(0))
+    value = bent_divergence.integral(segment, excess, _FLOOR)
+    return value if value is None or value > 1e-9 * _FLOOR * own_mass else 0.0
+
+
+def _divergence_in_points(segment: Segment) -> float:
     own_mass, other_mass = segment.mass(0), segment.mass(1)
     if not segment.sides[0]:
         return float(other_mass)

@@ -43,7 +43,7 @@ def test_an_inverse_takes_two_evaluations_a_point():
 
     t = np.sqrt(2 / 3) + np.random.default_rng(0).exponential(size=100_000)
     with np.errstate(all="ignore"):
-        found = Inverse(with_slope, np.sqrt(2 / 3), np.inf)(t**3 - 2 * t)
+        found = Inverse(with_slope, np.sqrt(2 / 3), np.inf, (-TURN, np.inf))(t**3 - 2 * t)
     assert found == pytest.approx(t, rel=1e-9)
     assert sum(sizes) < 2.5 * t.size
 
@@ -105,3 +105,50 @@ def test_a_density_counts_once_within_the_rounding_of_a_seam(f, seam, density):
 
 def test_a_point_within_the_rounding_of_a_turn_is_that_turn():
     assert cubic().pdf(np.nextafter(-TURN, -2)) == np.inf
+
+
+def mp_density(u, loc):
+    """Of the cubic's law at the image of `u`, whose other preimages solve a quadratic."""
+    room = 8 - 3 * u * u
+    roots = [u, *[(sign * mp.sqrt(room) - u) / 2 for sign in (1, -1) if room > 0]]
+    return sum(mp_logistic(root, loc, 0.4) / abs(3 * root**2 - 2) for root in roots)
+
+
+def mp_logistic(x, loc, scale):
+    return mp.sech((x - loc) / (2 * scale)) ** 2 / (4 * scale)
+
+
+@pytest.mark.parametrize(
+    ("other", "density"),
+    [
+        (lambda: mk.Logistic(1, 2), lambda u: mp_logistic(u**3 - 2 * u, 1, 2)),
+        (lambda: cubic(0.5), lambda u: mp_density(u, 0.5)),
+        (lambda: cubic(0.201), lambda u: mp_density(u, 0.201)),
+    ],
+)
+def test_relative_entropy_across_the_poles_of_turns(other, density):
+    def term(u):
+        is_on_turn = abs(abs(u) - turn) < 1e-15 or abs(abs(u) - 2 * turn) < 1e-17
+        return 0 if is_on_turn else mp_logistic(u, 0.2, 0.4) * mp.log(mp_density(u, 0.2) / density(u))
+
+    with mp.workdps(20):
+        turn = mp.sqrt(mp.mpf(2) / 3)
+        want = mp.quad(term, [-20, -5, -2 * turn, -turn, turn, 2 * turn, 5, 20], maxdegree=5)
+    assert mk.kl(cubic(), other()) == pytest.approx(float(want), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: x**3 - 2 * x,
+        lambda x: x * np.exp(x),
+        lambda x: x**2 + 0.7 * x + 0.3,
+        lambda x: 0.3 * (x**3 - 2 * x) + 0.77,
+    ],
+)
+def test_a_sum_keeps_the_mass_next_to_a_turn(f):
+    u = np.linspace(-6, 6, 4001)
+    want = np.average(stats.logistic.cdf(1 - f(u), 1, 2), weights=stats.norm.pdf(u, 0.2, 0.7))
+    assert mk.convolve(mk.Normal(0.2, 0.7).map(f), mk.Logistic(1, 2)).cdf(1.0) == pytest.approx(
+        want, rel=1e-9
+    )
