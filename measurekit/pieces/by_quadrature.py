@@ -68,8 +68,11 @@ def integral(integrand: Formula, pieces: Pieces, *parameters: Any) -> Any:
 
 def average_of(line: Line, value: Value) -> float:
     """Of an expression of the engine's variable, under the law scaled to mass 1."""
-    quick = named_averages.average(line, value)
-    return line.engine.average(value) if quick is None else quick
+    if (quick := named_averages.average(line, value)) is not None:
+        return quick
+    # The error is a share of the size of what is averaged, so a log-density goes without its constant.
+    centre = line.engine.log_total if value is line.engine.formula.value else 0.0
+    return centre + line.engine.average(value - centre) if centre else line.engine.average(value)
 
 
 def _average(line: Line, value: Value, divide: bool = True) -> float:

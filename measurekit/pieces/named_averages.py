@@ -47,7 +47,9 @@ def average(line: Line, value: Value) -> float | None:
     if not _is_named(line):
         return None
     if value is line.engine.formula.value:
-        return _in_own_coordinate(line).average(lambda _, logs: logs)
+        known = _in_own_coordinate(line)
+        found = known.average(lambda _, logs: logs - known.log_mass)
+        return None if found is None else found + known.log_mass
     if not _is_smooth(lift(value), line.engine):
         return None
     program = Program([value], [line.engine.variable])

@@ -54,3 +54,10 @@ def test_the_entropy_of_narrow_distant_parts():
     sds = np.array([1.0, 1e-3, 1e-2])
     m = mk.Mixture(list(map(mk.Normal, [0.0, 1234.5, -5e4], sds)), weights := np.array([0.5, 0.3, 0.2]))
     assert m.entropy() == pytest.approx(weights @ log(sds * np.sqrt(2 * np.pi * np.e) / weights), rel=1e-8)
+
+
+def test_the_entropy_of_a_density_with_a_huge_mass():
+    a = 28940.0
+    m = mk.Lebesgue(mk.Reals).with_log_density(lambda x: a * x - exp(x)).normalize()
+    # The log of a gamma variable, by Stirling's series.
+    assert m.entropy() == pytest.approx(log(2 * np.pi * np.e / a) / 2 + 1 / (6 * a), rel=1e-8)
