@@ -1,8 +1,7 @@
-"""Masses, quantiles, averages and the mode of a traced log-density of one variable."""
+"""Masses, quantiles and averages of a traced log-density of one variable."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from measurekit._threads import cached_property
 from measurekit.analysis.growth import growth
-from measurekit.analysis.landmarks import landmarks, rough_places
+from measurekit.analysis.landmarks import rough_places
 from measurekit.analysis.plainness import is_mild
-from measurekit.engines.divergences import Divergence, find_divergences, first_proven, probes
-from measurekit.engines.formula import LogDensity
+from measurekit.engines.divergences import Divergence, find_divergences
 from measurekit.engines.horizon import within_horizons
-from measurekit.engines.line_mode import lattice_mode, least_highest, line_mode
+from measurekit.engines.line_survey import LineSurvey
 from measurekit.engines.near_ends import halves
 from measurekit.engines.periodic import Sieve, sieve_of
 from measurekit.engines.progress import quadrature
@@ -28,19 +26,15 @@ from measurekit.numerics.quadrature.panels import Floats, Function
 from measurekit.numerics.quadrature.profile import Profile, over_windows
 from measurekit.numerics.quadrature.rule import Rule
 
-_SHORT_LATTICE = 4096
 # A log mass this far below its profile's total has lost digits to it.
 _DWARFED = 1e3
-# A landmark this far out marks only where the formula overflows.
-_OVERFLOW = 1e305
 # A share this far below 1, in logs, is less than any normal float.
 _UNDERFLOW = 709.0
 _MOST_OWN_PROFILES = 16
 _FINENESS = 1, 3, 9
-_SCANNED_LANDMARKS = partial(landmarks, is_scanned=True)
 
 
-class LineDensity:
+class LineDensity(LineSurvey):
     """The unnormalised density exp(log_density) on (lo, hi), or on the whole numbers lo..hi if `discrete`.
 
     Nothing is computed until it is asked for, and then only once.
@@ -49,26 +43,9 @@ class LineDensity:
     def __init__(
         self, log_density: Value, variable: Variable, lo: float, hi: float, discrete: bool = False
     ) -> None:
-        self.lo, self.hi = (float(np.ceil(lo)), float(np.floor(hi))) if discrete else (float(lo), float(hi))
-        self.variable, self.discrete = variable, discrete
-        self.formula = LogDensity(log_density, variable, self.hi)
-        self._log_f = self.formula.filled if discrete else self.formula
-        self._is_empty = self.lo > self.hi if discrete else self.lo >= self.hi
-        self._is_short = discrete and self.hi - self.lo < _SHORT_LATTICE
+        super().__init__(log_density, variable, lo, hi, discrete)
         self._rules: dict[int, Rule | None] = {}
         self._moments: dict[int, bool] = {}
-
-    def log_density(self, x: ArrayLike) -> Floats:
-        """The log-density, -inf outside [lo, hi]. Where the formula gives NaN at a lone point, its limit."""
-        x = np.asarray(x, dtype=float)
-        is_outside = (x < self.lo) | (x > self.hi)
-        logs = self.formula.filled(np.where(is_outside, np.nan, x) if is_outside.any() else x)
-        logs[is_outside] = -np.inf
-        is_gap = np.isnan(logs) & ~np.isnan(x)
-        if is_gap.any():
-            logs[is_gap] = self._beyond_floats(x[is_gap])
-        logs[np.isnan(x)] = np.nan
-        return logs[()]
 
     @property
     def divergences(self) -> tuple[float, ...]:
@@ -108,7 +85,7 @@ class LineDensity:
             self._check_finite("averages")
             if self.log_total == -math.inf:
                 raise UndefinedError("The mass is 0, so there are no averages. Check the density's support.")
-            if (quick := self._average_by_rule(f)) is not None:
+            if self.is_gentle(f) and (quick := self._average_by_rule(f)) is not None:
                 return quick
         try:
             log_scale, value = self._integrate(Weighted(f, self.formula, self.hi, self.discrete))
@@ -120,6 +97,12 @@ class LineDensity:
             return value
         log_scale -= self.log_total if divide else 0.0
         return float(np.copysign(np.exp(log_scale + math.log(abs(value))), value))
+
+    def mean_log(self) -> float:
+        """The average of the log-density, whose constant is set aside since the error would grow with it."""
+        f = self.formula.value - self.log_total
+        quick = self._average_by_rule(f)
+        return self.log_total + (self.average(f) if quick is None else quick)
 
     def rules(self) -> Iterator[Rule]:
         """Ever finer fixed nodes for the normalised density. There are none where it is too wild."""
@@ -140,8 +123,6 @@ class LineDensity:
         )
 
     def _average_by_rule(self, f: Value) -> float | None:
-        if not (f is self.formula.value or self.is_gentle(f)):
-            return None
         program = Program([f], [self.variable])
         for rule in self.rules():
             found = rule.average(*rule.split(program.first(rule.points) * 1.0))
@@ -156,66 +137,12 @@ class LineDensity:
             self._moments[whole] = all(self.formula.converges(*end, whole) for end in ends)
         return self._moments[whole]
 
-    def mode(self) -> tuple[float, float]:
-        """The highest point, ends and poles included, and the log-density there; of ties, the least."""
-        if self._is_empty or self._mode[1] == -math.inf:
-            raise UndefinedError("The density is 0 everywhere, so it has no mode. Check its support.")
-        return self._mode
-
-    @cached_property
-    @quadrature
-    def _mode(self) -> tuple[float, float]:
-        x, logs = self._probed
-        if self._is_short:
-            return least_highest(x, logs)
-        return (lattice_mode if self.discrete else line_mode)(self.formula, self._edges)
-
-    @cached_property
-    def _edges(self) -> Floats:
-        """The ends and the landmarks, sorted."""
-        return self._edges_of(self.formula.value)
-
-    def _edges_of(self, value: Value, find: Callable[..., Floats] = _SCANNED_LANDMARKS) -> Floats:
-        marks = np.empty(0) if self._is_short else find(value, self.variable, self.lo, self.hi)
-        return np.concatenate(
-            [[self.lo], marks[(marks > self.lo) & (marks < self.hi) & (np.abs(marks) < _OVERFLOW)], [self.hi]]
-        )
-
-    def _probes(self, edges: Floats) -> Floats:
-        return np.arange(self.lo, self.hi + 1) if self._is_short else probes(edges, self.discrete)
-
-    @cached_property
-    def _probed(self) -> tuple[Floats, Floats]:
-        """Points in every stretch between edges, and the log-density at them, which is checked."""
-        x = self._probes(self._edges)
-        logs = self._log_f(x)
-        self._check_defined(x[np.isnan(logs)])
-        return x, logs
-
-    def _check_defined(self, gaps: Floats) -> None:
-        point = first_proven(self.formula, gaps)
-        if point is not None:
-            raise UndefinedError(
-                f"The density is undefined (NaN) at {point:g}. "
-                "Restrict it to where its formula holds, or give it a value there with np.where."
-            )
-
     def _check_finite(self, wanted: str) -> None:
         if self._divergences:
             raise UndefinedError(
                 f"The mass is infinite near {self.divergences[0]:g}, so there are no {wanted}. "
                 "Restrict the density to a range of finite mass."
             )
-
-    def _beyond_floats(self, x: Floats) -> Floats:
-        """The log-density where its formula overflows: -inf in a tail that has died away."""
-        self._check_defined(x[np.isfinite(x)])
-        is_dead = self.formula.filled(np.copysign(np.inf, x)) == -np.inf
-        if not is_dead.all():
-            raise NotConvergedError(
-                f"The density's formula overflows at {x[~is_dead][0]:g}. Write it in logarithms."
-            )
-        return np.full(len(x), -np.inf)
 
     @cached_property
     def _sieve(self) -> Sieve | None:

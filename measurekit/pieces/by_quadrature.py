@@ -70,9 +70,7 @@ def average_of(line: Line, value: Value) -> float:
     """Of an expression of the engine's variable, under the law scaled to mass 1."""
     if (quick := named_averages.average(line, value)) is not None:
         return quick
-    # The error is a share of the size of what is averaged, so a log-density goes without its constant.
-    centre = line.engine.log_total if value is line.engine.formula.value else 0.0
-    return centre + line.engine.average(value - centre) if centre else line.engine.average(value)
+    return line.engine.mean_log() if value is line.engine.formula.value else line.engine.average(value)
 
 
 def _average(line: Line, value: Value, divide: bool = True) -> float:
