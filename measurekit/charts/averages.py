@@ -120,6 +120,7 @@ def _reduced_average(chart: Chart, value: Value) -> float | None:
 
 def _given_the_rest(chart: Chart, value: Value) -> Value | None:
     """The mean of `value` given what elimination leaves, where means and variances settle it."""
+    asked = value
     for variables, point, law, _, _ in reduced(chart).conditionals:
         if variables_of(value).isdisjoint(variables):
             continue
@@ -134,7 +135,8 @@ def _given_the_rest(chart: Chart, value: Value) -> Value | None:
         slope = derivative(value, point)
         curvature = None if slope is None else derivative(slope, point)
         if curvature is None or point in variables_of(curvature) or value.op.boolean:
-            return None
+            # An ancestor's law costs less than that of what was asked about.
+            return average(chart, value) if value is not asked and len(value.variables) == 1 else None
         mean, variance = law.mean(), law.variance()
         if not surely(np.abs(mean) < np.inf, variance < np.inf):
             return None

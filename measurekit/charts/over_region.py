@@ -53,7 +53,10 @@ class Source:
         for region, free in () if origin_of(chart) else solved(chart)[1]:
             if used and used <= free.outputs.keys() and isinstance(region, Region):
                 return Source(chart, variable, region, free, given, law, is_dear=len(free.variables) > 1)
-        return None
+        # Where the mass needed no quadrature, the variable's own part gives a region.
+        if origin_of(chart) or not (own := _own_region(chart, variable)):
+            return None
+        return Source(chart, variable, *own, None, law, is_dear=len(own[1].variables) > 1)
 
     @cached_property
     def has_jumps(self) -> bool:
@@ -64,9 +67,8 @@ class Source:
         """A region that has the variable itself among its own."""
         if self.variable in set(self.region.variables):
             return self.region
-        (part,) = parts_with(self.chart, [self.variable])
-        region = region_of(part, keeps_density=True)[0] if dimension_of(part) <= MOST_BY_QUADRATURE else None
-        return region if isinstance(region, Region) and self.variable in set(region.variables) else None
+        own = _own_region(self.chart, self.variable)
+        return own[0] if own else None
 
     @property
     def error(self) -> float:
@@ -145,6 +147,15 @@ class Source:
         except (NotConvergedError, UndefinedError):
             return None
         return (centre, variance) if variance < np.inf or self.variable.lo > -np.inf else None
+
+
+def _own_region(chart: Chart, variable: Variable) -> tuple[Region, Chart] | None:
+    """Of the part that holds `variable`, which is not integrated out."""
+    (part,) = parts_with(chart, [variable])
+    if dimension_of(part) > MOST_BY_QUADRATURE:
+        return None
+    region, free = region_of(part, keeps_density=True)
+    return (region, free) if isinstance(region, Region) and variable in set(region.variables) else None
 
 
 def over_region(chart: Chart, value: Value, pieces: list[Piece]) -> list[Piece]:

@@ -207,6 +207,8 @@ def values_at(draws: dict[Variable, np.ndarray], leaf: Value, rank: int) -> Valu
 
 
 def evaluate(values: list[Value], at: dict[Variable, np.ndarray]) -> list[np.ndarray]:
+    if len(values) == 1 and isinstance(values[0], Variable):
+        return [np.array(at[values[0]], dtype=float)]
     variables = variables_of(*values)
     used = [each for each in at if each in variables] or list(at)[:1]
     return Program(values, used)(*[at[each] for each in used])

@@ -189,6 +189,10 @@ class Region:
         if f.op.boolean:
             return math.exp(min(self.log_probability(f), 0.0))
         lo, hi = bounds(f)
+        if lo < 0 < hi and math.isfinite(hi - lo) and periodic_tests(f > 0):
+            # A wave changes its sign too often to be cut there, so it is lifted clear of 0.
+            lift = hi / 2 - 1.5 * lo
+            return self._share(np.log(f + lift), []) - lift
         positive = self._share(log_of(f), [] if lo >= 0 else [f > 0]) if hi > 0 else 0.0
         negative = self._share(log_of(f), [] if hi <= 0 else [f < 0]) if lo < 0 else 0.0
         return positive - negative

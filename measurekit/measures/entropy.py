@@ -20,6 +20,7 @@ from measurekit.pieces.member_entropy import entropies
 from measurekit.pieces.member_rules import is_known_batch
 from measurekit.pieces.overlay import as_probability
 from measurekit.pieces.piece import Piece, Pieces, by_member, completed
+from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
 
 
@@ -49,9 +50,9 @@ def _exact_entropy(piece: Piece) -> Value:
 
 
 def _plain_entropy(pieces: Pieces) -> float:
-    return (
-        information.entropy(pieces) if is_overlaid(pieces) else -expected_log_density(as_probability(pieces))
-    )
+    if not is_overlaid(pieces):
+        return -expected_log_density(as_probability(pieces))
+    return information.entropy([each.in_bulk() if isinstance(each, Stretch) else each for each in pieces])
 
 
 def expected_log_density(
