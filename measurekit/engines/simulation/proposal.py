@@ -15,9 +15,10 @@ from measurekit.numerics.quadrature.panels import Floats
 
 _DEGREES = 3.0
 _LONG_SHARE, _LONG_WIDTH = 0.15, 2.5
-_GOOD, _FAIR = 0.6, 0.25
+_GOOD, _FAIR, _POOR = 0.6, 0.25, 0.03
 _MOST_ROUNDS = 14
 _MOST_BUMPS = 12
+_MANY = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +96,14 @@ class Proposal:
             if not own.sum() > 1e-12:
                 continue
             own = own / own.sum()
-            trust = 1 / (1 + (size + 2) * float(own @ own))
+            noise = float(own @ own)
+            trust = 1 / (1 + (size + 2) * noise)
             whitened = (points - centres[i]) @ np.linalg.inv(frames[i]).T
             mean = own @ whitened
             spread = (whitened - mean).T * own @ (whitened - mean)
             centres[i] += frames[i] @ (trust * mean)
-            variances, axes = np.linalg.eigh(trust * spread + (1 - trust) * np.eye(size))
+            variances, axes = np.linalg.eigh(spread)
+            variances = trust * _denoised(variances, noise) + 1 - trust
             frames[i] = frames[i] @ (axes * np.sqrt(np.maximum(variances, 1e-4)))
         shares = owned.sum(axis=1) + 0.03 / len(owned)
         return Proposal(shares / shares.sum(), centres, frames, self.long_tailed, 0.2)
@@ -111,6 +114,15 @@ class Proposal:
         shares = np.append(0.85 * self.shares, 0.15)
         centres, frames = np.vstack([self.centres, point]), np.vstack([self.frames, [frame]])
         return Proposal(shares, centres, frames, self.long_tailed, self.heavy)
+
+
+def _denoised(variances: Floats, noise: float) -> Floats:
+    """Among many eigenvalues, those within the scatter that chance gives (Marchenko-Pastur) are pooled."""
+    if len(variances) < _MANY:
+        return variances
+    reach = math.sqrt(len(variances) * noise)
+    is_chance = np.abs(np.sqrt(np.abs(variances) / variances.mean()) - 1) < 1.1 * reach
+    return np.where(is_chance, variances[is_chance].mean(), variances) if is_chance.any() else variances
 
 
 def _log_normal(squares: Floats, size: int) -> Floats:
@@ -138,6 +150,8 @@ def adapted(
     """The best of a series of refitted proposals, with the draws that judged it and their log weights."""
     size = proposal.centres.shape[1]
     count, most = max(1024, 60 * size), len(proposal.shares) + _MOST_BUMPS
+    # The draws of a round cannot place many bumps among many coordinates.
+    most = min(most, len(proposal.shares) + _MOST_BUMPS * _MANY**2 // size**2)
     best: tuple[float, int, tuple[Proposal, Floats, Floats]] | None = None
     with Progress("tuning rounds", _MOST_ROUNDS) as progress:
         for turn in range(_MOST_ROUNDS):
@@ -148,7 +162,8 @@ def adapted(
             efficiency = 1 / np.sum(special.softmax(logs) ** 2) / count if kept.any() else 0.0
             if best is None or efficiency > best[0]:
                 best = efficiency, turn, (proposal, points, logs)
-            if efficiency > _GOOD or best[0] > _FAIR and turn > 3 or not kept.any():
+            has_stalled = size >= _MANY and best[0] > _POOR and turn > best[1] + 1
+            if efficiency > _GOOD or best[0] > _FAIR and turn > 3 or has_stalled or not kept.any():
                 break
             points, logs = points[kept], logs[kept]
             weights = _tempered(logs, min(5 * size + 20, len(logs) / 2))

@@ -14,9 +14,10 @@ from measurekit.analysis.kernel import surely
 from measurekit.analysis.solve import affine_in
 from measurekit.engines.simulation.peaks import Height
 from measurekit.engines.simulation.rows import fused, streamlined
-from measurekit.expr import Program, Value, Variable, is_traced, substitute, walk
+from measurekit.expr import Program, Value, Variable, is_traced, lift, substitute, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.gradient import Gradient
+from measurekit.expr.packing import packed
 from measurekit.numerics.quadrature.panels import Floats
 
 Points = dict[Variable, np.ndarray]
@@ -91,7 +92,15 @@ class Target:
         return dict(zip(self.variables, self._place(*points.T), strict=True))
 
     def log_density(self, points: Floats) -> Floats:
+        if self.spreads:
+            return _cleaned(self._packed_weighing.first(points), True)
         return _cleaned(*self._weighing(*points.T))
+
+    @cached_property
+    def _packed_weighing(self) -> Program:
+        """A hierarchy takes the same steps for each of its effects."""
+        log, vector = packed(lift(np.where(self.barrier, fused(self._log), -np.inf)), self.coordinates)
+        return Program([log], [vector])
 
     @cached_property
     def _weighing(self) -> Program:
