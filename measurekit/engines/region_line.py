@@ -10,8 +10,12 @@ from measurekit.analysis.branches import where_true
 from measurekit.engines.line import LineDensity
 from measurekit.engines.nested_rule import approaching
 from measurekit.expr import Value, Variable
+from measurekit.numerics.lookup.tables import tabulated
 from measurekit.numerics.quadrature.panels import Floats
 from measurekit.numerics.special.logspace import log_pair, log_sum_exp
+
+_COST = 300.0
+"""Of a quantile, in nanoseconds."""
 
 
 class LineRegion:
@@ -47,14 +51,19 @@ class LineRegion:
         draws = np.empty(size)
         for index, line in enumerate(self.lines):
             below = rng.random(np.count_nonzero(chosen == index)) + 2.0**-54
-            draws[chosen == index] = line.locate(
-                *[line.log_total + log for log in log_pair(below, 1 - below)]
+            quantile = functools.partial(_quantile, line)
+            draws[chosen == index] = (
+                quantile(below) if line.discrete else tabulated(quantile, below, 0, 1, _COST)
             )
         return {self.variable: draws}
 
     def mode(self) -> tuple[dict[Variable, float], float]:
         point, height = max((line.mode() for line in self.lines), key=lambda found: found[1])
         return {self.variable: point}, height
+
+
+def _quantile(line: LineDensity, below: Floats) -> Floats:
+    return line.locate(*[line.log_total + log for log in log_pair(below, 1 - below)])
 
 
 def _stretches(variable: Variable, constraints: Sequence[Value]) -> list[tuple[float, float]]:
