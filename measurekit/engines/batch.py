@@ -5,8 +5,11 @@ import numpy as np
 from measurekit.engines.cells import Cells, Columns
 from measurekit.engines.nested_rule import NestedRule
 from measurekit.engines.patches import Patches
-from measurekit.engines.peak_rule import PeakRule
+from measurekit.engines.peak_rule import PeakRule, directions
 from measurekit.numerics.quadrature.panels import Floats, Indices
+
+_CLEARANCE = {2: 6.0, 3: 2.0}
+"""By dimension, in widths of a peak: a rule that ignores a nearer cut would seldom converge."""
 
 
 class Batch:
@@ -23,10 +26,18 @@ class Batch:
             self.log_total, self.error = np.fmax(cells.log_at(given), -np.inf).ravel(), np.zeros(len(groups))
             return
         patches = Patches(cells, given, len(groups))
-        if len(groups) == 1 and (whole := _without_cuts(patches)) is not None:
-            self.rule = PeakRule(whole, tolerance, groups, best)
-        if not (self.rule and self.rule.was_tried and self.rule.error[0] < np.inf):
-            self.rule = PeakRule(patches, tolerance, groups, best)
+        whole = _without_cuts(patches)
+        if whole is not None and _is_clear_of_cuts(whole, cells):
+            self.rule, whole = _if_converged(PeakRule(whole, tolerance, groups, best)), None
+        self.rule = self.rule or PeakRule(patches, tolerance, groups, best)
+        # Nested panels in three variables would take minutes over many rows.
+        if (
+            whole is not None
+            and whole.dimension == 3
+            and not self.rule.was_tried
+            and self.rule.error[0] == np.inf
+        ):
+            self.rule = _if_converged(PeakRule(whole, tolerance, groups, best)) or self.rule
         self.log_total, self.error = self.rule.log_total.copy(), self.rule.error.copy()
         self.hard = np.flatnonzero(~(self.error < np.inf))
 
@@ -70,13 +81,26 @@ class Batch:
 
 
 def _without_cuts(patches: Patches) -> Patches | None:
-    """As one cell, where the only cuts may be ends of the support that the rows keep the mass away from.
-
-    Measured from such ends, a round peak becomes a thin, curved ridge.
-    """
+    """As one cell, where the only cuts may be ends of the support that the rows keep the mass away from."""
     cells = patches.cells
     is_cut = any(level.count > 1 for level in cells.levels) and not any(x.steps.size for x in cells.levels)
-    if not (is_cut and cells.has_rows and patches.dimension == 3):
+    if not (is_cut and cells.has_rows and patches.count == 1 and patches.dimension in _CLEARANCE):
         return None
     found, peaks = patches.peaks()
     return Patches(cells.uncut(patches.values(found, peaks.position)), patches.given, 1)
+
+
+def _is_clear_of_cuts(whole: Patches, cells: Cells) -> bool:
+    """Whether some cuts move and none is near a peak, which measured from them would be a curved ridge."""
+    if not any(cut.variables for level in cells.levels for cut in level.cuts):
+        return False
+    found, peaks = whole.peaks()
+    rays = directions(whole.dimension)
+    offsets = (
+        _CLEARANCE[whole.dimension] * rays / np.linalg.norm(rays, axis=1, keepdims=True) @ peaks.frame.mT
+    )
+    return bool(found.size and np.all(whole.heights(found, peaks.position, offsets) > -np.inf))
+
+
+def _if_converged(rule: PeakRule) -> PeakRule | None:
+    return rule if rule.was_tried and rule.error[0] < np.inf else None

@@ -100,14 +100,12 @@ class PeakRule:
             [np.broadcast_to(np.isinf(lo) & np.isinf(hi), (len(position), 1)) for lo, hi in limits]
         )
         widths = np.linalg.norm(self.peaks.frame, axis=2)[:, None, None]
-        distances, directions = _RAY_DISTANCES[:, None], _directions(dimension)[:, None]
+        distances, rays = _RAY_DISTANCES[:, None], directions(dimension)[:, None]
         is_line = is_line[:, None, None]
-        offsets = directions * np.where(
-            is_line, widths * np.exp(distances), np.maximum(widths, 1) * distances
-        )
-        stretch = (np.abs(directions) * is_line * distances).sum(axis=3)
+        offsets = rays * np.where(is_line, widths * np.exp(distances), np.maximum(widths, 1) * distances)
+        stretch = (np.abs(rays) * is_line * distances).sum(axis=3)
         columns, log_jacobian, _ = self.patches.locate(
-            self.patch, position, offsets.reshape(len(position), 2 * len(directions), dimension)
+            self.patch, position, offsets.reshape(len(position), 2 * len(rays), dimension)
         )
         return columns, (self.patches.cells.log_at(columns) + log_jacobian).reshape(stretch.shape) + stretch
 
@@ -241,5 +239,5 @@ def _partners(patches: Indices) -> Indices:
 
 
 @functools.lru_cache(maxsize=128)
-def _directions(dimension: int) -> Floats:
+def directions(dimension: int) -> Floats:
     return np.array([each for each in itertools.product((-1.0, 0.0, 1.0), repeat=dimension) if any(each)])

@@ -211,3 +211,29 @@ def test_thirty_maxima_are_integrated_without_the_ends_of_their_support(points):
         np.log(np.einsum("ijk,i,j,k", density.prod(axis=0), *weights)), abs=1e-6
     )
     assert sum(points) < 5e5
+
+
+def test_ends_of_the_support_far_from_the_peak_do_not_stop_a_table(points):
+    rows = stats.genpareto.rvs(0.2, 0, 2, 1000, random_state=np.random.default_rng(3))
+    prior = mk.Joint(xi=mk.Normal(0, 1), s=mk.LogNormal(0, 1))
+    law = mk.posterior(prior, lambda xi, s: mk.GeneralizedPareto(xi, 0, s), rows)["s"]
+    xi, weights = gauss(-0.05, 0.55, 50)
+
+    def density(s):
+        logs = stats.genpareto.logpdf(rows[:, None, None], xi, 0, s[:, None]).sum(axis=0)
+        return np.exp(logs + 1850) @ (weights * stats.norm.pdf(xi)) * stats.lognorm.pdf(s, 1)
+
+    found = [mass(density, 1.3, x) / mass(density, 1.3, 3) for x in law.quantile(LEVELS)]
+    assert found == pytest.approx(LEVELS, rel=1e-8)
+    assert sum(points) < 5e4
+
+
+def test_many_draws_of_one_parameter_follow_its_density():
+    post = mk.posterior(mk.Joint(m=mk.Normal(0, 1)), lambda m: mk.Logistic(m, 1), ROWS)
+    draws = post.sample(200_000, rng=0)["m"]
+
+    def density(m):
+        return stats.logistic.pdf(ROWS[:, None], m).prod(axis=0) * stats.norm.pdf(m)
+
+    shares = [mass(density, -4, x) / mass(density, -4, 5) for x in np.quantile(draws, LEVELS)]
+    assert shares == pytest.approx(LEVELS, abs=0.005)
