@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.growth import growth
 from measurekit.expr import derivative, expand_stable, implicit, log_of
 from measurekit.pieces.by_quadrature import average_of
+from measurekit.pieces.named_averages import broad_average
 from measurekit.pieces.stretch import Stretch
 
 _ROOM = 1e-12
@@ -19,7 +21,10 @@ def own_part(piece: Stretch) -> float | None:
     u = piece.engine.variable
     if (slope := derivative(expand_stable(piece.point(u)), u)) is None:
         return None
-    average = average_of(piece, log_of(slope) - piece.engine.formula.value)
+    value = log_of(slope) - piece.engine.formula.value
+    # The log of a gentle slope is steep only at a zero, and that shows from afar.
+    quick = None if growth(slope, u, u.lo >= 0) is None else broad_average(piece, value)
+    average = average_of(piece, value) if quick is None else quick
     return float(piece.total.value * (average - piece.weight.log))
 
 
@@ -27,17 +32,25 @@ def overlap(pieces: list[Stretch]) -> float:
     """By how much the own parts of pieces on one interval exceed the entropy of their sum."""
     if len(pieces) < 2:
         return 0.0
-    inner = inner_ends(pieces[0].lo, pieces[0].hi)
-    return sum(integral(each, functools.partial(_log_gain, each, pieces, inner), _FLOOR) for each in pieces)
+    first = pieces[0]
+    inner = inner_ends(first.lo, first.hi)
+    # Branches of one law have their peaks in common, where another law could have a narrow one of its own.
+    is_broad = all(
+        each.law is first.law and all(map(np.array_equal, each.parameters, first.parameters))
+        for each in pieces
+    )
+    gains = [(each, functools.partial(_log_gain, each, pieces, inner)) for each in pieces]
+    return sum(integral(each, gain, _FLOOR, is_broad) for each, gain in gains)
 
 
-def integral(piece: Stretch, function: Callable[[Any], Any], floor: float) -> float:
+def integral(piece: Stretch, function: Callable[[Any], Any], floor: float, is_broad: bool = False) -> float:
     """Of a numerical function of the point.
 
     The `floor` is added and taken off again, so that quadrature does not chase the rounding of an inverse.
     """
-    value = implicit("of_point", function, piece.point(piece.engine.variable))
-    return float(piece.total.value) * (piece.engine.average(floor + value) - floor)
+    value = floor + implicit("of_point", function, piece.point(piece.engine.variable))
+    quick = broad_average(piece, value) if is_broad else None
+    return float(piece.total.value) * ((piece.engine.average(value) if quick is None else quick) - floor)
 
 
 def inner_ends(lo: float, hi: float) -> np.ndarray:

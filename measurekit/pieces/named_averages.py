@@ -50,7 +50,12 @@ def average(line: Line, value: Value) -> float | None:
         known = _in_own_coordinate(line)
         found = known.average(lambda _, logs: logs - known.log_mass)
         return None if found is None else found + known.log_mass
-    if not _is_smooth(lift(value), line.engine):
+    return broad_average(line, value) if _is_smooth(lift(value), line.engine) else None
+
+
+def broad_average(line: Line, value: Value) -> float | None:
+    """`average`, for an expression that is known to have no narrow feature and no hidden divergence."""
+    if not _is_named(line):
         return None
     program = Program([value], [line.engine.variable])
     return _in_own_coordinate(line).average(lambda x, _: program.first(x))

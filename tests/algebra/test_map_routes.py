@@ -44,7 +44,7 @@ def test_an_inverse_takes_two_evaluations_a_point():
     t = np.sqrt(2 / 3) + np.random.default_rng(0).exponential(size=100_000)
     with np.errstate(all="ignore"):
         found = Inverse(with_slope, np.sqrt(2 / 3), np.inf, (-TURN, np.inf))(t**3 - 2 * t)
-    assert found == pytest.approx(t, rel=1e-9)
+    assert np.allclose(found, t, rtol=1e-9, atol=0)
     assert sum(sizes) < 2.5 * t.size
 
 
@@ -114,6 +114,16 @@ def mp_density(u, loc):
     return sum(mp_logistic(root, loc, 0.4) / abs(3 * root**2 - 2) for root in roots)
 
 
+def over_source(f):
+    def term(u):
+        is_on_turn = abs(abs(u) - turn) < 1e-15 or abs(abs(u) - 2 * turn) < 1e-17
+        return 0 if is_on_turn else mp_logistic(u, 0.2, 0.4) * f(u)
+
+    with mp.workdps(20):
+        turn = mp.sqrt(mp.mpf(2) / 3)
+        return float(mp.quad(term, [-20, -5, -2 * turn, -turn, turn, 2 * turn, 5, 20], maxdegree=5))
+
+
 def mp_logistic(x, loc, scale):
     return mp.sech((x - loc) / (2 * scale)) ** 2 / (4 * scale)
 
@@ -127,14 +137,8 @@ def mp_logistic(x, loc, scale):
     ],
 )
 def test_relative_entropy_across_the_poles_of_turns(other, density):
-    def term(u):
-        is_on_turn = abs(abs(u) - turn) < 1e-15 or abs(abs(u) - 2 * turn) < 1e-17
-        return 0 if is_on_turn else mp_logistic(u, 0.2, 0.4) * mp.log(mp_density(u, 0.2) / density(u))
-
-    with mp.workdps(20):
-        turn = mp.sqrt(mp.mpf(2) / 3)
-        want = mp.quad(term, [-20, -5, -2 * turn, -turn, turn, 2 * turn, 5, 20], maxdegree=5)
-    assert mk.kl(cubic(), other()) == pytest.approx(float(want), rel=1e-8, abs=0)
+    want = over_source(lambda u: mp.log(mp_density(u, 0.2) / density(u)))
+    assert mk.kl(cubic(), other()) == pytest.approx(want, rel=1e-8, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +156,7 @@ def test_a_sum_keeps_the_mass_next_to_a_turn(f):
     assert mk.convolve(mk.Normal(0.2, 0.7).map(f), mk.Logistic(1, 2)).cdf(1.0) == pytest.approx(
         want, rel=1e-9
     )
+
+
+def test_entropy_across_the_poles_of_turns():
+    assert cubic().entropy() == pytest.approx(-over_source(lambda u: mp.log(mp_density(u, 0.2))), rel=1e-9)
