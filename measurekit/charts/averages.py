@@ -36,7 +36,7 @@ from measurekit.charts.variable_laws import (
     with_mass,
 )
 from measurekit.errors import UndefinedError
-from measurekit.expr import Value, Variable, derivative, is_traced, substitute, variables_of
+from measurekit.expr import Value, Variable, derivative, is_traced, lift, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.pieces import moments
 from measurekit.pieces.stretch import Stretch
@@ -139,15 +139,37 @@ def _given_the_rest(chart: Chart, value: Value) -> Value | None:
             return average(chart, value) if value is not asked and len(value.variables) == 1 else None
         mean, variance = law.mean(), law.variance()
         if not surely(np.abs(mean) < np.inf, variance < np.inf):
+            # Bounded on one side, a linear value may be averaged in either order, poles of its mean and all.
+            is_one_sided = any(is_traced(end) or np.isfinite(end) for end in (law.lo, law.hi))
+            is_linear = same(curvature, 0.0) and not is_traced(slope)
+            if is_one_sided and is_linear and _is_rational(mean):
+                return average(chart, substitute(value, {point: mean}))
             return None
         # A conditional mean can exist where the overall one does not, as in a scale mixture that is Cauchy.
         spread = np.abs(m.tidy(substitute(slope, {point: mean}))) * variance**0.5
-        if not surely(value >= 0) and not average(chart, spread) < np.inf:
+        if not surely(value >= 0) and not _is_integrable(chart, spread):
             return np.nan if same(curvature, 0.0) and same(law.lo, -np.inf) and same(law.hi, np.inf) else None
         value = substitute(value, {point: mean}) + (
             curvature / 2 * variance if not same(curvature, 0.0) else 0.0
         )
     return value
+
+
+def _is_integrable(chart: Chart, value: Value) -> bool:
+    """The entries of a vector often ask this of one spread."""
+    key = "integrable", lift(value)
+    if key not in chart.memory:
+        chart.memory[key] = average(chart, value) < np.inf
+    return chart.memory[key]
+
+
+def _is_rational(value: Value) -> bool:
+    """Such a value is finite but for its poles."""
+    steps = p.ADD, p.SUBTRACT, p.MULTIPLY, p.DIVIDE
+    return is_traced(value) and all(
+        node.op in steps if node.args else node.variables or np.isfinite(node.attr).all()
+        for node in walk(value)
+    )
 
 
 def _by_independence(chart: Chart, parts: list[Chart], terms: m.Polynomial) -> float | None:

@@ -160,3 +160,10 @@ def test_chances_that_are_not_linear_are_not_taken_at_the_mean():
 def test_the_next_trial_keeps_its_digits_after_many():
     chances = mk.predictive(mk.Beta(11_618, 317_698), lambda q: mk.Bernoulli(q)).pdf([1, 0])
     assert chances == pytest.approx(np.array([11_618, 317_698]) / 329_316, rel=1e-13)
+
+
+@pytest.mark.parametrize(("shape", "inverse_rate"), [(3.0, 1.0), (0.8, np.inf)])
+def test_the_mean_of_a_shifted_exponential_with_a_random_rate(shape, inverse_rate):
+    prior = mk.Joint(w=mk.Gamma(3, rate=1), a=mk.Gamma(shape, rate=2))
+    new = predictive(prior, lambda w, a: mk.Exponential(rate=a).shift(w))
+    assert_allclose(new.mean(), 3 + inverse_rate, rtol=1e-8)
