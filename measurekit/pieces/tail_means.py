@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from measurekit.errors import UndefinedError
+from measurekit.errors import NotConvergedError, UndefinedError, UnsupportedError
 from measurekit.pieces import cumulative, moments
 from measurekit.pieces.line import Line
 from measurekit.pieces.overlay import as_probability
@@ -25,7 +25,7 @@ def partial_moment(pieces: Pieces, x: float, upper: bool, about: float) -> float
 def rescaled_std(pieces: Pieces, std: Any) -> Any:
     """`std` or, where the variance has left the range of floats, one found in the law's own units."""
     pieces = as_probability(pieces)
-    unit = float(np.ptp(quantile(pieces, np.array([1e-9, 1 - 1e-9])) / 2))
+    unit = _spread(pieces)
     if 1e-140 < std < np.inf or 1e-130 < unit < 1e130 or not 0 < unit < np.inf:
         return std
     mean = float(moments.mean(pieces))
@@ -35,6 +35,15 @@ def rescaled_std(pieces: Pieces, std: Any) -> Any:
         return unit * np.sqrt(moments.variance(law.pieces))
     square = UserFunction(lambda x: (x / unit - mean / unit) ** 2)
     return unit * np.sqrt(sum(piece.integrate(square) for piece in pieces))
+
+
+def _spread(pieces: Pieces) -> float:
+    """Half the width of nearly all the mass, or of less where floats cannot follow a tail that far."""
+    try:
+        ends = quantile(pieces, np.array([1e-9, 1 - 1e-9]))
+    except (NotConvergedError, UnsupportedError):
+        ends = quantile(pieces, np.array([0.01, 0.99]))
+    return float(np.ptp(ends / 2))
 
 
 def _named_in_units(pieces: Pieces, unit: float) -> Any:

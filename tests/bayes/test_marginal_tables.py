@@ -237,3 +237,9 @@ def test_many_draws_of_one_parameter_follow_its_density():
 
     shares = [mass(density, -4, x) / mass(density, -4, 5) for x in np.quantile(draws, LEVELS)]
     assert shares == pytest.approx(LEVELS, abs=0.005)
+
+
+def test_an_infinite_sd_needs_no_far_quantile_in_a_funnel():
+    # The half-Cauchy's tail s**-2, times 1 / s from the one row, has no second moment.
+    prior = mk.Joint(m=mk.Normal(0, 100), s=mk.HalfCauchy(5))
+    assert mk.posterior(prior, lambda m, s: mk.Logistic(m, s), [1.5])["s"].std() == np.inf
