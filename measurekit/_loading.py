@@ -35,17 +35,20 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _families() -> Iterator[tuple[str, str]]:
-    """Each family's name and module. They are found in the files, so a new one needs no listing."""
+def modules_of(package: str) -> list[ModuleType]:
+    """Families and engines are found in their files, so that a new one needs no listing."""
     from pkgutil import iter_modules
 
-    for package in _FAMILIES:
-        for file in iter_modules(_module(package).__path__, f"{package}."):
-            module = _module(file.name)
-            for name, value in vars(module).items():
-                is_own = isinstance(value, type) and value.__module__ == module.__name__
-                if is_own and hasattr(value, "domains") and hasattr(value, "log_density"):
-                    yield name, file.name
+    return [_module(file.name) for file in iter_modules(_module(package).__path__, f"{package}.")]
+
+
+def _families() -> Iterator[tuple[str, str]]:
+    """Each one's name and module."""
+    for module in (each for package in _FAMILIES for each in modules_of(package)):
+        for name, value in vars(module).items():
+            is_own = isinstance(value, type) and value.__module__ == module.__name__
+            if is_own and hasattr(value, "domains") and hasattr(value, "log_density"):
+                yield name, module.__name__.removeprefix(f"{__package__}.")
 
 
 @functools.cache

@@ -73,3 +73,30 @@ def test_one_new_file_adds_a_family(tmp_path):
         "assert post.closed_form == mk.Gamma(4, rate=6)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+NEW_ENGINE = """
+import math
+from measurekit.engines.choice import Engine
+from measurekit.expr import substitute
+
+class Midpoint(Engine):
+    rank, error, divergence = 0, 1e-3, None
+
+    def __init__(self, log_density, x):
+        self.log_total = substitute(log_density, {x: (x.lo + x.hi) / 2}) + math.log(x.hi - x.lo)
+
+    @classmethod
+    def taking(cls, problem):
+        return cls(problem.log_density, *problem.variables) if problem.dimension == 1 else None
+"""
+
+
+def test_one_new_file_adds_an_engine(tmp_path):
+    copy = shutil.copytree(mk.__path__[0], tmp_path / "measurekit")
+    (copy / "engines/midpoint.py").write_text(NEW_ENGINE)
+    code = (
+        "import measurekit as mk, numpy as np; j = mk.Joint(x=mk.Uniform(0, 1), y=mk.Normal(0, 1));"
+        "assert abs(j.with_density(lambda x: np.cos(x)).mass() - np.cos(0.5)) < 1e-12"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)

@@ -5,10 +5,9 @@ import functools
 import numpy as np
 
 from measurekit.charts.chart import Chart
+from measurekit.engines.choice import MOST_BY_QUADRATURE
 from measurekit.expr import variables_of
 from measurekit.pieces.weight import Weight
-
-MOST_BY_QUADRATURE = 3
 
 
 def components(chart: Chart) -> tuple[Weight, list[Chart]]:

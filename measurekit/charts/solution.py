@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from measurekit.charts.listings import has_block, listing_of
 from measurekit.charts.odds import in_odds
 from measurekit.charts.parts import MOST_BY_QUADRATURE, components, dimension_of
 from measurekit.charts.settling import count_of, settled
-from measurekit.engines.listed import Listing
-from measurekit.engines.region import Region
+from measurekit.engines.choice import Engine, Problem, engine_for
 from measurekit.engines.simulation.engine import Simulation
 from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, elements, is_traced, substitute, variables_of
@@ -25,11 +23,6 @@ from measurekit.pieces.weight import ONE, SimulationError, Weight, total_of
 from measurekit.sets.matching import EPSILON
 
 _QUICK_PROBES = 16
-
-Engine = Region | Simulation | Listing
-
-_SIMULATIONS: WeakValueDictionary[Any, Simulation] = WeakValueDictionary()
-"""A predictive leaves the same problem as its posterior, and so shares its draws."""
 
 
 def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
@@ -41,10 +34,10 @@ def region_of(part: Chart, keeps_density: bool = False) -> tuple[Engine, Chart]:
     if not keeps_density and dimension_of(part) <= MOST_BY_QUADRATURE:
         free = in_odds(free)
     free = free.freed(group[0] for group in free.simplices)
-    if dimension_of(free) > MOST_BY_QUADRATURE:
-        problem = free.log_density, free.variables, free.constraints, part.effort, hierarchy_of(free)
-        return _SIMULATIONS.setdefault(problem, Simulation(*problem)), free
-    return Region(free.log_density, free.variables, free.constraints), free
+    problem = Problem(
+        free.log_density, free.variables, free.constraints, part.effort, lambda: hierarchy_of(free)
+    )
+    return engine_for(problem), free
 
 
 def solved(chart: Chart) -> tuple[Weight, list[tuple[Engine, Chart]]]:

@@ -15,7 +15,6 @@ from measurekit.derivation.formulas import exponential, family, formula, interva
 from measurekit.derivation.steps import MOST_LISTED, Line, Step, and_more, counted, joined
 from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP, PROPORTIONAL
 from measurekit.engines.listed import Listing
-from measurekit.engines.simulation.engine import Importance, Simulation
 from measurekit.expr import Variable, is_traced
 from measurekit.pieces import line
 from measurekit.pieces.piece import Piece
@@ -107,19 +106,11 @@ def _conditional(conditional: Conditional, names: Names, was_given: bool) -> Ste
 
 
 def _engine(engine: Any, part: Chart, names: Names) -> Step:
-    own = listed(part.variables, names)
+    before, after = engine.words()
+    words = [before, *listed(part.variables, names), after]
     if isinstance(engine, Listing):
-        return Step(["Sum over every value of ", *own, "."])
+        return Step([*words, "."])
     error = region_mass(engine, part).error
-    if isinstance(engine, Simulation):
-        method = "importance sampling" if isinstance(engine.sampler, Importance) else "Markov chains"
-        effort = f"to an effective sample of at least {engine.effort.ess:,}"
-        words = ["Simulate ", *own, f" by {method}, {effort}"]
-    elif part.continuous:
-        words = ["Integrate over ", *own, " by quadrature"]
-        words += [", summing over whole numbers"] * (len(part.continuous) < len(part.variables))
-    else:
-        words = ["Sum over ", *own]
     accuracy = f", with a relative error of about {error:.0e} in the mass" if 0 < error < np.inf else ""
     return Step([*words, f"{accuracy}."], density(part, names, "integrand"))
 

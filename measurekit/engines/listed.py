@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit._threads import cached_property
 from measurekit.engines.cells import Point
+from measurekit.engines.choice import Engine
 from measurekit.errors import UndefinedError
 from measurekit.expr import Program, Value, Variable
 from measurekit.numerics.lookup.lattice_tables import draw_indices
@@ -23,8 +24,8 @@ class Rows(NamedTuple):
     is_last: np.ndarray
 
 
-class Listing:
-    """It answers as a `Region` does. `at` has a column for each variable."""
+class Listing(Engine):
+    """A sum over listed points. `at` has a column for each variable."""
 
     error = 0.0
 
@@ -36,6 +37,9 @@ class Listing:
     @staticmethod
     def constrained(log_density: Value, constraints: Sequence[Value]) -> Value:
         return np.where(functools.reduce(np.logical_and, constraints, True), log_density, -np.inf)
+
+    def words(self) -> tuple[str, str]:
+        return "Sum over every value of ", ""
 
     def rows(self) -> Rows:
         live = self.logs > -np.inf

@@ -10,6 +10,7 @@ from measurekit._threads import cached_property
 from measurekit.analysis.ranges import bounds
 from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
+from measurekit.engines.choice import MOST_BY_QUADRATURE, Engine, Problem
 from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests, recurs, refusal
 from measurekit.engines.progress import quadrature
@@ -29,13 +30,15 @@ _LEAST_IN_BULK = 1e-3
 _LEAST_AVERAGE = 1e-290
 
 
-class Region:
+class Region(Engine):
     """The unnormalised density exp(log_density) where all the `constraints` hold.
 
     Each variable ranges over (lo, hi), or over the whole numbers lo..hi. Up to three may be continuous.
     `hints` give the continuous variables near any known peaks, for the search to start from.
     Nothing is computed until it is asked for, and then only once.
     """
+
+    rank = 1
 
     def __init__(
         self,
@@ -48,6 +51,16 @@ class Region:
         self._given: dict[Variable, Integrand] = {}
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
         self.accuracy = _ACCURACY[len(continuous_among(self.variables))]
+
+    @classmethod
+    def taking(cls, problem: Problem) -> Engine | None:
+        return cls(*problem[:3]) if problem.dimension <= MOST_BY_QUADRATURE else None
+
+    def words(self) -> tuple[str, str]:
+        if not (continuous := continuous_among(self.variables)):
+            return "Sum over ", ""
+        sums = ", summing over whole numbers" if len(continuous) < len(self.variables) else ""
+        return "Integrate over ", f" by quadrature{sums}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Region, (self.log_density, self.variables, self.constraints, self.hints)
@@ -195,6 +208,11 @@ class Region:
             return self._share(np.log(f + lift), []) - lift
         positive = self._share(log_of(f), [] if lo >= 0 else [f > 0]) if hi > 0 else 0.0
         negative = self._share(log_of(f), [] if hi <= 0 else [f < 0]) if lo < 0 else 0.0
+        if positive == np.inf > hi or negative == np.inf > -lo:
+            raise NotConvergedError(
+                f"{f} is bounded, but rounding makes its average seem to diverge. Write it so that no "
+                "large terms cancel."
+            )
         return positive - negative
 
     def _share_in_bulk(self, event: Expr) -> float | None:

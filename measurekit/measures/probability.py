@@ -77,6 +77,8 @@ class Probabilities(MeasureCore):
     @quiet
     def cdf(self, x: Any) -> Any:
         """The probability of `x` or less."""
+        if self.event_shape:
+            return self._at(lambda x: np.exp(self._log_orthant(x)), x)
         return self._at(lambda x: self._tail(x, upper=False), x)
 
     @quiet
@@ -87,7 +89,7 @@ class Probabilities(MeasureCore):
     @quiet
     def logcdf(self, x: Any) -> Any:
         """The log of `cdf`, accurate in both tails."""
-        return self._at(lambda x: self._log_tail(x, upper=False), x)
+        return self._at(self._log_orthant if self.event_shape else lambda x: self._log_tail(x, False), x)
 
     @quiet
     def logsf(self, x: Any) -> Any:
@@ -99,6 +101,19 @@ class Probabilities(MeasureCore):
         if blur.chains(self.pieces) and not is_traced(tail):
             blur.require_sharp_mass(self.pieces, x, np.log(np.maximum(tail, LEAST_SHARE)))
         return tail
+
+    def _log_orthant(self, x: Value) -> Value:
+        """Of the probability that every entry is at or below its entry of `x`."""
+        self._law  # noqa: B018
+        if is_traced(x) or self.batch_shape:
+            raise UnsupportedError(
+                "The cdf of a vector needs one law and known points. Index a batch, or use prob."
+            )
+        corners = np.reshape(x, (-1, *self.event_shape))
+        logs = [
+            np.nan if np.isnan(corner).any() else self.log_mass(_at_or_below(corner)) for corner in corners
+        ]
+        return np.minimum(np.reshape(logs, x.shape[: -len(self.event_shape)]) - self._total.log, 0.0)
 
     def _log_tail(self, x: Value, upper: bool) -> Value:
         log = cumulative.log_tail(self._ordered, x, upper)
@@ -121,7 +136,7 @@ class Probabilities(MeasureCore):
             isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
         ):
             raise UnsupportedError(
-                "Only a measure on numbers has a cdf and quantiles. Take a marginal, "
+                "This needs a measure on numbers, which have an order. Take a marginal, "
                 "or use prob with a predicate."
             )
 
@@ -271,6 +286,10 @@ class Probabilities(MeasureCore):
         elif draws.dtype != object:
             draws = computed(draws.astype(float, copy=False))
         return draws if draws.ndim else draws.item()
+
+
+def _at_or_below(corner: np.ndarray) -> Callable[[Value], Value]:
+    return lambda x: np.all(x <= corner)
 
 
 def _is_whole(piece: Piece) -> bool:

@@ -132,7 +132,7 @@ class Shortcuts(BatchRoutes):
         return self._answer("pdf", x) if wrt is None and not names else super().pdf(x, wrt, **names)
 
     def cdf(self, x: Any) -> Any:
-        """The probability of `x` or less."""
+        """The probability of `x` or less; for a vector, in every entry."""
         return self._answer("cdf", x)
 
     def sf(self, x: Any) -> Any:

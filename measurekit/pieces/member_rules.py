@@ -145,7 +145,7 @@ def _panels(edges: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return (edges[:-1] + nodes * widths).reshape(shape), (weights * widths).reshape(shape)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=16)
 def _unit_rule(count: int) -> tuple[np.ndarray, np.ndarray]:
     if count in _TANH_SINH:
         return level_rule.tanh_sinh(count // 2)[1:]

@@ -49,3 +49,11 @@ def test_a_simulated_distance_says_so():
     x = np.random.default_rng(0).normal(size=(200_000, 5))
     ratio = (stats.logistic.logpdf(x, 0, 0.3) - stats.norm.logpdf(x)).sum(axis=1)
     assert found == pytest.approx(np.maximum(1 - np.exp(ratio), 0).mean(), abs=0.03)
+
+
+def test_rounding_never_makes_a_bounded_average_infinite():
+    def excess(a, b):
+        return -np.expm1(-np.maximum(((a - 1e-7) ** 2 + b**2) / 2 - (a**2 + b**2) / 2, 0))
+
+    with pytest.raises(mk.NotConvergedError, match="cancel"):
+        mk.Joint(a=N, b=N).expect(excess)

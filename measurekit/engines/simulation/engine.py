@@ -3,12 +3,14 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from measurekit._threads import cached_property
 from measurekit.engines.cells import Point
+from measurekit.engines.choice import Engine, Problem
 from measurekit.engines.simulation import record
 from measurekit.engines.simulation.chains import Chains
 from measurekit.engines.simulation.cubic import weigher
@@ -59,11 +61,15 @@ class Importance:
         return Draws.of(self.target.placed(points), logs, count)
 
 
-class Simulation:
+class Simulation(Engine):
     """The unnormalised density exp(log_density) where all the `constraints` hold.
 
     Every answer follows from the seed in `effort`, so it repeats, in any thread and after pickling.
     """
+
+    rank = 2
+    _live: ClassVar[WeakValueDictionary[Any, Engine]] = WeakValueDictionary()
+    """A predictive leaves the same problem as its posterior, and so shares its draws."""
 
     def __init__(
         self,
@@ -75,6 +81,15 @@ class Simulation:
     ) -> None:
         self.log_density, self.variables, self.constraints = log_density, tuple(variables), tuple(constraints)
         self.effort, self.hierarchy = effort or Effort(), hierarchy or Hierarchy()
+
+    @classmethod
+    def taking(cls, problem: Problem) -> Engine:
+        arguments = *problem[:4], problem.hierarchy()
+        return cls._live.setdefault(arguments, cls(*arguments))
+
+    def words(self) -> tuple[str, str]:
+        method = "importance sampling" if isinstance(self.sampler, Importance) else "Markov chains"
+        return "Simulate ", f" by {method}, to an effective sample of at least {self.effort.ess:,}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulation, (self.log_density, self.variables, self.constraints, self.effort, self.hierarchy)
