@@ -159,7 +159,7 @@ def test_a_vague_prior_leaves_the_posterior_in_view(prior):
 
 def test_an_axis_past_matplotlibs_range_is_refused():
     with pytest.raises(mk.UnsupportedError, match="Shift or scale"):
-        drawn(mk.Uniform(-1e308, 1e308))
+        drawn(mk.Uniform(-8e307, 8e307))
 
 
 def test_a_batch_is_drawn_member_by_member():
