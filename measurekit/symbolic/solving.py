@@ -146,9 +146,27 @@ class _Solver:
         if g.is_Pow and not g.exp.has(v):
             return self._power(g.base, g.exp, t, side, facts, rewrites)
         other = self._rewritten(g - t, facts) if rewrites else None
-        if other is None:
-            return [[self._compared(g, t, side)]]
-        return self.beyond(other, sp.S.Zero, side, facts, rewrites - 1)
+        if other is not None:
+            return self.beyond(other, sp.S.Zero, side, facts, rewrites - 1)
+        squared = self._squared(g - t, side, facts, rewrites - 1) if rewrites else None
+        return [[self._compared(g, t, side)]] if squared is None else squared
+
+    def _squared(self, gap: Any, side: int, facts: Facts, rewrites: int) -> Cases | None:
+        """For a rational function plus the square root of one, which is how a quadratic's roots are spelt."""
+        surds = [each for each in sp.Add.make_args(gap) if not each.is_rational_function(self.v)]
+        if len(surds) != 1 or not (square := surds[0] ** 2).is_rational_function(self.v):
+            return None
+        unsigned = [each for each in sp.Mul.make_args(surds[0]) if not facts.sign(each)]
+        if len(unsigned) > 1 or not all(each.is_Pow and each.exp is sp.S.Half for each in unsigned):
+            return None
+        sign = sp.prod(facts.sign(each) or 1 for each in sp.Mul.make_args(surds[0]))
+        level, way = sign * (surds[0] - gap), side * sign
+        excess = sp.expand(square - level**2)
+        return self._split(
+            facts,
+            (level >= 0, lambda known: self.beyond(excess, sp.S.Zero, way, known, rewrites)),
+            (level < 0, _always if way > 0 else _never),
+        )
 
     def _on_branch(self, u: Any, own: _Branch, t: Any, side: int, rewrites: int) -> Callable[[Facts], Cases]:
         low, high = (_always, _never)[::side]

@@ -204,3 +204,17 @@ def test_information():
         assert mk.fisher_information(family, loc=mu, scale=s) == sp.eye(2) * expected
     with pytest.raises(mk.NotRegularError):
         mk.fisher_information(lambda top: mk.Uniform(0, top), top=a)
+
+
+def test_a_map_with_a_quadratics_roots_has_its_pole_at_the_fold():
+    density = mk.Normal(0, 1).map(lambda x: x + 1 / x).pdf(a)
+    assert [test for _, test in density.args] == [sp.Eq(a, 2), a > 2, True]
+    assert [density.subs(a, at) for at in (1, 2)] == [0, sp.oo]
+    by_roots = sum(stats.norm.pdf(root) / abs(1 - root**-2) for root in (0.5, 2))
+    assert float(density.subs(a, sp.Rational(5, 2))) == pytest.approx(by_roots, rel=1e-12)
+    assert mk.Uniform(0, 3).map(lambda x: x / (1 + x**2)).pdf(a).subs(a, sp.S.Half) == sp.oo
+
+
+def test_a_map_with_a_square_root_is_inverted():
+    density = mk.Normal(0, s).map(lambda x: x + np.sqrt(x**2 + 1)).pdf(a)
+    assert float(density.subs({s: 1, a: 2})) == pytest.approx(stats.norm.pdf(3 / 4) * 5 / 8, rel=1e-12)
