@@ -139,6 +139,13 @@ IN_SCIPY: dict[type, Callable[[Any], Any]] = {
 """From a family's `params`."""
 
 
+def arguments_of(frozen: Any) -> tuple[dict[str, Any], Any, Any]:
+    """The shapes by name, the loc and the scale of a frozen distribution, however they were passed."""
+    names = (frozen.dist.shapes or "").replace(",", " ").split()
+    given = dict(zip([*names, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
+    return {name: given[name] for name in names}, given.get("loc", 0.0), given.get("scale", 1.0)
+
+
 def _whole(value: Any) -> Any:
     """SciPy's samplers refuse a count that is a float."""
     return np.asarray(value).astype(np.int64)[()]

@@ -59,11 +59,9 @@ def from_scipy(d: Any) -> Measure:
 
 def _of_frozen(frozen: Any) -> Measure:
     generator, name = frozen.dist, frozen.dist.name
-    names = (generator.shapes or "").replace(",", " ").split()
-    given = dict(zip([*names, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
-    shapes = [as_value(given[each], f"{name}'s {each}") for each in names]
-    loc = REAL.read(given.get("loc", 0.0), "loc", name)
-    scale = _SCALE.read(given.get("scale", 1.0), "scale", name)
+    given, loc, scale = equivalents.arguments_of(frozen)
+    shapes = [as_value(value, f"{name}'s {each}") for each, value in given.items()]
+    loc, scale = REAL.read(loc, "loc", name), _SCALE.read(scale, "scale", name)
     # A user's subclass may have taken a known name.
     key = name if type(generator) is type(getattr(stats, name, None)) else None
     if key == "t" and not is_traced(shapes[0]) and np.isinf(shapes[0]).any():

@@ -8,11 +8,15 @@ from scipy import stats
 from measurekit.charts import order
 from measurekit.errors import UndefinedError, UnsupportedError
 from measurekit.families.family import Family
-from measurekit.interop.equivalents import IN_SCIPY
+from measurekit.interop.equivalents import IN_SCIPY, arguments_of
 from measurekit.measures.arguments import quiet
 from measurekit.measures.measure import Measure
+from measurekit.measures.naming import own_family
 from measurekit.pieces.atoms import Atoms, consolidated
+from measurekit.pieces.line import Line
+from measurekit.pieces.run import Run
 from measurekit.sets import Integers
+from measurekit.sets.lattice import Lattice
 
 
 @quiet
@@ -32,14 +36,19 @@ def to_scipy(m: Measure) -> Any:
             "map labels to numbers, and give symbols their values."
         )
     pieces = consolidated(m._law) if m.batch_shape else order.live(m._law)
-    named = m if isinstance(m, Family) else None if m.batch_shape else m.closed_form
+    line = pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Line) else None
+    named = m.closed_form if isinstance(m, Family) or not m.batch_shape else line and own_family(line)
     # SciPy takes no zero spread, and no batch of vectors.
     is_plain = not any(isinstance(each, Atoms) for each in pieces) and not (m.batch_shape and m.event_shape)
-    if isinstance(named, Family) and type(named) in IN_SCIPY and is_plain:
+    is_known = type(named) in IN_SCIPY and is_plain
+    if isinstance(named, Family) and is_known and named.batch_shape == m.batch_shape:
         return IN_SCIPY[type(named)](named.params)
+    if line is not None and (moved := _moved_family(line, m.batch_shape)) is not None:
+        return moved
     if m.batch_shape or m.event_shape:
         raise UnsupportedError(
-            "A batch or vector converts only if it is a family that SciPy has too. Index it, as in m[0]."
+            "A batch or vector converts only if it is a family that SciPy has too, within the reach of its "
+            "loc and scale. Index it, as in m[0]."
         )
     atoms, densities = order.split_atoms(pieces)
     if atoms and densities:
@@ -58,6 +67,22 @@ def to_scipy(m: Measure) -> Any:
             "SciPy takes infinitely many atoms only on whole numbers. Shift and scale the measure onto them."
         )
     return stats.rv_discrete(values=(m.points, m.masses))()
+
+
+def _moved_family(piece: Line, batch_shape: tuple[int, ...]) -> Any:
+    """SciPy's own law with a loc and a scale, or None. It mirrors no law, and only shifts a count."""
+    frame = piece.frame
+    if piece.law not in IN_SCIPY or not isinstance(frame, Lattice) or not np.all(frame.rises):
+        return None
+    if not isinstance(family := own_family(piece, in_place=False), Family):
+        return None
+    frozen = IN_SCIPY[type(family)](family.params)
+    shapes, loc, scale = arguments_of(frozen)
+    loc = np.broadcast_to(frame.place(loc), batch_shape)[()]
+    if not isinstance(piece, Run):
+        return frozen.dist(**shapes, loc=loc, scale=frame.step * scale)
+    # SciPy's draws of a count are integers, whatever its loc.
+    return frozen.dist(**shapes, loc=loc) if np.all((frame.step == 1) & (loc % 1 == 0)) else None
 
 
 class _Asking:

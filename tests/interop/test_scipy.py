@@ -209,3 +209,29 @@ def test_a_finite_formula_past_its_range_is_not_believed():
 def test_a_batch_whose_supports_differ_goes_to_scipy():
     assert_allclose(mk.to_scipy(mk.Uniform([0, 4], [2, 8])).cdf([1, 5]), [0.5, 0.25])
     assert_allclose(mk.to_scipy(mk.Pareto(2, scale=[1, 2])).sf(4), [1 / 16, 1 / 4])
+
+
+@pytest.mark.parametrize(
+    ("m", "same"),
+    [
+        (mk.Poisson([1, 2]).shift(1), stats.poisson([1, 2], loc=1)),
+        (mk.Geometric(0.3).shift([1, 3]), stats.geom(0.3, loc=[0, 2])),
+        (mk.Binomial(5, 0.3).shift(-2), stats.binom(5, 0.3, loc=-2)),
+        (mk.Beta([1, 2], 2).scale(3).shift(1), stats.beta([1, 2], 2, 1, 3)),
+        (mk.Gamma([1, 2], rate=2).shift([1, 2]).scale(3), stats.gamma([1, 2], [3, 6], 1.5)),
+        (mk.Normal([1, 2], 1).scale(-2).shift(1), stats.norm([-1, -3], 2)),
+    ],
+)
+def test_a_moved_family_goes_to_scipys_own(m, same):
+    d, p = mk.to_scipy(m), np.array([[0.1], [0.5], [0.95]])
+    assert d.dist.name == same.dist.name
+    assert_allclose(d.ppf(p), same.ppf(p))
+    assert_allclose(d.rvs(random_state=0), same.rvs(random_state=0))
+
+
+@pytest.mark.parametrize(
+    "m", [mk.Poisson([1, 2]).shift(0.5), mk.Poisson([1, 2]).scale(2), mk.Gamma([1, 2], rate=1).scale(-1)]
+)
+def test_a_batch_that_loc_and_scale_cannot_reach_is_refused(m):
+    with pytest.raises(mk.UnsupportedError, match="Index it"):
+        mk.to_scipy(m)
