@@ -1,13 +1,11 @@
 """The lognormal law."""
 
-from typing import Any
-
 import numpy as np
 
 from measurekit.analysis.kernel import Kernel, completed_square, surely
 from measurekit.expr import Value
+from measurekit.families.continuous.mapped_normal import MappedNormal
 from measurekit.families.continuous.normal import Normal
-from measurekit.families.domains import REAL, SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import vanishing
 from measurekit.measures.bases import Lebesgue
@@ -15,48 +13,17 @@ from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets import Positive
 
 
-class LogNormal(Family):
+class LogNormal(MappedNormal):
     """`LogNormal(mu, sigma)`: the law of exp(X) for X ~ Normal(mu, sigma)."""
 
-    domains = {"mu": REAL, "sigma": SPREAD}
     reference = Lebesgue(Positive)
-    example = (0.0, 1.0)
-
-    def __init__(self, mu: Any, sigma: Any) -> None:
-        self._bind({"mu": mu, "sigma": sigma})
-
-    @staticmethod
-    def point_mass(mu: Value, sigma: Value) -> tuple[Value, Value]:
-        return sigma == 0, np.exp(mu)
+    from_normal = np.exp
+    to_normal = np.log
 
     @staticmethod
     def log_density(x: Value, mu: Value, sigma: Value) -> Value:
         log = np.log(x)
         return vanishing(Normal.log_density(log, mu, sigma) - log, x)
-
-    @staticmethod
-    def exact_logcdf(x: Value, mu: Value, sigma: Value) -> Value:
-        return Normal.exact_logcdf(np.log(x), mu, sigma)
-
-    @staticmethod
-    def exact_logsf(x: Value, mu: Value, sigma: Value) -> Value:
-        return Normal.exact_logsf(np.log(x), mu, sigma)
-
-    @staticmethod
-    def exact_cdf(x: Value, mu: Value, sigma: Value) -> Value:
-        return Normal.exact_cdf(np.log(x), mu, sigma)
-
-    @staticmethod
-    def exact_sf(x: Value, mu: Value, sigma: Value) -> Value:
-        return Normal.exact_sf(np.log(x), mu, sigma)
-
-    @staticmethod
-    def exact_quantile(p: Value, mu: Value, sigma: Value) -> Value:
-        return np.exp(Normal.exact_quantile(p, mu, sigma))
-
-    @staticmethod
-    def exact_isf(p: Value, mu: Value, sigma: Value) -> Value:
-        return np.exp(Normal.exact_isf(p, mu, sigma))
 
     @staticmethod
     def exact_shortfall(x: Value, mu: Value, sigma: Value) -> Value:
@@ -82,12 +49,6 @@ class LogNormal(Family):
     @staticmethod
     def exact_entropy(mu: Value, sigma: Value) -> Value:
         return Normal.exact_entropy(mu, sigma) + mu
-
-    exact_kl = staticmethod(Normal.exact_kl)
-
-    @staticmethod
-    def exact_sample(rng: np.random.Generator, size: Any, mu: Value, sigma: Value) -> Any:
-        return np.exp(rng.normal(mu, sigma, size))
 
     @classmethod
     def exact_affine(cls, shift: Value, scale: Value, mu: Value, sigma: Value) -> Family | None:
