@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from measurekit.bayes.posterior import Posterior
-from measurekit.derivation import in_symbols, maps, marginals, posteriors
+from measurekit.derivation import in_symbols, maps, marginals, posteriors, symbolic_lines
 from measurekit.derivation.formulas import amount, free_letter, symbol
 from measurekit.derivation.pieces import piece_steps
 from measurekit.derivation.steps import MOST_LISTED, Derivation, Line, Step, code, counted
@@ -66,12 +66,12 @@ def _steps(m: Any, depth: int) -> list[Step]:
     if operation == "convolve":
         return [Step(["Add independent variables with these laws."], texts), *_convolution(m)]
     if operation == "jeffreys":
-        model = _start(in_symbols.spelt(sources[0]) if m._is_symbolic else sources[0], "The model")
+        model = _start(symbolic_lines.spelt(sources[0]) if m._is_symbolic else sources[0], "The model")
         return [model, *(in_symbols if m._is_symbolic else marginals).jeffreys_steps(*details)]
     steps = [_start(sources[0], "The law of the parameters" if operation == "predictive" else "Start from")]
     if operation == "predictive":
         lines = (
-            in_symbols.model_lines(details[1])
+            symbolic_lines.model_lines(details[1])
             if m._is_symbolic
             else [[symbol("y"), FOLLOWS, *x] for x in texts[1:]]
         )
@@ -143,7 +143,7 @@ def _result(m: Any) -> list[Step]:
         letter = free_letter(letter, [argument.name])
     if m._is_symbolic:
         return [
-            Step(["The result." if operation else "Its pieces."], in_symbols.law_lines(m._form, letter)),
+            Step(["The result." if operation else "Its pieces."], symbolic_lines.law_lines(m._form, letter)),
             *steps,
         ]
     return steps or [

@@ -1,14 +1,13 @@
 """The steps behind a measure that holds symbols, read off its parts."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from measurekit.bayes.normal_summary import NormalSummary
-from measurekit.derivation.formulas import family, interval, inverse_line
+from measurekit.derivation.formulas import inverse_line
 from measurekit.derivation.steps import (
     MOST_LISTED,
     Line,
@@ -19,18 +18,23 @@ from measurekit.derivation.steps import (
     information_steps,
     joined,
 )
-from measurekit.derivation.typesetting import EQUALS, FOLLOWS, GAP, PROPORTIONAL
+from measurekit.derivation.symbolic_lines import (
+    density_line,
+    equations,
+    kernel_line,
+    law_lines,
+    limit_lines,
+    model_lines,
+)
+from measurekit.derivation.typesetting import EQUALS, GAP, PROPORTIONAL
 from measurekit.expr import show
-from measurekit.symbolic import densities
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.definite import assuming_finite
-from measurekit.symbolic.facts import Facts, is_strict
+from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.integration import integrated, total, without_one
-from measurekit.symbolic.laws import Law, as_answer
-from measurekit.symbolic.naming import law_of
+from measurekit.symbolic.integration import total, without_one
 from measurekit.symbolic.parts import POINT, Part, merged, smooth
-from measurekit.symbolic.solving import bound, roots, solved
+from measurekit.symbolic.solving import roots
 from measurekit.symbolic.tidying import named, tidy
 
 
@@ -54,55 +58,6 @@ def with_plain_symbols(steps: Sequence[Step]) -> list[Step]:
     return list(map(step, steps))
 
 
-def _limits(part: Part, facts: Facts) -> list[Line]:
-    """Each variable between its ends, and then the other conditions."""
-    tests = [each for each in part.conditions if part.own(each) or facts.decide(each) is not sp.true]
-    lines = []
-    for v in reversed(part.variables):
-        ends: dict[int, Any] = {}
-        for test in [each for each in tests if each.has(v)]:
-            ways = solved(test, v, facts)
-            limit = bound(ways[0][0], v) if [len(each) for each in ways] == [1] else None
-            if limit is not None and limit[0] not in ends and not (v.is_integer and is_strict(test)):
-                ends[limit[0]] = limit[1]
-                tests.remove(test)
-        lo = ends.get(1, sp.S.Zero if v.is_nonnegative else -sp.oo)
-        lines.append(interval(v, lo, ends.get(-1, sp.oo), bool(v.is_integer)))
-    return [*filter(None, reversed(lines)), *[[each] for each in tests]]
-
-
-def spelt(measure: Any) -> Any:
-    """A model's text, in which SymPy has marked the parameters as dummies."""
-    return code(re.sub(r"(?<![\w'\"])_(?=[^\W\d])", "", str(measure)))
-
-
-def _density(part: Part, facts: Facts, lead: Line = ("density", EQUALS)) -> Line:
-    value = tidy(part.opened().density, part.known(facts))
-    return joined([[*lead, value], *_limits(part, facts)], GAP)
-
-
-def _family(law: Law, facts: Facts) -> Line:
-    def argument(x: Any) -> Any:
-        if not isinstance(x, sp.Expr):
-            return as_answer(x)
-        top, bottom = sp.fraction(tidy(x, facts))  # which takes a minus sign into the sum above
-        return top / bottom
-
-    wanted = {name: x for name, x in law.arguments.items() if name not in law.family.replacements}
-    return family(law.family, {name: argument(x) for name, x in wanted.items()})
-
-
-def _kernel(part: Part, v: Any, facts: Facts) -> Line | None:
-    """The named law of one variable, given the others."""
-    if v.is_integer:
-        return None
-    own = tuple(each for each in part.conditions if each.has(v))
-    known = replace(part, conditions=tuple(each for each in part.conditions if each not in own)).known(facts)
-    kernel = part.opened().density.as_independent(v, as_Add=False)[1]
-    law = law_of(Form((Part(kernel, (v,), own, {POINT: v}),), known))
-    return None if law is None else [v, FOLLOWS, *_family(law, known)]
-
-
 def _eliminations(part: Part, facts: Facts, keep: list[Any]) -> list[Step]:
     """In the order that integration takes them."""
     steps: list[Step] = []
@@ -114,71 +69,17 @@ def _eliminations(part: Part, facts: Facts, keep: list[Any]) -> list[Step]:
         v, unevaluated = gone[0], sp.Tuple(*[each.density for each in found]).atoms(sp.Integral, sp.Sum)
         new = unevaluated - part.density.atoms(sp.Integral, sp.Sum)
         is_open = any(each.variables[0].name == v.name for each in new)
-        kernel = None if is_open else _kernel(part, v, facts)
+        kernel = None if is_open else kernel_line(part, v, facts)
         verb = "Sum over " if v.is_integer else "Integrate out "
         reason = ": no closed form is found." if is_open else ": its kernel is recognised." if kernel else "."
         lines = [kernel] if kernel else []
         if len(free) > 1 or keep:
-            lines += [_density(each, facts, ["what is left", EQUALS]) for each in found[:MOST_LISTED]]
+            lines += [density_line(each, facts, ["what is left", EQUALS]) for each in found[:MOST_LISTED]]
         steps.append(Step([verb, v, reason], lines))
         if len(found) > 1:
             return steps + [Step(["Do the same with the other variables in each case."])] * (len(free) > 1)
         part = found[0]
     return steps
-
-
-def _equations(outputs: Mapping[Any, Any], letter: str) -> list[Line]:
-    return [
-        [sp.Dummy(name or letter), EQUALS, x if isinstance(x, sp.Basic) else code(repr(x))]
-        for name, x in outputs.items()
-    ]
-
-
-def _image_lines(part: Part, facts: Facts, letter: str) -> list[Line]:
-    """The density is that of the variables, so the outputs are spelt in those."""
-    outputs = {name: x for name, x in part.outputs.items() if not (x in part.variables and x.name == name)}
-    if not outputs:
-        return [_density(part, facts)]
-    lead = ["density of ", *joined([v] for v in part.variables)] if part.variables else ["mass"]
-    return [joined(_equations(outputs, letter), GAP), _density(part, facts, [*lead, EQUALS])]
-
-
-def law_lines(form: Form, letter: str) -> list[Line]:
-    """The atoms and the density of a measure on numbers, or else the density of each part."""
-    values = [each.outputs.get(POINT) for each in form.parts]
-    if not all(isinstance(each, sp.Expr | str) for each in values):
-        return [line for each in form.parts[:MOST_LISTED] for line in _image_lines(each, form.facts, letter)]
-    lines: list[Line] = []
-    places: dict[Any, list[Part]] = {}
-    for part, value in zip(form.parts, values, strict=True):
-        if not densities.is_stretch(part):
-            places.setdefault(value, []).append(part)
-    for value, parts in places.items():
-        if kept := parts[0].own(value):
-            parts = [each for part in parts for each in integrated(part, form.facts, kept)]
-        if value in kept:
-            y = sp.Dummy(letter, **value.assumptions0)
-            lines += [
-                _density(each.replaced({value: y}), form.facts, ["mass at ", y, EQUALS]) for each in parts
-            ]
-        elif kept:
-            lines += [[*_density(each, form.facts, ["mass at ", value, EQUALS])] for each in parts]
-        else:
-            place = code(repr(value)) if isinstance(value, str) else value
-            lines.append(["mass ", total(parts, form.facts), " at ", place])
-    for x, value, lo, hi in densities.stretches(form):
-        y = sp.Dummy(letter, real=True)
-        span = interval(y, lo, hi)
-        lines.append(joined([["density", EQUALS, value.xreplace({x: y})], *[span] * bool(span)], GAP))
-    return lines[:MOST_LISTED] + [["and further pieces"]] * (len(lines) > MOST_LISTED)
-
-
-def model_lines(models: list[Any]) -> list[Line]:
-    distinct = list({str(each): each for each in models}.values())
-    lines: list[Line] = [[sp.Dummy("y"), FOLLOWS, spelt(each)] for each in distinct[:MOST_LISTED]]
-    if len(distinct) == 1 and len((form := form_of(distinct[0])).parts) == 1:
-        lines += law_lines(form, "y")
-    return lines
 
 
 def _model(models: list[Any], rows: Any) -> Step:
@@ -210,7 +111,7 @@ def _explanation(post: Any, part: Part, place: int, names: Any) -> Step:
     weight: Line = (
         ["weight", EQUALS, sp.S.One] if mass == post._symbolic_evidence else ["weight", PROPORTIONAL, mass]
     )
-    lines = [_density(part, facts, ["prior times model", EQUALS]), weight]
+    lines = [density_line(part, facts, ["prior times model", EQUALS]), weight]
     return Step([*words, "."], lines, _eliminations(part, facts, []))
 
 
@@ -230,7 +131,7 @@ def posterior_steps(post: Any) -> list[Step]:
     ways = merged(each for part in form.parts for each in smooth(part, form.facts))
     ways.sort(key=lambda each: each.dimension)
     if len(ways) == 1 and all(ways[0].own(each) for each in ways[0].outputs.values()):
-        line = _density(ways[0], facts, ["prior times model", EQUALS])
+        line = density_line(ways[0], facts, ["prior times model", EQUALS])
         steps += [Step(["Multiply the prior by the likelihood."], [line]), *_eliminations(ways[0], facts, [])]
     else:
         rule = (
@@ -254,10 +155,10 @@ def posterior_steps(post: Any) -> list[Step]:
 def _branch(part: Part, facts: Facts) -> Step:
     y = sp.Dummy("y", real=True)
     value = part.outputs.get(POINT)
-    limits = _limits(part, facts)
+    limits = limit_lines(part, facts)
     where = ["Where ", *joined(limits), ", "] if limits else ["Everywhere, "]
     if not isinstance(value, sp.Expr):
-        return Step([*where, *joined(_equations(part.outputs, "y")), "."])
+        return Step([*where, *joined(equations(part.outputs, "y")), "."])
     lead = [*where, y, EQUALS, value]
     if not part.is_spread(value):
         is_flat = any(not each.is_integer for each in part.variables)
@@ -296,7 +197,7 @@ def projection_steps(joint: Form) -> list[Step]:
             part, words = replace(part, density=own), "The joint density, but for its constant."
         found.append(
             [
-                Step([words], [_density(part, joint.facts)]),
+                Step([words], [density_line(part, joint.facts)]),
                 *_eliminations(part, joint.facts, kept),
             ]
         )

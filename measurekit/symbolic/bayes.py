@@ -1,13 +1,12 @@
-"""Posteriors and predictives in symbols."""
+"""Posteriors in symbols."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import sympy as sp
 
 from measurekit.bayes.models import Signature, signature_for
@@ -20,21 +19,20 @@ from measurekit.errors import (
     UndefinedError,
     UnsupportedError,
 )
-from measurekit.measures.origins import noted
-from measurekit.symbolic.calling import called_with, read
-from measurekit.symbolic.conditioning import by_value_if_needed, extended, least, under
+from measurekit.symbolic.calling import read
+from measurekit.symbolic.conditioning import by_value_if_needed, least, under
 from measurekit.symbolic.conversion import form_of
-from measurekit.symbolic.densities import observed, stretches
+from measurekit.symbolic.densities import observed
 from measurekit.symbolic.facts import Facts, above
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import integrated
-from measurekit.symbolic.laws import frozen, thawed
-from measurekit.symbolic.measure import Symbolic, _restored, wrapped
+from measurekit.symbolic.measure import Symbolic, _restored
+from measurekit.symbolic.models import checked, model_on, rows_of_covariates, summarised, with_names
 from measurekit.symbolic.parts import POINT, Part, capped, merged, smooth
+from measurekit.symbolic.predictives import averaged
 from measurekit.symbolic.ranges import is_possible
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
-from measurekit.symbolic.vocabulary import exp_of
 
 _ROW = ("row",)  # no parameter can have this name
 
@@ -84,84 +82,7 @@ class SymbolicPosterior(Symbolic):
         raise UnsupportedError("Draws need numbers. Substitute them for the symbols first.")
 
     def predictive(self, model: Any = None, covariates: Any = None) -> Any:
-        return _averaged(self._form, repr(self), self._signature(model, covariates), f"{self!r}.predictive()")
-
-
-def rows_of_covariates(signature: Signature) -> int | None:
-    counts = {len(column) for column in signature.fixed.values() if np.ndim(column)}
-    if len(counts) > 1:
-        raise InvalidDataError(f"The covariates have different lengths: {sorted(counts)}.")
-    return counts.pop() if counts else None
-
-
-def model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
-    def model(**parameters: Any) -> Any:
-        columns = {
-            name: column[row] if np.ndim(column) else column for name, column in signature.fixed.items()
-        }
-        return Signature(lambda: signature.model(**parameters, **columns), None, ())()
-
-    def on(part: Part) -> Any:
-        keys = [POINT] if POINT in part.outputs else signature.names
-        return called_with(
-            model, {name: part.outputs[key] for name, key in zip(signature.arguments, keys, strict=True)}
-        )
-
-    return on
-
-
-def with_names(form: Form, signature: Signature) -> Form:
-    """A plain prior, whose variable takes the name of the model's argument."""
-    if form.names != (POINT,):
-        return form
-    own = form.renamed(signature.names[0])
-    return replace(
-        own,
-        parts=tuple(each.with_outputs({POINT: each.outputs[own.names[0]]}) for each in own.parts),
-        names=(POINT,),
-    )
-
-
-def predictive(prior: Any, model: Any, covariates: Any = None) -> Any:
-    form = form_of(prior)
-    if not form.is_probability:
-        improper = UndefinedError(
-            "The prior is improper, so the average of the model is no probability measure."
-        )
-        form = form.normalized(UndefinedError("The prior has mass 0."), improper)[0]
-    return _averaged(
-        form, repr(prior), signature_for(prior, model, covariates), f"predictive({prior!r}, model)"
-    )
-
-
-def _averaged(prior: Form, source: str, signature: Signature, text: str) -> Any:
-    form, count = with_names(prior, signature), rows_of_covariates(signature)
-    keys = [f"y_{row + 1}'" if count else "y'" for row in range(count or 1)]
-    models: list[Any] = []
-    for row, key in enumerate(keys):
-        form = extended(form, key, checked(model_on(signature, row), models))
-    form = replace(form, is_probability=True)
-
-    def outputs(part: Part) -> Any:
-        values = [thawed(part.outputs[key]) for key in keys]
-        return {POINT: frozen(np.array(values, object)) if count else part.outputs[keys[0]]}
-
-    averaged = wrapped(wrapped(form, "")._marginal(outputs, [POINT], "")._form, text)
-    return noted(averaged, "predictive", [source], form.with_outputs(outputs, [POINT]), models)
-
-
-def checked(model: Callable[[Part], Any], seen: list[Any]) -> Callable[[Part], Any]:
-    """The measures that it gives are added to `seen`."""
-
-    def on(part: Part) -> Any:
-        seen.append(measure := model(part))
-        law = form_of(measure)
-        replace(law, facts=part.known(law.facts)).require_probability(
-            "A model must have mass 1, but its mass"
-        )
-        return measure
-
-    return on
+        return averaged(self._form, repr(self), self._signature(model, covariates), f"{self!r}.predictive()")
 
 
 def posterior(
@@ -197,21 +118,6 @@ def _explained(part: Part, law: Form, value: Any, facts: Facts) -> Iterator[Part
             yield from (
                 each for each in integrated(bare, facts, keep=part.variables) if is_possible(each, facts)
             )
-
-
-def summarised(part: Part, law: Form, rows: NormalSummary) -> Part:
-    found = stretches(replace(law, facts=part.known(law.facts)))
-    log = log_of(found[0].density, part.known(law.facts)) if len(found) == len(law.parts) == 1 else None
-    if (
-        log is None
-        or (found[0].lo, found[0].hi) != (-sp.oo, sp.oo)
-        or sp.expand(log.diff(y := found[0].x, 3)) != 0
-    ):
-        raise InvalidDataError(
-            "A mean and a variance sum up the rows only where each has the same normal law."
-        )
-    n, mean, var = map(read, (rows.n, rows.mean, rows.var))
-    return part.times(exp_of(n * log.xreplace({y: mean}) + (n - 1) * var * log.diff(y, 2) / 2))
 
 
 def _with_batch(form: Form, batch: Batch, models: list[Any]) -> tuple[Form, Any, Any]:

@@ -19,6 +19,7 @@ from measurekit.symbolic import (
     densities,
     information,
     likelihood,
+    predictives,
     random_sums,
     relations,
 )
@@ -143,7 +144,7 @@ def _order_statistic(m: Any, k: Any, n: Any) -> Any:
 
 
 def _posterior_predictive(post: Any, model: Any = None, covariates: Any = None) -> Any:
-    return bayes.predictive(post, model or post._problem.latest.model, covariates)
+    return predictives.predictive(post, model or post._problem.latest.model, covariates)
 
 
 _ROUTES: dict[str, Callable[..., Any]] = {
@@ -165,7 +166,7 @@ _ROUTES: dict[str, Callable[..., Any]] = {
     "likelihood": likelihood.SymbolicLikelihood,
     "Likelihood.log": likelihood.log,
     "posterior": bayes.posterior,
-    "predictive": bayes.predictive,
+    "predictive": predictives.predictive,
     "log_bayes_factor": bayes.log_bayes_factor,
     "fisher_information": information.fisher_information,
     "jeffreys": information.jeffreys,

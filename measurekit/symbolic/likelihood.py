@@ -12,7 +12,6 @@ from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.errors import NotDominatedError, UnsupportedError
 from measurekit.expr.symbols import leaf
 from measurekit.sets import Reals
-from measurekit.symbolic.bayes import checked, model_on, rows_of_covariates, summarised, with_names
 from measurekit.symbolic.calling import holds, read
 from measurekit.symbolic.carriers import base_on, carriers
 from measurekit.symbolic.conversion import form_of
@@ -20,6 +19,7 @@ from measurekit.symbolic.densities import is_stretch, local, stretches
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
+from measurekit.symbolic.models import checked, model_on, rows_of_covariates, summarised, with_names
 from measurekit.symbolic.parts import POINT, Part, smooth, variable
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy

@@ -28,7 +28,7 @@ from measurekit.symbolic.integration import integrated
 from measurekit.symbolic.laws import Law, entries, frozen, thawed
 from measurekit.symbolic.naming import law_of
 from measurekit.symbolic.parts import POINT, Part
-from measurekit.symbolic.queries import Queries
+from measurekit.symbolic.summaries import Summaries
 from measurekit.symbolic.tidying import tidy
 from measurekit.symbolic.translation import each_of
 from measurekit.symbolic.vocabulary import exp_of
@@ -46,7 +46,7 @@ def at_least_zero(value: Any, what: str, form: Form) -> list[Any]:
     return [fact]
 
 
-class Symbolic(Queries, Measure):
+class Symbolic(Summaries, Measure):
     _is_symbolic = True
     batch_shape = ()
 
