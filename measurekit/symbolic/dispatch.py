@@ -37,7 +37,6 @@ from measurekit.symbolic.measure import (
     wrapped,
 )
 from measurekit.symbolic.parts import POINT, Part, between
-from measurekit.symbolic.queries import Queries
 from measurekit.symbolic.tidying import named, tidy
 from measurekit.symbolic.translation import to_sympy
 
@@ -171,6 +170,7 @@ _ROUTES: dict[str, Callable[..., Any]] = {
     "fisher_information": information.fisher_information,
     "jeffreys": information.jeffreys,
 }
+_ANSWERED = {name for each in Symbolic.__mro__ if each not in Measure.__mro__ for name in vars(each)}
 
 
 def taken_over(entry: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -180,7 +180,7 @@ def taken_over(entry: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     name = entry.rpartition(".")[2]
     if name.startswith("_") and not name.endswith("__"):
         raise SymbolsFound
-    if "." not in entry or not any(name in vars(each) for each in (Symbolic, Queries)):
+    if "." not in entry or name not in _ANSWERED:
         what = entry.removesuffix(".__init__").rpartition(".")[2]
         raise UnsupportedError(f"{what} needs numbers. Substitute them for the symbols first.")
     found = getattr(symbolic(args[0]), name)

@@ -218,3 +218,8 @@ def test_a_map_with_a_quadratics_roots_has_its_pole_at_the_fold():
 def test_a_map_with_a_square_root_is_inverted():
     density = mk.Normal(0, s).map(lambda x: x + np.sqrt(x**2 + 1)).pdf(a)
     assert float(density.subs({s: 1, a: 2})) == pytest.approx(stats.norm.pdf(3 / 4) * 5 / 8, rel=1e-12)
+
+
+def test_a_numeric_law_integrates_a_function_with_symbols():
+    assert mk.Normal(0, 1).expect(lambda z: a * z**2) == a
+    assert mk.Uniform(0, 2).integrate(lambda z: a * z) == a
