@@ -18,7 +18,7 @@ from measurekit.symbolic.cases import by_cases
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
-from measurekit.symbolic.laws import as_answer, thawed
+from measurekit.symbolic.laws import as_answer, entries, thawed
 from measurekit.symbolic.parts import POINT
 from measurekit.symbolic.tidying import log_of, named, tidy
 from measurekit.symbolic.translation import each_of
@@ -103,7 +103,7 @@ class Queries:
     @property
     def _ordered_form(self) -> Form:
         if self._has_names or self.event_shape or self._is_on_labels:
-            raise UnsupportedError("Only a measure on numbers has a cdf and quantiles. Take a marginal.")
+            raise UnsupportedError("This needs a measure on numbers, which have an order. Take a marginal.")
         self._form.require_probability()
         return self._form
 
@@ -111,8 +111,18 @@ class Queries:
         form = self._ordered_form
         return total([each.times(where=[compare(each.outputs[POINT], x)]) for each in form.parts], form.facts)
 
+    def _orthant(self, x: Any) -> Any:
+        """The probability that every entry is at or below its entry of `x`."""
+        (form := self._form).require_probability()
+        if np.shape(thawed(x)) != self.event_shape:
+            raise TypeError(f"The point must have the shape {self.event_shape}, but is {x}.")
+        parts = [
+            each.times(where=map(sp.Le, entries(each.outputs[POINT]), entries(x))) for each in form.parts
+        ]
+        return total(parts, form.facts)
+
     def cdf(self, x: Any) -> Any:
-        return self._over(lambda each: self._tail(each, sp.Le), x)
+        return self._over(self._orthant if self.event_shape else lambda each: self._tail(each, sp.Le), x)
 
     def sf(self, x: Any) -> Any:
         return self._over(lambda each: self._tail(each, sp.Gt), x)

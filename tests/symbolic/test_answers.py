@@ -223,3 +223,8 @@ def test_a_map_with_a_square_root_is_inverted():
 def test_a_numeric_law_integrates_a_function_with_symbols():
     assert mk.Normal(0, 1).expect(lambda z: a * z**2) == a
     assert mk.Uniform(0, 2).integrate(lambda z: a * z) == a
+
+
+def test_the_cdf_of_a_vector_bounds_every_entry():
+    same(mk.Exponential(rate=a).iid(2).cdf([b, c]), (1 - sp.exp(-a * b)) * (1 - sp.exp(-a * c)))
+    same(mk.Exponential(rate=1).iid(2).cdf([b, np.inf]), 1 - sp.exp(-b))
