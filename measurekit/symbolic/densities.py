@@ -170,9 +170,13 @@ def _are_distinct(terms: Any, facts: Facts) -> bool:
     )
 
 
+def by_dimension(form: Form, point: Mapping[Any, Any]) -> dict[int, Any]:
+    return {dimension: sp.Piecewise((x, test), (0, True)) for dimension, x, test in local(form, point)}
+
+
 def relative_density(form: Form, base: Form, point: Mapping[Any, Any]) -> Any:
     """For a base that is known to dominate."""
-    own = {dimension: sp.Piecewise((value, test), (0, True)) for dimension, value, test in local(form, point)}
+    own = by_dimension(form, point)
     branches = [(own.get(dimension, 0) / value, test) for dimension, value, test in local(base, point)]
     return tidy(sp.Piecewise(*branches, (0, True)), form.facts | base.facts)
 

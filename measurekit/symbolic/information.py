@@ -10,7 +10,7 @@ import sympy as sp
 from measurekit.bayes.models import Signature
 from measurekit.errors import NotRegularError, UndefinedError, UnsupportedError
 from measurekit.measures.origins import noted
-from measurekit.symbolic.calling import called_with, holds, read
+from measurekit.symbolic.calling import called_with, read
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import Stretch, are_apart, is_stretch, stretches
 from measurekit.symbolic.facts import Facts, is_zero
@@ -18,6 +18,7 @@ from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
 from measurekit.symbolic.laws import entries, mapped
 from measurekit.symbolic.measure import wrapped
+from measurekit.symbolic.models import free_parameters
 from measurekit.symbolic.parts import POINT, Part, between, variable
 from measurekit.symbolic.tidying import log_of, named, tidy
 
@@ -122,13 +123,11 @@ def fisher_information(model: Any, /, **params: Any) -> Any:
 
 def jeffreys(model: Any, over: Mapping[str, Any] | None = None) -> Any:
     signature = Signature(model, None)
-    free = {name: variable(name) for name in signature.names}
-    stated = [holds(region, Part(outputs={POINT: free[name]})) for name, region in (over or {}).items()]
-    form = form_of(law := called_with(signature, free))
-    domain = Part(
-        variables=tuple(free.values()), outputs=free if len(free) > 1 else {POINT: free[signature.names[0]]}
-    )
-    domain = domain.times(where=[*stated, *[each for each in form.facts.conditions if domain.own(each)]])
+    domain = free_parameters(signature, over)
+    form = form_of(law := called_with(signature, dict(domain.outputs)))
+    domain = domain.times(where=[each for each in form.facts.conditions if domain.own(each)])
+    if len(domain.variables) == 1:
+        domain = domain.with_outputs({POINT: domain.variables[0]})
     given = Facts() | [each for each in form.facts.conditions if not domain.own(each)]
     inside = domain.known(given)
     matrix = _information(replace(form, facts=inside), list(domain.variables))

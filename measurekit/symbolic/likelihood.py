@@ -12,26 +12,31 @@ from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.errors import NotDominatedError, UnsupportedError
 from measurekit.expr.symbols import leaf
 from measurekit.sets import Reals
-from measurekit.symbolic.calling import holds, read
+from measurekit.symbolic.calling import read
 from measurekit.symbolic.carriers import base_on, carriers
 from measurekit.symbolic.conversion import form_of
-from measurekit.symbolic.densities import is_stretch, local, stretches
+from measurekit.symbolic.densities import by_dimension, is_stretch, local, stretches
 from measurekit.symbolic.facts import Facts
 from measurekit.symbolic.form import Form
 from measurekit.symbolic.integration import total
-from measurekit.symbolic.models import checked, model_on, rows_of_covariates, summarised, with_names
-from measurekit.symbolic.parts import POINT, Part, smooth, variable
+from measurekit.symbolic.models import (
+    checked,
+    free_parameters,
+    model_on,
+    rows_of_covariates,
+    summarised,
+    with_names,
+)
+from measurekit.symbolic.parts import POINT, Part, smooth
 from measurekit.symbolic.rows import Censored, read_rows
 from measurekit.symbolic.tidying import log_of, named, tidy
 
 
 def _free(signature: Signature, over: Mapping[str, Any] | None) -> Form:
-    """The parameters, each over its stated set or else the whole line."""
-    free = {name: variable(name) for name in signature.names}
-    stated = [holds(region, Part(outputs={POINT: free[name]})) for name, region in (over or {}).items()]
-    if any(each.has(sp.Eq) for each in stated):
+    domain = free_parameters(signature, over)
+    if any(each.has(sp.Eq) for each in domain.conditions):
         raise UnsupportedError("In symbols, over= takes intervals. For a list of values, ask posterior.")
-    return Form((Part(variables=tuple(free.values()), conditions=tuple(stated), outputs=free),))
+    return Form((domain,))
 
 
 def _law_on(signature: Signature, part: Part, row: int = 0) -> Form:
@@ -101,7 +106,7 @@ def _log_of_row(law: Form, value: Any, fixed: Form, facts: Facts) -> Any:
         return log_of(
             total([each.times(where=[value.holds(each.outputs[POINT])]) for each in law.parts], facts), facts
         )
-    own = {dimension: sp.Piecewise((x, test), (0, True)) for dimension, x, test in local(law, {POINT: value})}
+    own = by_dimension(law, {POINT: value})
     levels = [(own.get(dimension, 0), test) for dimension, _, test in local(fixed, {POINT: value})]
     if len(own) == len(levels) == 1:
         levels = [(*own.values(), sp.true)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,11 @@ from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.errors import (
     InvalidDataError,
 )
-from measurekit.symbolic.calling import called_with, read
+from measurekit.symbolic.calling import called_with, holds, read
 from measurekit.symbolic.conversion import form_of
 from measurekit.symbolic.densities import stretches
 from measurekit.symbolic.form import Form
-from measurekit.symbolic.parts import POINT, Part
+from measurekit.symbolic.parts import POINT, Part, variable
 from measurekit.symbolic.tidying import log_of
 from measurekit.symbolic.vocabulary import exp_of
 
@@ -44,6 +44,13 @@ def model_on(signature: Signature, row: int) -> Callable[[Part], Any]:
         )
 
     return on
+
+
+def free_parameters(signature: Signature, over: Mapping[str, Any] | None) -> Part:
+    """Each over its stated set, or else the whole line."""
+    free = {name: variable(name) for name in signature.names}
+    stated = [holds(region, Part(outputs={POINT: free[name]})) for name, region in (over or {}).items()]
+    return Part(variables=tuple(free.values()), conditions=tuple(stated), outputs=free)
 
 
 def with_names(form: Form, signature: Signature) -> Form:

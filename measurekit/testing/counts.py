@@ -7,6 +7,7 @@ end, so too many draws are held against a slightly wider interval, and too few a
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -30,6 +31,13 @@ def at_most(probability: Any) -> Any:
 
 def at_least(probability: Any) -> Any:
     return np.clip(probability * (1 - _RELATIVE_ERROR) - _ABSOLUTE_ERROR, 0, 1)
+
+
+def binomial_tail(size: int, found: np.ndarray, shares: np.ndarray, is_excess: bool) -> np.ndarray:
+    """The most that the chance can be of `found` or more among `size` draws, or of that many or fewer."""
+    if is_excess:
+        return stats.binom.sf(found - 1, size, at_most(shares))
+    return stats.binom.cdf(found, size, at_least(shares))
 
 
 def cuts_of(pilot: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,13 +101,7 @@ class Intervals:
 
     def against_cdf(self, draws: np.ndarray, cdf: Callable[..., Any], rate: float) -> Count | None:
         """An interval whose count the cdf rules out. Right draws give one with a chance below `rate`."""
-
-        def chances(found: np.ndarray, shares: np.ndarray, is_excess: bool) -> np.ndarray:
-            if is_excess:
-                return stats.binom.sf(found - 1, len(draws), at_most(shares))
-            return stats.binom.cdf(found, len(draws), at_least(shares))
-
-        return self._worst(draws, cdf, chances, rate)
+        return self._worst(draws, cdf, functools.partial(binomial_tail, len(draws)), rate)
 
     def against_sample(self, draws: np.ndarray, reference: np.ndarray, rate: float) -> Count | None:
         """The same for a law that is known through other draws: Fisher's exact test."""

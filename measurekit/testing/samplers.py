@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from measurekit.errors import NotConvergedError, UnsupportedError
 from measurekit.joint.joint import Joint
@@ -27,7 +26,15 @@ from measurekit.testing.columns import (
     require_measure,
     title,
 )
-from measurekit.testing.counts import LARGEST, Count, Intervals, at_least, at_most, cuts_of, evidence, fail
+from measurekit.testing.counts import (
+    LARGEST,
+    Count,
+    Intervals,
+    binomial_tail,
+    cuts_of,
+    evidence,
+    fail,
+)
 
 REFUSALS = UnsupportedError, NotConvergedError
 _REFERENCE_NUMBERS = 4_000_000
@@ -124,8 +131,7 @@ def _check_labels(column: np.ndarray, m: Measure, rate: float, subject: str) -> 
     for label in counts.keys() - masses.keys():
         fail("draws lie in the support", f"{counts[label]:,} {subject} are {label!r}, which has no mass.")
     found, shares = np.array([counts[label] for label in masses]), m.masses
-    excess = stats.binom.sf(found - 1, len(column), at_most(shares))
-    chances = np.minimum(excess, stats.binom.cdf(found, len(column), at_least(shares)))
+    chances = np.minimum(*[binomial_tail(len(column), found, shares, side) for side in (True, False)])
     if chances[k := np.argmin(chances)] <= rate / (2 * len(masses)):
         fail(
             "an atom is drawn as often as its mass says",
@@ -191,8 +197,8 @@ def _check_ties(
     if not len(tied):
         return
     x, room = values[tied], blur * (np.abs(values[tied]) + _typical(pilot)) + _TINY
-    shares = at_most(m.cdf(x + room) - m.cdf(x - room) + blur)
-    chances = len(draws) * stats.binom.sf(repeats[tied] - 2, len(draws) - 1, shares)
+    shares = m.cdf(x + room) - m.cdf(x - room) + blur
+    chances = len(draws) * binomial_tail(len(draws) - 1, repeats[tied] - 1, shares, True)
     if chances[k := np.argmin(chances)] <= rate:
         fail(
             "only atoms are drawn repeatedly",
