@@ -262,6 +262,7 @@ def posterior_cases(problem):
     data = functools.cache(lambda size: problem["data"](np.random.default_rng(3), size))
     peer = functools.cache(lambda size: _sampler(problem, *data(size)))
     later, covariates = problem["data"](np.random.default_rng(4), 1)
+    row_bytes = 8 * sum(np.size(each) for each in (later, *(covariates or {}).values()))
 
     def calls(question, size):
         y, covariates = data(size)
@@ -293,7 +294,7 @@ def posterior_cases(problem):
         "update": lambda post: post.update(later, covariates=covariates).mean(),
         "plot": lambda post: plotted(one(post)),
     }.items():
-        yield Case(name, functools.partial(calls, question), SIZES, "NumPyro")
+        yield Case(name, functools.partial(calls, question), SIZES, "NumPyro", input_bytes=row_bytes)
 
     # These are of a size that does not grow with the rows, or that is rows × draws by definition.
     for name, question in {
