@@ -8,6 +8,7 @@ import numpy as np
 
 from measurekit.charts import order
 from measurekit.charts.vectors import Block, Product
+from measurekit.errors import UnsupportedError
 from measurekit.expr import Value
 from measurekit.measures.arguments import answer, broadcast, computed, quiet
 from measurekit.measures.entropy import expected_log_density, is_overlaid
@@ -103,6 +104,10 @@ def _total_variation(first: Pieces, second: Pieces) -> float:
     shared, apart = map(order.live, order.decompose(first, second))
     if not shared:
         return 1.0
+    if any(isinstance(each, Block) and not each.dimension for each in shared):
+        raise UnsupportedError(
+            "This law of counts has too many points to list. Compare marginals, or use kl."
+        )
     excess = expected_log_density(shared, second, of=lambda ratio: -np.expm1(-np.maximum(ratio, 0.0)))
     return min(excess + sum(float(piece.total.value) for piece in apart), 1.0)
 

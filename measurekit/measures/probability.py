@@ -136,7 +136,7 @@ class Probabilities(MeasureCore):
             isinstance(each, Line | Atoms) and not each.event_shape for each in self._law
         ):
             raise UnsupportedError(
-                "This needs a measure on numbers, which have an order. Take a marginal, "
+                "Only numbers have quantiles and tails, and labels have no cdf either. Take a marginal, "
                 "or use prob with a predicate."
             )
 

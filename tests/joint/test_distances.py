@@ -57,3 +57,8 @@ def test_rounding_never_makes_a_bounded_average_infinite():
 
     with pytest.raises(mk.NotConvergedError, match="cancel"):
         mk.Joint(a=N, b=N).expect(excess)
+
+
+def test_counts_with_too_many_points_are_refused():
+    with pytest.raises(mk.UnsupportedError, match="too many points"):
+        mk.total_variation(mk.Multinomial(1000, [0.2, 0.3, 0.2, 0.3]), mk.Multinomial(1000, [0.25] * 4))
