@@ -4,7 +4,8 @@ import numpy as np
 
 from measurekit.analysis import monomials as m
 from measurekit.charts.chart import Chart, Conditional, Factor
-from measurekit.charts.elimination import known_law, reduced
+from measurekit.charts.elimination import reduced
+from measurekit.charts.known_laws import known_law
 from measurekit.charts.settling import count_of, values_of
 from measurekit.charts.solution import mass
 from measurekit.charts.variable_laws import atoms_on_grid

@@ -10,8 +10,8 @@ from measurekit.charts.by_events import by_events
 from measurekit.charts.cases import in_scalars, tight_bounds
 from measurekit.charts.chart import Chart
 from measurekit.charts.combining import combined
-from measurekit.charts.elimination import independent_law
 from measurekit.charts.gated_queries import gated_marginal
+from measurekit.charts.independent_laws import independent_law
 from measurekit.charts.over_line import Mixture
 from measurekit.charts.pinning import pinnings, smooth_parts
 from measurekit.charts.scalars import scalar_charts

@@ -9,8 +9,8 @@ from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.choices import choice_law, chosen_mass
 from measurekit.charts.counts import count_law
-from measurekit.charts.elimination import independent_law
 from measurekit.charts.evaluation import is_label
+from measurekit.charts.independent_laws import independent_law
 from measurekit.charts.marginals import exact_image, marginal
 from measurekit.charts.over_region import over_region
 from measurekit.charts.solution import mass

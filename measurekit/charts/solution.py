@@ -9,7 +9,8 @@ import numpy as np
 from measurekit.analysis.probing import PROBES, ordered, probes
 from measurekit.charts.chart import Chart, Conditional
 from measurekit.charts.effects import hierarchy_of
-from measurekit.charts.elimination import Reduction, known_law, reduced
+from measurekit.charts.elimination import Reduction, reduced
+from measurekit.charts.known_laws import known_law
 from measurekit.charts.listings import has_block, listing_of
 from measurekit.charts.odds import in_odds
 from measurekit.charts.parts import MOST_BY_QUADRATURE, components, dimension_of

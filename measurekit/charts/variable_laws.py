@@ -12,7 +12,9 @@ from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import is_foreign
 from measurekit.analysis.probing import inside
 from measurekit.charts.chart import Chart
-from measurekit.charts.elimination import independent_law, known_law, reduced
+from measurekit.charts.elimination import reduced
+from measurekit.charts.independent_laws import independent_law
+from measurekit.charts.known_laws import known_law
 from measurekit.charts.mixed_counts import MixedCount
 from measurekit.charts.odds import in_odds
 from measurekit.charts.over_line import Mixture, OverLine, line_of

@@ -8,7 +8,8 @@ import sympy as sp
 from measurekit.charts.chart import Chart
 from measurekit.charts.charted import POINT, Charted
 from measurekit.charts.choices import choice_law
-from measurekit.charts.elimination import independent_law, reduced
+from measurekit.charts.elimination import reduced
+from measurekit.charts.independent_laws import independent_law
 from measurekit.charts.solution import origin_of
 from measurekit.derivation import charts
 from measurekit.derivation.formulas import amount, exponential, formula, names_for, spelt
