@@ -11,12 +11,13 @@ import numpy as np
 from scipy import stats
 
 from measurekit.expr import Primitive, Value
+from measurekit.interop.checked_tails import confirmed_cdf, mended_log_tail
 from measurekit.pieces.run import Run
 from measurekit.pieces.stretch import Stretch
 
 Method = Callable[..., Any]
 
-_TAILS = ("cdf", "sf")
+_TAILS = {"cdf": -1.0, "sf": 1.0}
 _NODES = (-2, -1, 1, 2, 3)
 _FAR = np.array([1e6, 1e9, 1e12])
 
@@ -24,6 +25,8 @@ _FAR = np.array([1e6, 1e9, 1e12])
 class Wrapped:
     """A law with `log_density`, and with the `exact_` formulas that are named in `methods`."""
 
+    may_underflow = True
+    """SciPy's log-density is often the log of its density."""
     central_cdf: Method
     central_quantile: Method
 
@@ -48,9 +51,11 @@ def of_generator(generator: Any) -> Wrapped:
     # SciPy's fallbacks, such as 1 - cdf, lose the tails, which quadrature of the density keeps.
     methods: dict[str, Method] = {}
     if has_own("_cdf", "_logcdf") and has_own("_sf", "_logsf"):
-        methods |= {
-            f"log{name}": functools.partial(_log_tail, method(f"log{name}"), method(name)) for name in _TAILS
-        }
+        for name, side in _TAILS.items():
+            own = functools.partial(_log_tail, method(f"log{name}"), method(name))
+            methods[f"log{name}"] = (
+                own if is_discrete else functools.partial(mended_log_tail, own, method("logpdf"), side)
+            )
     if has_own("_rvs", "_ppf"):
         methods["sample"] = functools.partial(_drawn, generator)
     density = functools.partial(_interpolated, method("logpmf")) if is_discrete else method("logpdf")
@@ -59,7 +64,7 @@ def of_generator(generator: Any) -> Wrapped:
         methods |= {name: functools.partial(_moment, generator, bare, name) for name in ("mean", "var")}
     law = Wrapped(generator.name, density, **methods)
     if not is_discrete and has_own("_cdf"):
-        law.central_cdf = method("cdf")
+        law.central_cdf = functools.partial(confirmed_cdf, method("cdf"), density)
         if has_own("_ppf"):
             law.central_quantile = method("ppf")
     return law

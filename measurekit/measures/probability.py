@@ -34,6 +34,7 @@ from measurekit.pieces.piece import Piece, Pieces, Shape, by_member
 from measurekit.pieces.quantiles import LEAST_SHARE
 from measurekit.pieces.requirements import require
 from measurekit.pieces.tail_means import rescaled_std, tail_mean
+from measurekit.pieces.underflow import require_seen_tail
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import Set, batch_of
@@ -119,6 +120,7 @@ class Probabilities(MeasureCore):
         log = cumulative.log_tail(self._ordered, x, upper)
         if blur.chains(self.pieces) and not is_traced(log):
             blur.require_sharp_mass(self.pieces, x, log + np.log(np.maximum(-log, LEAST_SHARE)))
+        require_seen_tail(self.pieces, x, upper, log)
         return log
 
     @property
