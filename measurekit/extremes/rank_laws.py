@@ -110,7 +110,9 @@ class DirectRank(WholeRank):
     @staticmethod
     def fits(group: Group, shapes: tuple[Value, Value]) -> bool:
         is_single = all(isinstance(each, float) for each in shapes)
-        return is_single and hasattr(group[0].law, "exact_quantile") and direct_of(group) is not None
+        direct = direct_of(group) if is_single and hasattr(group[0].law, "exact_quantile") else None
+        # The formulas of a cut or moved law give NaN where they are unsure, and cannot be traced.
+        return direct is not None and direct.law is group[0].law
 
     @cached_property
     def _draw(self) -> Direct:

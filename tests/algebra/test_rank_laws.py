@@ -67,3 +67,17 @@ def test_a_batch_draws_each_member():
     m = mk.order_statistic(mk.Logistic(np.array([0.0, 5.0]), 1), np.array([2, 3]), 6)
     close(m.median(), [0, 5] + special.logit(special.betaincinv([2, 3], [5, 4], 0.5)))
     check_sampler(m.sample(4000, rng=0)[:, 1], m[1])
+
+
+@each_parent
+def test_the_density_and_the_cdf_are_those_of_the_beta_law(parent, peer):
+    m, x = mk.order_statistic(parent, 3, 8), parent.quantile([0.001, 0.3, 0.9])
+    close(m.pdf(x), stats.beta.pdf(peer.cdf(x), 3, 6) * peer.pdf(x))
+    close(m.cdf(x), stats.binom.sf(2, 8, peer.cdf(x)))
+
+
+def test_a_rank_of_a_truncated_law_is_known_at_the_cuts_and_past_them():
+    m = mk.order_statistic(mk.Normal(0, 1).given(mk.Interval(0, 1)), 2, 4)
+    close(m.cdf([-1, 0, 1, 2]), [0, 0, 1, 1])
+    share = 1e-100 * stats.truncnorm.pdf(0, 0, 1)
+    close(m.prob(mk.Interval(0, 1e-100)), 6 * share**2)
