@@ -160,3 +160,11 @@ def test_a_sum_keeps_the_mass_next_to_a_turn(f):
 
 def test_entropy_across_the_poles_of_turns():
     assert cubic().entropy() == pytest.approx(-over_source(lambda u: mp.log(mp_density(u, 0.2))), rel=1e-9)
+
+
+@pytest.mark.parametrize("y", [700.0, 720.0, 1e5])
+def test_a_tail_is_right_where_two_terms_of_its_preimage_overflow(y):
+    # The density is 12 u / (1 + u)**5, so that of log1p(u) is 12 exp(-3 y) to all digits out here.
+    m = mk.BetaPrime(2, 3).map(np.log1p)
+    assert m.logpdf(y) == pytest.approx(np.log(12) - 3 * y, rel=1e-12)
+    assert m.logsf(y) == pytest.approx(np.log(4) - 3 * y, rel=1e-12)
