@@ -48,6 +48,11 @@ def _patched(values: Any, mask: Any, formula: Callable[..., Any], law: Any, x: A
     return values
 
 
+def _are_finite(x: Any) -> bool:
+    """A formula with cases may give NaN a value. Huge points can fail this too, which is harmless."""
+    return not isinstance(x, np.ndarray | float) or math.isfinite(np.add.reduce(x, None))
+
+
 def _has_vectors(law: Any) -> bool:
     return any(getattr(law, "ranks", None) or ())
 
@@ -178,7 +183,7 @@ class Direct(NamedTuple):
         route, lo, hi = found
         x = np.float64(x) if type(x) is float else x
         is_everywhere = isinstance(lo, float) and isinstance(hi, float) and (lo, hi) == (-np.inf, np.inf)
-        if self.discrete or not is_everywhere:
+        if self.discrete or not (is_everywhere and _are_finite(x)):
             inside = (lo < x) & (x < hi)
             inside = inside & (np.floor(x) == x) if self._needs_whole(query) else inside
             if np.count_nonzero(inside) < inside.size:

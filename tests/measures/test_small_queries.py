@@ -146,3 +146,26 @@ def test_a_mixture_of_densities_at_their_ends_and_past_underflow(x):
     for query, want in wanted.items():
         found = [getattr(law, query)(x), getattr(law, query)([[x, 0.7]])[0, 0]]
         assert found == pytest.approx([float(want)] * 2, rel=1e-12, abs=0)
+
+
+class Plateau(mk.Family):
+    """Flat from -s to s, with exponential tails. Its formula gives NaN the plateau's height."""
+
+    domains = {"s": mk.Positive}
+    reference = mk.Lebesgue()
+
+    @staticmethod
+    def log_density(x, s):
+        return -np.log(4 * s) - np.where(abs(x) > s, abs(x) / s - 1, 0.0)
+
+
+@pytest.mark.parametrize("count", [1, 300_000])
+@pytest.mark.parametrize("m", [Plateau(1.0), Plateau([1.0, 1.0])], ids=["one", "batch"])
+def test_a_formula_with_cases_gives_nan_no_density(m, count):
+    x = np.r_[np.nan, np.inf, -np.inf, np.linspace(0, 1, count)]
+    np.testing.assert_allclose(m.pdf(x[:, None])[:4, 0], [np.nan, 0, 0, 0.25])
+
+
+def test_a_batch_of_ranks_has_no_tails_at_nan():
+    m = mk.order_statistic(mk.Normal([1.0, 2.0], 1), 2, 5)
+    assert np.isnan([m.cdf(np.nan), m.sf(np.nan)]).all()
