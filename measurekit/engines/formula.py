@@ -108,12 +108,12 @@ class Formula:
 
 
 class LogDensity(Formula):
-    """A formula that is worked again in logs wherever an overflow inside it leaves no finite value."""
+    """A formula that is worked again in logs wherever an overflow inside it gives -inf or NaN."""
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = super().__call__(x)
         evaluated(values.size)
-        if (is_lost := ~np.isfinite(values)).any() and self._is_plain:
+        if (is_lost := ~(values > -np.inf)).any() and self._is_plain:
             # Where long floats have a wider range, they spare the second formula.
             (longer,) = self._program.run([np.asarray(x, np.longdouble)[is_lost]])
             if np.isfinite(longer).all():
