@@ -175,7 +175,9 @@ def _streamed(
             run(part, out)
         is_inside = (is_open_below or part.min() > lo) and (hi == np.inf or part.max() < hi)
         if flags or not is_inside or not (is_flagged or math.isfinite(np.einsum("i->", out))):
-            doubted.append(block.start + np.flatnonzero(~((lo < part) & (part < hi) & np.isfinite(out))))
+            is_sure = (lo < part) & (part < hi) & np.isfinite(out)
+            # An overflow on the way can turn a small answer into 0.
+            doubted.append(block.start + np.flatnonzero(~(is_sure & (out != 0) if flags else is_sure)))
 
     result = in_blocks(write, x.size, _STEP)
     if doubted:

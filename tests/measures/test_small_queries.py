@@ -169,3 +169,10 @@ def test_a_formula_with_cases_gives_nan_no_density(m, count):
 def test_a_batch_of_ranks_has_no_tails_at_nan():
     m = mk.order_statistic(mk.Normal([1.0, 2.0], 1), 2, 5)
     assert np.isnan([m.cdf(np.nan), m.sf(np.nan)]).all()
+
+
+def test_a_far_point_among_many_keeps_its_density_though_its_square_overflows():
+    df, far = mp.mpf(0.3), mp.mpf(1e200)
+    wanted = (1 + far**2 / df) ** (-(df + 1) / 2) / (mp.sqrt(df) * mp.beta(0.5, df / 2))
+    x = np.r_[1e200, np.linspace(-5, 5, 300_000)]
+    np.testing.assert_allclose(mk.StudentT(0.3, 0, 1).pdf(x)[0], float(wanted), rtol=1e-11)
