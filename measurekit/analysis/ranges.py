@@ -35,6 +35,8 @@ def decide(condition: Value, box: Box | None = None) -> bool | None:
         return bool(np.all(condition))
     if box is None and _holds_by_declaration(condition):
         return True
+    if box is None and _splits_a_range(condition):
+        return None
     box = _completed(box, condition)
     span = _AlmostEverywhere(condition, box)(box)
     return True if np.all(span.lo > 0) else False if np.any(span.hi == 0) else None
@@ -51,6 +53,16 @@ def _holds_by_declaration(condition: Expr) -> bool:
     return all(
         each.lo >= bound.attr if isinstance(each, Variable) else each.op in (structure.GATHER, structure.JOIN)
         for each in walk(condition.args[1])
+    )
+
+
+def _splits_a_range(condition: Expr) -> bool:
+    """A variable compared with a number that it has room on both sides of."""
+    if condition.op not in (p.LESS, p.LESS_EQUAL) or condition.shape:
+        return False
+    x, bound = condition.args if condition.args[0].variables else condition.args[::-1]
+    return (
+        isinstance(x, Variable) and not bound.variables and x.lo + x.integer < bound.attr < x.hi - x.integer
     )
 
 

@@ -5,6 +5,7 @@ A scale is the tuple `(growth, a, b, c)`, laid out so that Python's order of tup
 `(sign, scale**sign, multiple)`, and `(0,)` ends the list.
 """
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
@@ -53,9 +54,10 @@ def _unpack(growth: Any) -> list[tuple[Scale, float]]:
     return [(scale if sign > 0 else power(scale, -1), multiple) for sign, scale, multiple in growth[:-1]]
 
 
+@functools.lru_cache(maxsize=1024)
 def times(first: Scale, second: Scale) -> Scale:
-    if first is ONE or second is ONE:
-        return second if first is ONE else first
+    if ONE in (first, second):
+        return second if first == ONE else first
     growth = first[0]
     if len(growth) == 1:
         growth = second[0]
@@ -67,6 +69,7 @@ def times(first: Scale, second: Scale) -> Scale:
     return growth, _sum(first[1], second[1]), _sum(first[2], second[2]), _sum(first[3], second[3])
 
 
+@functools.lru_cache(maxsize=1024)
 def power(scale: Scale, exponent: float) -> Scale:
     growth, a, b, c = scale
     if len(growth) > 1:

@@ -128,11 +128,13 @@ class Series:
         if not self.sign() or self.sign() < 0 and exponent % 1:
             raise Unknown
         scale, coefficient, excess = self._factored()
+        lead = _monomial(scales.power(scale, exponent), _or_infinity(pow, coefficient, exponent))
+        if excess.scale is None:
+            return lead
         binomials = [1.0]
         for n in range(1, TAYLOR_TERMS):
             binomials.append(binomials[-1] * (exponent - n + 1) / n)
-        factor = excess._near_zero(lambda u: (1 + u) ** exponent, binomials)
-        return factor * _monomial(scales.power(scale, exponent), _or_infinity(pow, coefficient, exponent))
+        return excess._near_zero(lambda u: (1 + u) ** exponent, binomials) * lead
 
     def log(self) -> Series:
         if self.sign() <= 0:

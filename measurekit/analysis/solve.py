@@ -9,6 +9,7 @@ from measurekit.expr import Expr, Value, Variable, expand_stable, lower, shape_o
 from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
 from measurekit.expr.rewrite import rebuild
+from measurekit.numerics.special.elementwise import any_true
 
 Affine = tuple[Value, Value]
 
@@ -37,7 +38,7 @@ def affine_in(value: Value, variable: Variable) -> Affine | None:
 
 
 def _is_zero(value: Value) -> bool:
-    return not isinstance(value, Expr) and not np.any(value)
+    return not isinstance(value, Expr) and not any_true(value)
 
 
 def _scaled(operation: np.ufunc, part: Affine, factor: Value) -> Affine:
@@ -91,7 +92,7 @@ def invert(value: Value, variable: Variable, target: Value) -> Value | None:
 
 
 def _has_zero(value: Value) -> bool:
-    return not isinstance(value, Expr) and not np.all(value)
+    return not isinstance(value, Expr) and any_true(value == 0)
 
 
 def undo(at: Expr, place: int, target: Value) -> Value | None:

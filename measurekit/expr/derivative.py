@@ -1,15 +1,18 @@
 """Symbolic derivatives."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
-from measurekit.expr.node import Expr, Value, Variable, lower, topological
+from measurekit.expr.node import Expr, Primitive, Value, Variable, lower, topological
 from measurekit.expr.rewrite import substitute
+from measurekit.numerics.special.elementwise import any_true
 
 
+@np.errstate(all="ignore")
 def derivative(value: Value, variable: Variable, numerically: bool = False) -> Value | None:
     """The derivative in a scalar variable, or None where it passes through a primitive that has none.
 
@@ -30,7 +33,7 @@ def derivative(value: Value, variable: Variable, numerically: bool = False) -> V
 
 
 def _is_zero(value: Value) -> bool:
-    return not isinstance(value, Expr) and not np.any(value)
+    return not isinstance(value, Expr) and not any_true(value)
 
 
 def _filled(slope: Value, like: Expr) -> Value:
@@ -38,7 +41,7 @@ def _filled(slope: Value, like: Expr) -> Value:
 
 
 def _chain(at: Expr, slopes: list[Value]) -> Value | None:
-    if all(_is_zero(slope) for slope in slopes):
+    if all(map(_is_zero, slopes)):
         return 0.0
     args = [lower(arg) for arg in at.args]
     if at.op is p.WHERE:
@@ -63,16 +66,21 @@ def _chain(at: Expr, slopes: list[Value]) -> Value | None:
 
 def _partials(at: Expr, args: list[Value]) -> Any:
     if at.op.partials is not None:
-        with np.errstate(all="ignore"):
-            return at.op.partials(at, *args)
+        return at.op.partials(at, *args)
     if at.op.textbook is None:
         return None
-    stand_ins = [Variable("argument") for _ in args]
-    textbook = at.op.textbook(*stand_ins)
-    partials = [derivative(textbook, each) for each in stand_ins]
+    stand_ins, partials = _textbook_partials(at.op, len(args))
     if any(partial is None for partial in partials):
         return None
     return [substitute(partial, dict(zip(stand_ins, args, strict=True))) for partial in partials]
+
+
+@functools.lru_cache(maxsize=256)
+def _textbook_partials(op: Primitive, count: int) -> tuple[list[Variable], list[Value]]:
+    assert op.textbook is not None
+    stand_ins = [Variable("argument") for _ in range(count)]
+    textbook = op.textbook(*stand_ins)
+    return stand_ins, [derivative(textbook, each) for each in stand_ins]
 
 
 def _by_differences(at: Expr, slopes: list[Value]) -> Value:

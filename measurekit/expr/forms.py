@@ -9,7 +9,7 @@ from scipy import special
 from measurekit.expr import primitives as p
 from measurekit.expr import structure
 from measurekit.expr.node import Expr, Primitive, SympyForm, Value, is_traced, lower, register
-from measurekit.expr.rewrite import rewrite
+from measurekit.expr.rewrite import rewrite, walk
 
 
 def stable(
@@ -47,7 +47,7 @@ def expand_stable(value: Value) -> Value:
     def rule(old: Expr, args: list[Value]) -> Value:
         return None if old.op.textbook is None else lower(expand_stable(old.op.textbook(*args)))
 
-    return rewrite(value, rule)
+    return rewrite(value, rule) if any(each.op.textbook for each in walk(value)) else lower(value)
 
 
 _LOG_FORMS: dict[Primitive, Callable[..., Value]] = {

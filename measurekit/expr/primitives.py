@@ -33,7 +33,8 @@ def _flat(y: Value, *args: Value) -> tuple[Value, ...]:
 def _power_partials(y: Value, base: Value, exponent: Value) -> tuple[Value, Value]:
     # The slope of x**0 is 0 at 0 too.
     lowered = exponent - 1 if isinstance(exponent, Expr) else np.where(exponent == 0, 0.0, exponent - 1)
-    return exponent * base**lowered, special.xlogy(y, base)
+    is_fixed = isinstance(base, Expr) and not isinstance(exponent, Expr)
+    return exponent * base**lowered, 0.0 if is_fixed else special.xlogy(y, base)
 
 
 def _power_edges(base: Value, exponent: Value) -> tuple[Value, ...]:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,9 +53,10 @@ class Program:
                     function = structure.reshaped if structure.is_reshape(each) else function
                     function = functools.partial(function, each)
                 spent = {slot[arg] for arg in each.args if last_use[arg] is each}
-                self._steps.append((slot[each], function, [slot[arg] for arg in args], spent))
+                self._steps.append((slot[each], function, _picking([slot[arg] for arg in args]), spent))
         self._input_slots = [slot[each] for each in self.inputs]
         self._output_slots = [slot[each] for each in roots]
+        self._is_on_numbers = len(self.inputs) == 1 and not (self.inputs[0].shape or roots and roots[0].shape)
         block = _BLOCK_ENTRIES // largest
         self._block = max(block, 1) if block >= _SHORTEST_BLOCK or all(map(_runs_along_rows, nodes)) else 1
 
@@ -85,18 +87,28 @@ class Program:
 
     def first(self, *values: Any) -> np.ndarray:
         """The first output alone."""
-        return self(*values)[0]
+        if not self._is_on_numbers or (x := np.asarray(values[0], dtype=float)).size > self._block:
+            return self(*values)[0]
+        part = self.run([x.reshape(-1)])[0]
+        result = np.empty(x.size, np.result_type(part))
+        result[:] = part
+        return result.reshape(x.shape)
 
     def run(self, columns: list[np.ndarray]) -> list[Any]:
         """One block, with the points along the last axis of each input and output."""
         slots = self._start.copy()
         for place, column in zip(self._input_slots, columns, strict=True):
             slots[place] = column
-        for place, function, args, spent in self._steps:
-            slots[place] = function(*[slots[arg] for arg in args])
+        for place, function, pick, spent in self._steps:
+            slots[place] = function(*pick(slots))
             for arg in spent:
                 slots[arg] = None
         return [slots[place] for place in self._output_slots]
+
+
+def _picking(places: list[int]) -> Any:
+    """What takes these items of a list, as a sequence even if there is one."""
+    return operator.itemgetter(*places if len(places) > 1 else [slice(places[0], places[0] + 1)])
 
 
 def _largest(nodes: list[Expr]) -> int:

@@ -22,15 +22,15 @@ from measurekit.expr.node import (
 
 def walk(*values: Value) -> Iterator[Expr]:
     """Every node under `values`, once, arguments first."""
-    return iter(topological(value for value in values if isinstance(value, Expr)))
+    return iter(topological([value for value in values if isinstance(value, Expr)]))
 
 
 def rebuild(old: Expr, args: list[Value]) -> Value:
     """The node `old` with other arguments of the same shapes."""
-    if all(
-        new is arg or (arg.op is CONSTANT and not isinstance(new, Expr))
-        for new, arg in zip(args, old.args, strict=True)
-    ):
+    for new, arg in zip(args, old.args, strict=True):
+        if new is not arg and (arg.op is not CONSTANT or isinstance(new, Expr)):
+            break
+    else:
         return old
     if old.op.elementwise:
         return Expr.apply(old.op, *args)
@@ -63,10 +63,12 @@ def substitute(value: Value, replacements: Mapping[Any, Value]) -> Value:
     """Replace variables by values of their shapes. In an elementwise expression any shape will do."""
     if not isinstance(value, Expr) or value.variables.isdisjoint(replacements):
         return value
-    lifted = {
-        variable: lower(lift(new)) for variable, new in replacements.items() if variable in value.variables
-    }
-    return rewrite(value, lambda old, args: lifted.get(old), lambda old: not old.variables.isdisjoint(lifted))
+    done = {old: lower(lift(new)) for old, new in replacements.items() if old in value.variables}
+    replaced = frozenset(done)
+    for old in topological([value], lambda old: not replaced.isdisjoint(old.variables)):
+        if old.args and not replaced.isdisjoint(old.variables):
+            done[old] = rebuild(old, list(map(done.get, old.args, old.args)))
+    return lower(done[value])
 
 
 def elements(value: Value, limit: int = 4096) -> list[Value]:

@@ -103,3 +103,10 @@ def test_bounds_of_a_vector_variable():
 )
 def test_decide(condition, verdict):
     assert decide(condition) is verdict
+
+
+def test_a_variable_against_a_number():
+    assert decide(X <= 0) is None
+    assert decide(UNIT > 0.5) is None
+    assert decide(UNIT < 1) is True
+    assert decide(Variable("n", lo=0.2, integer=True) > 0.5) is True
