@@ -60,11 +60,12 @@ def _on_segment(
     # One density is ranked in its own coordinate, which keeps the digits next to a pole.
     (piece,) = group
     if piece.frame is WHOLE_NUMBERS:
-        return _stretch((piece,), piece.start, piece.stop, shapes, sides).changed(end_errors=piece.end_errors)
+        whole = _stretch((piece,), piece.start, piece.stop, shapes, sides)
+        return whole.placed(piece.frame, whole.lo, whole.hi, piece.end_errors)
     own = replace(piece, frame=WHOLE_NUMBERS, lo=piece.start, hi=piece.stop, end_errors=(0.0, 0.0))
     shapes, sides = (swapped_unless(piece.frame.rises, *each) for each in (shapes, sides))
     on_own = _stretch((own,), piece.start, piece.stop, shapes, sides)
-    return replace(on_own, frame=piece.frame, lo=piece.lo, hi=piece.hi, end_errors=piece.end_errors)
+    return on_own.placed(piece.frame, piece.lo, piece.hi, piece.end_errors)
 
 
 def _stretch(
@@ -75,4 +76,5 @@ def _stretch(
     law = kind((group,), False)
     ends = -np.inf if cut[0] else lo, np.inf if cut[1] else hi
     whole = Stretch.of(law, law.parameters(*shapes, *sides), lo, hi, Weight(error=law.error))
-    return whole.changed(ends=ends, cut=cut, has_gaps=any(each.has_gaps for each in group))
+    has_gaps = any(each.has_gaps for each in group)
+    return whole.changed(ends=ends, cut=cut, has_gaps=has_gaps) if has_gaps or any(cut) else whole

@@ -10,6 +10,7 @@ from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, is_traced
 from measurekit.maps.atoms import atom_at
 from measurekit.maps.steps import Step
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.curve import Bend, Curve
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.requirements import require
@@ -31,9 +32,9 @@ def inside(piece: Stretch | Run, window: Window) -> list[Stretch | Run]:
         if is_traced(part.lo, part.hi) and surely(part.lo >= part.hi):
             return []
     for end, beyond in ((window.lo, np.inf), (window.hi, -np.inf)):
-        if not is_traced(end) and np.any(end == beyond):
+        if not is_traced(end) and any_true(end == beyond):
             part = part.weighted(ONE.where(end != beyond))
-    return [part] if np.any(part.is_occupied) and not part.weight.is_zero else []
+    return [part] if any_true(part.is_occupied) and not part.weight.is_zero else []
 
 
 def moved(piece: Stretch | Run, shift: Value, scale: Value) -> list[Piece]:
@@ -41,7 +42,7 @@ def moved(piece: Stretch | Run, shift: Value, scale: Value) -> list[Piece]:
     if is_traced(scale):
         message = "A slope of {} that depends on a parameter must be given by a short finite prior."
         require(scale != 0, scale, message, UnsupportedError, at_edge=True)
-    elif np.any(is_flat := np.equal(scale, 0)):
+    elif any_true(is_flat := np.equal(scale, 0)):
         atoms = atom_at(shift, piece.total.where(is_flat), [])
         rest = piece.weighted(ONE.where(~is_flat))
         return atoms if np.all(is_flat) else atoms + rest.moved(shift, np.where(is_flat, 1.0, scale))
@@ -57,14 +58,14 @@ def bent(piece: Stretch | Run, bend: Bend) -> Stretch | Run:
         for t, error in zip((piece.lo, piece.hi), piece.end_errors, strict=True)
     ]
     (lo, below), (hi, above) = ends[:: bend.direction]
-    if not is_traced(lo, hi, *bend.limits) and np.any(squeezed := (lo >= hi) & piece.is_occupied):
+    if not is_traced(lo, hi, *bend.limits) and any_true(squeezed := (lo >= hi) & piece.is_occupied):
         if np.any(squeezed & np.isinf(lo)):
             raise UnsupportedError("This map takes the measure beyond the range of floats. Work in logs.")
         # A density keeps one float of room, so that it stays in every window that holds it.
         is_top = hi >= bend.limits[:: bend.direction][1]
         room: Any = np.where(squeezed & is_top & (hi != 0), np.nextafter(hi, -np.inf), lo)
         lo, hi = room[()], np.maximum(hi, np.where(squeezed, np.nextafter(room, np.inf), hi))
-    return replace(piece, frame=frame, lo=lo, hi=hi, end_errors=(below, above))
+    return piece.placed(frame, lo, hi, (below, above))
 
 
 def unbent(piece: Stretch | Run, step: Step) -> Stretch | Run | None:

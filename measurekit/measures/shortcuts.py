@@ -32,12 +32,14 @@ from measurekit.pieces.placed_law import PlacedLaw
 from measurekit.pieces.quantiles import span
 from measurekit.pieces.slices import is_large
 from measurekit.pieces.streamlined import streamlined
-from measurekit.sets import Interval
+from measurekit.pieces.stretch import Stretch
+from measurekit.sets import Interval, Window
 
 if TYPE_CHECKING:
     from measurekit.measures.measure import Measure
 
 _LARGE = 4096
+_LEAST_SHARE = 1e-3  # a lighter window gets a quadrature of its own
 _NUMBERS = (float, int, np.float64)
 
 # Rough nanoseconds a point, by which a table is judged worth building.
@@ -155,7 +157,15 @@ class Shortcuts(BatchRoutes):
         is_plain = type(S) is Interval and type(S.lo) is type(S.hi) is float
         if is_plain and (direct := self._direct()) and (mass := direct.between(*S.windows())):  # type: ignore[union-attr]
             return mass
-        return super().prob(S)
+        return is_plain and self._prob_by_own_engine(*S.windows()) or super().prob(S)  # type: ignore[union-attr]
+
+    def _prob_by_own_engine(self, window: Window) -> float | None:
+        """A density with no formula for its tails reads a window off the quadrature that its cdf uses."""
+        piece, *others = self._law
+        if others or type(piece) is not Stretch or piece.has_tails or not piece.is_as_it_stands:
+            return None
+        share = float((piece.between(window) / self._total).value)
+        return min(share, 1.0) if share > _LEAST_SHARE else None
 
     def quantile(self, p: Any) -> Any:
         """The least x with `cdf(x) >= p`; the bottom of the support at 0."""

@@ -172,8 +172,8 @@ class Line(Piece):
 
     def weighted(self, weight: Weight) -> Self:
         piece = super().weighted(weight)
-        if "_window_mass" in self.__dict__:
-            piece.__dict__["_window_mass"] = self._window_mass
+        for name in self.__dict__.keys() & {"_window_mass", "engine"}:
+            piece.__dict__[name] = self.__dict__[name]
         return piece
 
     def integrate(self, function: UserFunction) -> Value:

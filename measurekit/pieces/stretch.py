@@ -94,7 +94,7 @@ class Stretch(Line):
 
     def within(self, lo: Value, hi: Value) -> Stretch:
         """Kept to the points from `lo` to `hi`."""
-        if type(lo) is type(hi) is float and self._is_as_it_stands:
+        if type(lo) is type(hi) is float and self.is_as_it_stands:
             cut = (self.cut[0] or bool(lo > self.lo), self.cut[1] or bool(hi < self.hi))
             lo, hi = np.float64(max(self.lo, lo)), np.float64(min(self.hi, hi))
             part = self.changed(start=lo, stop=hi, lo=lo, hi=hi, cut=cut)
@@ -117,7 +117,7 @@ class Stretch(Line):
         return replace(self.narrowed(start, stop), lo=lo, hi=hi, end_errors=(errors[0], errors[1]))
 
     @property
-    def _is_as_it_stands(self) -> bool:
+    def is_as_it_stands(self) -> bool:
         """Whether it is plain, and each u is exactly its own point."""
         is_unmoved = self.frame is WHOLE_NUMBERS and self.is_plain
         return is_unmoved and (self.lo, self.hi, *self.end_errors) == (self.start, self.stop, 0, 0)
@@ -199,7 +199,12 @@ class Stretch(Line):
         errors = (0.0, 0.0) if is_traced(rising) else swapped_unless(rising, below, above)
         is_whole_line = not is_traced(self.lo, self.hi) and np.all((self.lo == -np.inf) & (self.hi == np.inf))
         lo, hi = (self.lo, self.hi) if is_whole_line and is_traced(rising) else swapped_unless(rising, lo, hi)
-        return [replace(self, frame=self.moved_frame(shift, scale), lo=lo, hi=hi, end_errors=errors)]
+        return [self.placed(self.moved_frame(shift, scale), lo, hi, errors)]
+
+    def placed(self, frame: Lattice | Curve, lo: Value, hi: Value, errors: tuple[Value, Value]) -> Self:
+        """On another frame, which puts its ends at `lo` and `hi`."""
+        piece = self.changed(frame=frame, lo=lo, hi=hi, end_errors=errors)
+        return piece.noting_if_plain(lo, hi, *errors, *frame) if self.is_plain else piece
 
     def seen_from(self, origin: float) -> Stretch:
         """A plain piece as a measure of the distance from `origin`."""

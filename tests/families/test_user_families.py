@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import measurekit as mk
+from measurekit.engines.line import LineDensity
 
 LEVELS = np.array([0.01, 0.4, 0.93])
 
@@ -206,3 +207,17 @@ def test_a_density_that_does_not_integrate_to_one_is_refused():
 def test_wrong_arguments_are_answered_with_the_right_ones(args, names):
     with pytest.raises(TypeError, match="Rayleigh takes the arguments sigma"):
         Rayleigh(*args, **names)
+
+
+@pytest.mark.parametrize(("lo", "hi"), [(0.9, 2.5), (-1.0, 1.0), (3.0, np.inf), (1.0, 1.004), (20.0, 21.0)])
+def test_the_probability_of_an_interval(lo, hi):
+    above = np.exp(-((np.maximum([lo, hi], 0) / 1.8) ** 2) / 2)
+    assert_allclose(Rayleigh(1.8).prob(mk.Interval(lo, hi)), above[0] - above[1], rtol=1e-10)
+
+
+def test_one_quadrature_serves_the_common_queries(monkeypatch):
+    built, build = [], LineDensity.__init__
+    monkeypatch.setattr(LineDensity, "__init__", lambda *args: built.append(build(*args)))
+    law = Rayleigh(1.8)
+    law.cdf(1.0), law.prob(mk.Interval(0.9, 2.5)), law.entropy()
+    assert len(built) == 1

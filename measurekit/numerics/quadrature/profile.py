@@ -81,7 +81,8 @@ class Profile:
             answers[pending], error = ledger.log_between(a, b)
             # A logarithm cannot be better than its own rounding.
             error = error - 16 * EPSILON * np.abs(np.nan_to_num(answers[pending], neginf=0.0))
-            is_rough = ~(error <= accepted)
+            if not (is_rough := ~(error <= accepted)).any():
+                return answers
             pending, a, b, error = pending[is_rough], a[is_rough], b[is_rough], error[is_rough]
             is_final = np.isin(a, cuts) & np.isin(b, cuts)
             # So remote a mass enters no ratio, and only its logarithm need be accurate.
