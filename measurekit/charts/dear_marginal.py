@@ -149,10 +149,15 @@ class DearMarginal(Stretch):
         # Newton's method would be lost among jumps.
         if self._is_quick(log_below, log_above) and not is_far and not self.source.has_jumps:
             starts = np.quantile(self.source.pilot, np.exp(log_below))
-            found = np.vectorize(self._by_newton, otypes=[float])(starts, log_below, log_above)
+            found = np.vectorize(self._remembered, otypes=[float])(starts, log_below, log_above)
             if not np.isnan(found).any():
                 return found[()]
         return super().locate(log_below, log_above)
+
+    def _remembered(self, start: float, log_below: float, log_above: float) -> float:
+        if (key := (log_below, log_above)) not in self.source.quantiles:
+            self.source.quantiles[key] = self._by_newton(start, *key)
+        return self.source.quantiles[key]
 
     def _by_newton(self, x: float, log_below: float, log_above: float) -> float:
         """In normal scores, a tail is nearly a straight line."""

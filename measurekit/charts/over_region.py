@@ -6,7 +6,7 @@ a table of its bulk about as much as two.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -23,11 +23,12 @@ from measurekit.engines.progress import quadrature
 from measurekit.engines.region import Region
 from measurekit.engines.steps import row_jumps
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
-from measurekit.expr import Value, Variable, substitute, variables_of
+from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
 from measurekit.numerics.quadrature.panels import Floats
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
-from measurekit.sets import Window
+from measurekit.pieces.weight import ONE
+from measurekit.sets import WHOLE_NUMBERS, Window
 
 _PILOT = 2000
 
@@ -45,6 +46,8 @@ class Source:
     is_dear: bool
     """Otherwise its density is cheap enough to follow for each question, and only its bulk is tabulated."""
     tails: dict[int, Tail | None] = field(default_factory=dict)
+    quantiles: dict[tuple[float, float], float] = field(default_factory=dict)
+    """Those that took quadratures of their own, by the logs of the masses below and above."""
 
     @staticmethod
     def of(chart: Chart, variable: Variable, law: Any) -> Source | None:
@@ -168,5 +171,15 @@ def over_region(chart: Chart, value: Value, pieces: list[Piece]) -> list[Piece]:
         chart.memory[key] = Source.of(chart, value, piece.law)
     if (source := chart.memory[key]) is None:
         return pieces
+    if source.given is not None and source.given.frame is WHOLE_NUMBERS:
+        # Variables with one law given the rest, such as the effects of groups with no rows, share their work.
+        source = chart.memory.setdefault(("alike", value.lo, value.hi, *_likeness(source.given)), source)
     own = {each.name: getattr(piece, each.name) for each in fields(piece)}
     return [DearMarginal(**own, first=piece.law, source=source)]
+
+
+def _likeness(law: Stretch) -> tuple[Any, ...]:
+    """Equal only for laws that are the same up to their weights."""
+    leaves = [leaf for leaf, _ in replace(law, weight=ONE).leaves]
+    values = [each if is_traced(each) else np.asarray(each, float).tobytes() for each in leaves]
+    return type(law), law.law, law.cut, *values
