@@ -12,7 +12,7 @@ import numpy as np
 from measurekit.analysis.probing import ordered, probes
 from measurekit.analysis.solve import affine_in
 from measurekit.charts.chart import Chart, Factor, in_range
-from measurekit.engines.nested_rule import approaching
+from measurekit.engines.region_line import approaching
 from measurekit.expr import Program, Value, Variable, is_traced, substitute, variables_of, walk
 from measurekit.expr import primitives as p
 from measurekit.pieces.quantiles import quantile

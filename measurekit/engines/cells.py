@@ -63,7 +63,12 @@ class Level:
         self.inherited = [case for switch in passed for case in smooth_cases(switch)]
         self.count, self.steps = len(cuts) + len(steps) + 1, steps
         self.cuts, self._cuts = cuts, Program(cuts, before)
-        kinks = [solved(switch, variable) for switch in arrays if switch.size <= _MOST_KINKS or steps.size]
+        # Kinks that move with the other variables are met afresh at each of their values.
+        kinks = [
+            solved(switch, variable)
+            for switch in arrays
+            if switch.size <= _MOST_KINKS or steps.size or switch.variables == {variable}
+        ]
         self._kinks = Program([zero for found in kinks if found for zero in found.zeros], before)
         self.unsolved = [_Crossings(switch, [*before, variable]) for switch in unsolved]
 
@@ -144,7 +149,7 @@ class Cells:
         variables: Sequence[Variable],
         hints: Sequence[Point] = (),
     ) -> None:
-        self.given = list(given)
+        self.given, self.log_density, self.constraints = list(given), log_density, constraints
         scalars, arrays, has_others = switches_of([log_density, *constraints], [*given, *variables])
         arrays = [switch for switch in arrays if not switch.variables.isdisjoint(variables)]
         self._steps, rough = _steps(log_density, variables, arrays)

@@ -1,10 +1,14 @@
 """The careful route over a region: adaptive quadrature in one variable after another."""
 
+import contextlib
 import functools
 
 import numpy as np
 
 from measurekit.engines.cells import Cells, Columns
+from measurekit.engines.region_line import LineRegion, approaching
+from measurekit.errors import MeasureError, NotConvergedError
+from measurekit.expr import substitute
 from measurekit.numerics.cubature.segment_panels import Quadrature, integrate_segments
 from measurekit.numerics.cubature.segment_survey import Segments
 from measurekit.numerics.cubature.unbounded import coordinate, is_blurred, is_vast, place
@@ -39,7 +43,7 @@ class NestedRule:
 
     def _chunks(self, columns: Columns, hints: Floats) -> list[tuple[Columns, Floats]]:
         kinks = self.cells.levels[len(columns) - len(self.cells.given)].kinks([c[:1] for c in columns], 1)
-        size = min(_CHUNK, _MOST_KINKS_AT_ONCE // (kinks.size + 1))
+        size = min(_CHUNK, _MOST_KINKS_AT_ONCE // (kinks.size + 1) + 1)
         parts = [slice(start, start + size) for start in range(0, len(hints), size)]
         return [([column[part] for column in columns], hints[part]) for part in parts]
 
@@ -87,14 +91,31 @@ class NestedRule:
         return np.column_stack(columns[len(self.cells.given) :])
 
     def divergence(self, columns: Columns, hints: Floats, tolerance: float) -> str:
-        """Where the infinite integral of a single row diverges."""
+        """Where the infinite integral of a single row diverges. Refuses where rounding may be why."""
         for variable in self.cells.variables:
             found = self._along(columns, hints, tolerance)
             if found.at_end[0]:
+                if variable is self.cells.variables[-1] and 0 < abs(found.peak[0]) < np.inf:
+                    self._confirm(columns, found.peak[0])
                 return approaching(variable.name, found.peak[0])
             columns = [*columns, found.peak]
         values = zip(self.cells.variables, columns[len(self.cells.given) :], strict=True)
         return "around " + ", ".join(f"{variable.name} = {value[0]:.6g}" for variable, value in values)
+
+    def _confirm(self, columns: Columns, end: float) -> None:
+        """Floats stop 16 digits short of an end other than 0, so the formula has to bear a pole there out."""
+        *outer, last = *self.cells.given, *self.cells.variables
+        point = {variable: float(column[0]) for variable, column in zip(outer, columns, strict=True)}
+        log, *constraints = (substitute(x, point) for x in (self.cells.log_density, *self.cells.constraints))
+        with contextlib.suppress(MeasureError):
+            if LineRegion(log, last, constraints).log_total == np.inf:
+                return
+        where = ", ".join(f"{variable.name} = {value:.6g}" for variable, value in point.items())
+        raise NotConvergedError(
+            f"The mass {approaching(last.name, end)} lies nearer that point than floats can resolve, where "
+            f"{where}, so the integral could not be found. Restrict {' and '.join(v.name for v in outer)} "
+            "to a plausible range, for example by truncating a prior."
+        )
 
     def draw(
         self, columns: Columns, hints: Floats, rows: Indices, tolerance: float, rng: np.random.Generator
@@ -171,7 +192,3 @@ class NestedRule:
         for variable, x in zip(self.cells.variables, values, strict=True):
             heights[is_blurred(variable.lo, variable.hi, x)] = np.nan
         return np.column_stack(values), heights
-
-
-def approaching(name: str, end: float) -> str:
-    return f"as {name} → " + f"{end + 0.0:.6g}".replace("inf", "∞")

@@ -76,6 +76,8 @@ class Region(Engine):
                 f"{engine.error:.1g}, not {self.accuracy:g}. Centre and scale the variables, or write the "
                 "density's jumps and kinks with comparisons, np.abs or np.maximum so that they can be found."
             )
+        if engine.log_total == math.inf and isinstance(engine, SpaceRegion):
+            engine.confirm_divergence()
         return engine.log_total
 
     @property

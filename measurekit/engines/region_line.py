@@ -8,7 +8,6 @@ import numpy as np
 
 from measurekit.analysis.branches import where_true
 from measurekit.engines.line import LineDensity
-from measurekit.engines.nested_rule import approaching
 from measurekit.expr import Value, Variable
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.numerics.quadrature.panels import Floats
@@ -60,6 +59,10 @@ class LineRegion:
     def mode(self) -> tuple[dict[Variable, float], float]:
         point, height = max((line.mode() for line in self.lines), key=lambda found: found[1])
         return {self.variable: point}, height
+
+
+def approaching(name: str, end: float) -> str:
+    return f"as {name} → " + f"{end + 0.0:.6g}".replace("inf", "∞")
 
 
 def _quantile(line: LineDensity, below: Floats) -> Floats:

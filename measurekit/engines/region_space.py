@@ -38,7 +38,17 @@ class SpaceRegion:
         self.log_total, self.error = float(self._summed.log_total[0]), float(self._summed.error[0])
 
     def divergence(self) -> str:
+        return self._divergence
+
+    @cached_property
+    def _divergence(self) -> str:
         return self._summed.divergence()
+
+    def confirm_divergence(self) -> None:
+        """Refuse an infinite total that may come of floats running out, as they do at any end but 0."""
+        for level in self.integrand.cells.levels[-1:]:
+            if level.cuts or any(0 < abs(end) < math.inf for end in (level.variable.lo, level.variable.hi)):
+                self.divergence()
 
     def peaks(self) -> list[Point]:
         """The continuous variables at the peaks of the largest term."""

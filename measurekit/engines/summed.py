@@ -10,8 +10,8 @@ from measurekit._threads import cached_property
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Cells, Columns, Point
 from measurekit.engines.islands import Islands
-from measurekit.engines.nested_rule import approaching
 from measurekit.engines.progress import quadrature
+from measurekit.engines.region_line import approaching
 from measurekit.engines.terms import NEGLIGIBLE, SMOOTH_FROM, Terms
 from measurekit.errors import UnsupportedError
 from measurekit.expr import Value, Variable, walk
