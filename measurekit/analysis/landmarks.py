@@ -27,11 +27,12 @@ from measurekit.expr import (
     walk,
 )
 from measurekit.expr import primitives as p
+from measurekit.numerics.kinks import MANY_KINKS, near_mass
 
 _MOST_POINTS = 5_000
+_MOST_KINKS = 50_000
 _LARGEST_ARRAY = 100_000
 _MOST_NODES = 2_000
-_MANY_KINKS = 256
 _DEPTH = 45.0
 _LARGEST_SEARCHED_ARRAY = 64
 # The work allowed to equations that have no closed form, in nodes of their expressions.
@@ -51,7 +52,7 @@ def landmarks(
     if is_scanned and lo >= 0 and is_broad(value, variable):
         return np.empty(0)
     finder, nodes = _Finder(variable, lo, hi), _steps_of(value)
-    rows = [each for each in nodes if is_scanned and each.op is p.ABS and each.size > _MANY_KINKS]
+    rows = [each for each in walk(value) if is_scanned and each.op is p.ABS and each.size > MANY_KINKS]
     finder.add_kinks_that_matter(rows, log_density)
     finder.add_breaks(nodes)
     for at in nodes:
@@ -111,15 +112,15 @@ class _Finder:
                 self.add_roots(switches.trigger(at))
 
     def add_kinks_that_matter(self, nodes: list[Expr], log_density: Value) -> None:
-        """Many rows have a kink each, and all but a few lie where there is no mass to speak of."""
+        def matters(points: np.ndarray) -> np.ndarray:
+            logs = Program([log_density], [self.variable]).first(points)
+            return ~(logs < np.max(logs, initial=-np.inf, where=logs < np.inf) - _DEPTH)
+
         for at in nodes:
             if (solved := invert(trigger := at.args[0], self.variable, 0.0)) is not None:
                 self._seen.add(trigger)
-                points = self._within(solved)
-                logs = Program([log_density], [self.variable]).first(points)
-                matters = ~(logs < np.max(logs, initial=-np.inf, where=logs < np.inf) - _DEPTH)
-                # A gap that has one high end needs the other too.
-                self._add(points[matters | np.roll(matters, 1) | np.roll(matters, -1)])
+                if (points := self._within(solved)).size:
+                    self._add(points[near_mass(points, matters)], _MOST_KINKS)
 
     def add_roots(self, value: Value) -> None:
         if not isinstance(value, Expr) or not value.variables or value in self._seen:
@@ -181,6 +182,6 @@ class _Finder:
         points = np.ravel(points)
         return np.unique(points[np.isfinite(points) & (self.lo <= points) & (points <= self.hi)])
 
-    def _add(self, points: Value) -> None:
-        if (points := self._within(points)).size <= _MOST_POINTS:
+    def _add(self, points: Value, most: int = _MOST_POINTS) -> None:
+        if (points := self._within(points)).size <= most:
             self.found.append(points)

@@ -15,6 +15,7 @@ from measurekit.expr.forms import expand_stable
 from measurekit.expr.node import CONSTANT, Expr, Primitive, Value, Variable, lift, lower, topological
 from measurekit.expr.rewrite import rewrite, walk
 from measurekit.expr.structure import REDUCE
+from measurekit.numerics.kinks import Distances
 from measurekit.numerics.row_rule import RowRule, Term, plain_sum
 
 MANY_ROWS = 2049
@@ -47,12 +48,21 @@ class _Rows:
         return order if rises[order[0]].all() else None
 
     @cached_property
-    def rule(self) -> RowRule:
+    def _sorted(self) -> tuple[list[np.ndarray], np.ndarray]:
         columns, weights = [self.columns[i] for i in self.order or ()], self.weights
         if not np.all(columns[0][1:] > columns[0][:-1]):
             values, places = np.unique(columns[0], return_inverse=True)
             columns, weights = [values], np.bincount(places, weights)
-        return RowRule.of(columns, weights)
+        return columns, weights
+
+    @cached_property
+    def rule(self) -> RowRule:
+        return RowRule.of(*self._sorted)
+
+    @cached_property
+    def distances(self) -> Distances | None:
+        (column,), weights = self._sorted
+        return Distances(column, weights) if np.isfinite(column).all() and np.all(weights > 0) else None
 
 
 _ROWS: dict[tuple[int, ...], _Rows] = {}
@@ -98,6 +108,9 @@ class _Sum:
         # Stairs and waves can turn anywhere, unseen.
         turns = any(each.op in (p.FLOOR, p.RINT) or each.op.period for each in walk(expand_stable(term)))
         self.is_quick = not turns and rows.order is not None
+        # Sums over rows write a distance as abs(row + shift).
+        is_gap = isinstance(term, Expr) and term.op is p.ABS and term.args[0].op is p.ADD
+        self._is_distance = is_gap and len(columns) == 1 and {*term.args[0].args} == {*columns, *shared}
         self.primitive = Primitive("long sum", self._total, self._partials)
 
     @cached_property
@@ -120,6 +133,8 @@ class _Sum:
         if not self.is_quick or at.shape[1] < 2 or at.shape[1] * len(rows.weights) < _FEWEST_ENTRIES:
             return plain_sum(self._plain, rows.columns, rows.weights, at).reshape(points.shape[1:])
         with np.errstate(all="ignore"):
+            if self._is_distance and rows.distances:
+                return rows.distances(-points[0])
             blocks = np.array_split(at, -(-at.shape[1] // _MOST_POINTS), axis=1)
             totals = [rows.rule.total(self._checked, each) for each in blocks]
         return np.concatenate(totals).reshape(points.shape[1:])

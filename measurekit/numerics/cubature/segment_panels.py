@@ -9,6 +9,7 @@ from measurekit.numerics.cubature.groups import best_by, draw_by, max_by, pooled
 from measurekit.numerics.cubature.segment_ends import Ends, ends
 from measurekit.numerics.cubature.segment_survey import ROUGH, Segments, Summits, surveyed
 from measurekit.numerics.cubature.unbounded import coordinate, place
+from measurekit.numerics.kinks import MANY_KINKS, near_mass
 from measurekit.numerics.quadrature.panels import EPSILON, Flags, Floats, Indices
 
 # Lobatto nodes leave no gap at a panel's edge for a jump to hide in. They stop a hair short of it,
@@ -136,17 +137,25 @@ def _first_panels(
     def to_ladder(coordinates: Floats) -> Floats:
         return np.arcsinh((coordinates - peaks.centre[:, None]) / peaks.width[:, None])
 
+    highest = max_by(segments.row, peaks.height + np.log(peaks.width), len(kinks))
+    floor = (highest - 64 * EPSILON * np.abs(highest) + np.log(tolerance))[segments.row, None]
+
+    def excess(t: Floats) -> Floats:
+        x, log_slope = _stretched(segments, peaks, np.arange(len(t)), t)
+        return segments.at(x, ROUGH)[0] + log_slope - floor
+
     limits = to_ladder(reach)
     rungs = np.clip(_LADDER, limits[:, :1], limits[:, 1:])
     is_step = np.diff(rungs) > 0
     is_used = np.pad(is_step, ((0, 0), (1, 0))) | np.pad(is_step, ((0, 0), (0, 1)))
-    x, log_slope = _stretched(segments, peaks, np.arange(len(rungs)), np.where(is_used, rungs, np.nan))
-    logs = segments.at(x, ROUGH)[0] + log_slope
-    highest = max_by(segments.row, peaks.height + np.log(peaks.width), len(kinks))
-    matters = logs > (highest - 64 * EPSILON * np.abs(highest) + np.log(tolerance) - 9)[segments.row, None]
+    matters = excess(np.where(is_used, rungs, np.nan)) > -9
     is_kept = is_step & (matters[:, 1:] | matters[:, :-1])
     if kinks.size:
         cuts = to_ladder(coordinate(segments.lo[:, None], segments.hi[:, None], kinks[segments.row]))
+        if kinks.shape[1] > MANY_KINKS:
+            # A faint panel is still measured, and split if its kinks show in the total.
+            cuts = np.sort(cuts, axis=1)
+            cuts[~near_mass(cuts, lambda t: excess(t) > 0) & (np.abs(cuts) > _RUNGS[1])] = np.nan
         merged = np.hstack([rungs, cuts])
         order = np.argsort(merged, axis=1, kind="stable")
         steps = np.cumsum(order < len(_LADDER), axis=1, dtype=np.intp)[:, :-1]
