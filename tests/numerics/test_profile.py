@@ -174,3 +174,10 @@ def test_a_tail_is_known_past_where_the_density_overflows():
 def test_a_marked_spike_on_a_wide_background(sd):
     profile = Profile(lambda x: np.logaddexp(normal(x, 0, 1e4), normal(x, 1e4, sd)), -inf, inf, [1e4])
     assert_logs(profile.log_total, log(2))
+
+
+@pytest.mark.parametrize("power", [4, 10])
+@pytest.mark.parametrize("x", [np.array([1e4]), np.array([1e12]), np.geomspace(1e5, 1e25, 40)])
+def test_a_tail_whose_log_rounds_by_more_than_one(power, x):
+    found = Profile(lambda u: -(u**power), -inf, inf).log_between(x, inf)
+    assert_allclose(found, -(x**power) - log(power * x ** (power - 1)), rtol=1e-12)

@@ -24,6 +24,7 @@ from measurekit.numerics.quadrature.scan import highest, scan
 # Of the points that a panel answers too roughly, about this many become edges at a time.
 _CUTS_PER_PANEL = 8
 _REMOTE = 1e9
+_COARSE = 0.01
 _SUBNORMAL = -760.0, -708.0
 
 
@@ -80,8 +81,10 @@ class Profile:
         while True:
             answers[pending], error = ledger.log_between(a, b)
             # A logarithm cannot be better than its own rounding.
-            error = error - 16 * EPSILON * np.abs(np.nan_to_num(answers[pending], neginf=0.0))
-            if not (is_rough := ~(error <= accepted)).any():
+            rounding = 16 * EPSILON * np.abs(np.nan_to_num(answers[pending], neginf=0.0))
+            error = error - rounding
+            # Where that is large it would excuse a part of a panel that has no right digit at all.
+            if not (is_rough := ~(error <= accepted) | (rounding > _COARSE)).any():
                 return answers
             pending, a, b, error = pending[is_rough], a[is_rough], b[is_rough], error[is_rough]
             is_final = np.isin(a, cuts) & np.isin(b, cuts)
