@@ -10,12 +10,13 @@ import numpy as np
 from measurekit._threads import cached_property
 from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
-from measurekit.analysis.monomials import constant_term
+from measurekit.analysis.monomials import constant_term, tidy
 from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
+from measurekit.expr import Value, Variable, expand_stable, is_traced, rewrite, shape_of, show, variables_of
+from measurekit.expr.primitives import LOG1P
 from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve, undone
@@ -183,6 +184,8 @@ class Stretch(Line):
             return self
         x = Variable("x")
         log_density = self.law.log_density(self.frame.position(x), *self.parameters)
+        if self.is_plain and is_traced(log_density) and self.frame.position(0.0) in self.ends:
+            log_density = _cancelled(log_density)
         law, parameters = (laws.Flat, ()) if self.law is laws.Flat else Formula.of(log_density, x)
         weight = self.weight / Weight(np.abs(self.frame.step))
         return replace(Stretch.of(law, parameters, self.lo, self.hi, weight), has_gaps=self.has_gaps)
@@ -309,6 +312,14 @@ def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value
         return first, last
     ordered: list[Value] = [np.where(kept, first, last), np.where(kept, last, first)]
     return ordered[0][()], ordered[1][()]
+
+
+def _cancelled(log_density: Value) -> Value:
+    """With a shift and its undoing met on paper, since at an end of a law the density turns on the gap."""
+    opened = rewrite(
+        expand_stable(log_density), lambda node, args: np.log(1 + args[0]) if node.op is LOG1P else None
+    )
+    return tidy(opened)
 
 
 def _may_meet(x: Value, lo: Value, hi: Value) -> bool:

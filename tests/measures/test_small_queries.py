@@ -176,3 +176,10 @@ def test_a_far_point_among_many_keeps_its_density_though_its_square_overflows():
     wanted = (1 + far**2 / df) ** (-(df + 1) / 2) / (mp.sqrt(df) * mp.beta(0.5, df / 2))
     x = np.r_[1e200, np.linspace(-5, 5, 300_000)]
     np.testing.assert_allclose(mk.StudentT(0.3, 0, 1).pdf(x)[0], float(wanted), rtol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [0.3, 2.5])
+def test_a_window_next_to_an_end_that_was_moved_to_zero_has_its_mass(shape):
+    m, mirrored = mk.Beta(2, shape).scale(-1).shift(1), stats.beta(shape, 2)
+    wanted = mirrored.cdf(1e-18) - mirrored.cdf(1e-20)
+    np.testing.assert_allclose(m.prob(mk.Interval(1e-20, 1e-18)), wanted, rtol=1e-9)
