@@ -63,7 +63,10 @@ class PlacedLaw:
         return self.own.at_points(query, self._resolved(u))
 
     def _tail(self, rising: str, falling: str, x: Any) -> Any:
-        frame = self.piece.frame
+        piece, frame = self.piece, self.piece.frame
+        if not (piece.is_bent or is_traced(x)) and 0 in (piece.lo, piece.hi):
+            # Next to an end that was moved to 0, u has too few digits for a difference of tails.
+            x = _unless(np.abs(x) < 1e-4 * abs(frame.origin), x)
         return self._own(rising if frame.rises else falling, frame.reach(self._inside(x)))
 
     def _point(self, rising: str, falling: str, p: Any) -> Any:

@@ -179,7 +179,8 @@ def test_a_far_point_among_many_keeps_its_density_though_its_square_overflows():
 
 
 @pytest.mark.parametrize("shape", [0.3, 2.5])
-def test_a_window_next_to_an_end_that_was_moved_to_zero_has_its_mass(shape):
+@pytest.mark.parametrize(("lo", "hi"), [(1e-20, 1e-18), (1e-13, 1e-12)])
+def test_a_window_next_to_an_end_that_was_moved_to_zero_has_its_mass(shape, lo, hi):
     m, mirrored = mk.Beta(2, shape).scale(-1).shift(1), stats.beta(shape, 2)
-    wanted = mirrored.cdf(1e-18) - mirrored.cdf(1e-20)
-    np.testing.assert_allclose(m.prob(mk.Interval(1e-20, 1e-18)), wanted, rtol=1e-9)
+    wanted = mirrored.cdf(hi) - mirrored.cdf(lo)
+    np.testing.assert_allclose(m.prob(mk.Interval(lo, hi)), wanted, rtol=1e-9)
