@@ -12,6 +12,7 @@ from measurekit.charts.marginal_table import LEAST_SHARE, MarginalTable
 from measurekit.charts.marginal_tails import Tail
 from measurekit.errors import NotConvergedError
 from measurekit.expr import Value, is_traced
+from measurekit.numerics.cubature.unbounded import coordinate, place
 from measurekit.numerics.log_panels import interpolated
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.weight import ONE, Weight
@@ -21,6 +22,7 @@ _FARTHEST_LEVEL = np.log(1e-3)
 _FAINTEST = -1e6
 _LEAST_KEPT = 1e-3
 _MOST_STEPS = 8
+_SHORT = 1e-4
 _SETTLED = 1e-5  # in normal scores: Newton's step after one this small is below the quadrature's error
 
 
@@ -160,18 +162,23 @@ class DearMarginal(Stretch):
         return self.source.quantiles[key]
 
     def _by_newton(self, x: float, log_below: float, log_above: float) -> float:
-        """In normal scores, a tail is nearly a straight line."""
+        """In normal scores against the unbounded coordinate, a tail is nearly a straight line."""
         side, score = 1.0 if log_below < log_above else -1.0, special.ndtri_exp(min(log_below, log_above))
         last = None
         for _ in range(_MOST_STEPS):
             reached = special.ndtri_exp(
                 self._log_share(-np.inf, x) if side > 0 else self._log_share(x, np.inf)
             )
+            u = coordinate(*self.ends, np.asarray(x))
+            log_slope = place(*self.ends, u, np.zeros(()))[1]
             if last is None:
-                slope = np.sqrt(2 * np.pi) * np.exp(self.law.log_density(x) + reached**2 / 2)
+                slope = np.sqrt(2 * np.pi) * np.exp(self.law.log_density(x) + log_slope + reached**2 / 2)
             else:
-                slope = side * (reached - last[1]) / (x - last[0])
-            last, x = (x, reached), x + side * (score - reached) / slope
+                slope = side * (reached - last[1]) / last[0]
+            step = side * (score - reached) / slope
+            last = step, reached
+            # A short step is taken from x itself, which has more digits than its coordinate.
+            x = float(x + step * np.exp(log_slope) if abs(step) < _SHORT else place(*self.ends, u, step)[0])
             if not self.start < x < self.stop:
                 break
             if abs(score - reached) < _SETTLED:

@@ -71,3 +71,12 @@ def test_sum_of_distances_keeps_its_digits_beside_outliers():
     rows, weights = np.sort(np.r_[-1e15, 1e9 + rng.normal(size=200), 1e12]), rng.integers(1, 5, 202) * 1.0
     x = np.r_[rows, rows + 0.3, -1e16, 0.0, np.inf]
     assert Distances(rows, weights)(x) == pytest.approx(np.abs(rows - x[:, None]) @ weights, rel=1e-14)
+
+
+def test_predictive_quantiles_that_hug_the_ends():
+    vague = mk.Gamma(0.01, rate=0.01)
+    post = mk.posterior(mk.Joint(a=vague, b=vague), lambda a, b: mk.Beta(a, b), [0.4])
+    a, b = np.exp(np.meshgrid(*[np.arange(-30, 9, 0.05)] * 2))
+    weights = special.softmax(0.01 * (np.log(a * b) - a - b) + stats.beta.logpdf(0.4, a, b))
+    levels = [np.sum(weights * special.betainc(a, b, x)) for x in post.predictive().quantile([0.05, 0.95])]
+    assert levels == pytest.approx([0.05, 0.95], abs=1e-8)
