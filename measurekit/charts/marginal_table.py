@@ -19,6 +19,8 @@ from measurekit.pieces.formula import Formula
 LEAST_SHARE = 1e-5
 """What lies beyond the table could show in a smaller probability."""
 _LAST_LEVEL = 1.0 - DEPTH
+_FAINT = -18.0
+_LENIENCE = 8.0
 
 
 class MarginalTable:
@@ -36,7 +38,8 @@ class MarginalTable:
         """`log_density` is the slow and sure route, for the points at which slices fail."""
         parts = []
         for each in slices:
-            log_f = functools.partial(in_coordinate, log_density, each.lo, each.hi, each.log_density)
+            quick = functools.partial(_sliced, each)
+            log_f = functools.partial(in_coordinate, log_density, each.lo, each.hi, quick)
             if (part := Bulk.fitted(log_f, each.lo, each.hi, each.centre, each.width, accuracy / 8)) is None:
                 return None
             parts.append(part)
@@ -92,6 +95,15 @@ class MarginalTable:
         """The log-density, or NaN where it may not be relatively accurate."""
         logs, is_sure = self._logs(x)
         return np.where(is_sure, logs, np.nan)
+
+
+def _sliced(slices: Slices, u: Floats, slack: Floats) -> Floats:
+    """A slice's error is that of its coarser rule, so a faint one that just misses is not worth a search."""
+    logs = slices.log_density(u, slack)
+    if (missed := np.isnan(logs) & (slack < _LENIENCE)).any():
+        again = slices.log_density(u[missed], np.full(missed.sum(), _LENIENCE))
+        logs[missed] = np.where(again + np.log(slices.width) < _FAINT, again, np.nan)
+    return logs
 
 
 def _unmarked(log_density: Function, x: Floats, *marks: Floats) -> Floats:
