@@ -1,10 +1,11 @@
 """Every public call on each kind of measure: `python -m tests.benchmarks.wide [SUBJECT ...] [--all]`.
 
-It prints the calls that lose to a peer, take long, need much memory or grow too fast, and counts by subject.
+It prints the calls that lose to a peer, take long, need much memory or grow too fast, and a line a subject.
 """
 
 import argparse
 import contextlib
+import functools
 import signal
 import tracemalloc
 import warnings
@@ -13,7 +14,8 @@ from typing import NamedTuple
 import matplotlib
 import numpy as np
 
-from tests.benchmarks.timing import best, duration, timed
+from measurekit import MeasureError
+from tests.benchmarks.timing import best, duration, timed, times
 from tests.benchmarks.wide_cases import SIZES, SUBJECTS
 
 LONG, GIVEN_UP = 1.0, 8.0
@@ -35,22 +37,18 @@ class Timing(NamedTuple):
     failure: str = ""
 
     @property
-    def loses(self):
-        return self.peer is not None and self.peer < self.ours
+    def ratio(self):
+        return self.peer / self.ours if self.peer else np.inf
 
     @property
     def stands_out(self):
         # A call of a few milliseconds grows faster once its arrays leave the cache.
         grows = (self.growth or 0) > MOST_GROWTH and self.ours > 0.05
-        return self.loses or self.ours > LONG or (self.memory or 0) > MOST_MEMORY or grows or self.failure
+        return self.ratio < 1 or self.ours > LONG or (self.memory or 0) > MOST_MEMORY or grows or self.failure
 
     def __str__(self):
         cells = [self.subject, self.work, self.failure or duration(self.ours)]
-        cells += (
-            [f"{self.peer_name} {duration(self.peer)}", f"{self.peer / self.ours:.2g}×"]
-            if self.peer
-            else ["", ""]
-        )
+        cells += [f"{self.peer_name} {duration(self.peer)}", f"{self.ratio:.2g}×"] if self.peer else ["", ""]
         cells += ["" if each is None else f"{each:.1f}×" for each in (self.memory, self.growth)]
         return f"| {' | '.join(cells)} |"
 
@@ -94,79 +92,90 @@ def peak_memory(call, input_bytes):
         tracemalloc.stop()
 
 
-def peer_time(case, size, calls, known):
-    """That of the quickest peer. `known` has each peer's time at the size before."""
-    times = []
-    for place, call in enumerate(calls[1:], 1):
-        tried, scale = size, 1
-        if size and place in known:
-            before, seconds = known[place]
-            while tried > before and seconds * tried / before > (PEER_SECONDS if before > 1 else 40 * LONG):
-                tried, scale = tried // 10, scale * 10
-            if seconds < 2e-3:  # mostly a fixed cost, which says little
-                tried, scale = size, 1
-        if scale > 1 and tried == known[place][0]:
-            seconds = known[place][1]
-        else:
-            pair = calls if scale == 1 else case.calls(tried)
-            call = pair[place]
-            if case.agree and (size or 1) < SIZES[-1]:
-                np.testing.assert_allclose(pair[0](), call(), rtol=case.agree, atol=1e-7, err_msg=case.name)
-            seconds = known.setdefault(call, None) or quickest(call)
-            known[call] = seconds
-        known[place] = tried, seconds
-        times.append(seconds * scale)
-    return min(times, default=None)
+@functools.lru_cache(maxsize=4)
+def peer_quickest(call):
+    """All the questions about one posterior share their peer's run."""
+    return quickest(call)
+
+
+def affordable(size, earlier):
+    """The size at which to time a peer, given an `earlier` size with its time."""
+    before, seconds = earlier
+    # A short time is mostly a fixed cost, which says little about a larger size.
+    while seconds > 2e-3 and size > before > 1 and seconds * size / before > PEER_SECONDS:
+        size //= 10
+    return size
+
+
+def peer_time(case, size, calls, earlier):
+    """That of the quickest peer. `earlier` has each peer's last size and time, and is kept up to date."""
+    found = []
+    for place in range(1, len(calls)):
+        tried = affordable(size, earlier[place]) if place in earlier else size
+        if place not in earlier or tried != earlier[place][0]:
+            pair = calls if tried == size else case.calls(tried)
+            if case.agree and tried != SIZES[-1]:
+                np.testing.assert_allclose(pair[0](), pair[place](), rtol=case.agree, atol=1e-7)
+            earlier[place] = tried, peer_quickest(pair[place])
+        found.append(earlier[place][1] * (size / tried if size else 1))
+    return min(found, default=None)
+
+
+def measured(subject, case, size, earlier):
+    work = case.name if size is None else f"{case.name}, {size:,}"
+    try:
+        with within(GIVEN_UP):
+            calls = case.calls(size)
+            ours = quickest(calls[0])
+        timing = Timing(subject, work, ours, case.peer_name, peer_time(case, size, calls, earlier))
+    except Overdue:
+        return Timing(subject, work, GIVEN_UP, failure=f"over {GIVEN_UP:g} s")
+    except MeasureError as error:
+        return Timing(subject, work, 0.0, failure=type(error).__name__)
+    except AssertionError:
+        return Timing(subject, work, ours, failure="the answers differ")
+    if size != SIZES[-1] or ours > LONG:
+        return timing
+    growth = ours / quickest(case.calls(size // 10)[0])
+    return timing._replace(memory=peak_memory(calls[0], size * case.input_bytes), growth=growth)
 
 
 def timings(subject, only):
-    peers, too_large = {}, set()
+    too_large = set()
     for place, case in enumerate(SUBJECTS[subject]()):
         if only and not any(word in case.name for word in only):
             continue
-        peers = {
-            call: seconds for call, seconds in peers.items() if callable(call) and case.peer_name != "SciPy"
-        }
+        earlier = {}
         for size in (each for each in case.sizes if each not in too_large):
-            work = case.name if size is None else f"{case.name}, {size:,}"
-            try:
-                with within(GIVEN_UP):
-                    calls = case.calls(size)
-                    ours = quickest(calls[0])
-            except (Overdue, ValueError) as error:
-                failure = f"over {GIVEN_UP:g} s" if isinstance(error, Overdue) else type(error).__name__
-                yield Timing(subject, work, 0.0, failure=failure)
-                if place == 0:  # the other calls all need the first one's work
-                    too_large.add(size)
-                continue
-            try:
-                timing = Timing(subject, work, ours, case.peer_name, peer_time(case, size, calls, peers))
-            except AssertionError:
-                timing = Timing(subject, work, ours, failure="the answers differ")
-            if size == SIZES[-1] and ours < LONG:
-                growth = ours / quickest(case.calls(size // 10)[0])
-                timing = timing._replace(memory=peak_memory(calls[0], size * case.input_bytes), growth=growth)
-            yield timing
+            yield (timing := measured(subject, case, size, earlier))
+            if timing.failure and place == 0:  # the other calls all need the first one's work
+                too_large.add(size)
+
+
+def overview(found):
+    """One subject's line of the last table."""
+    compared = sorted((each for each in found if each.peer), key=lambda each: each.ratio)
+    cells = [found[0].subject, f"{sum(each.ratio >= 1 for each in compared)} of {len(compared)}", "", ""]
+    if compared:
+        worst, median = compared[0], np.median([each.ratio for each in compared])
+        cells[2:] = times(median), f"{worst.ratio:.2g}× ({worst.work}: {duration(worst.ours)})"
+    longest = max(found, key=lambda each: each.ours)
+    cells.append(f"{longest.failure or duration(longest.ours)} ({longest.work})")
+    for field in ("memory", "growth"):
+        values = [getattr(each, field) for each in found if getattr(each, field) is not None]
+        cells.append(f"{max(values):.1f}×" if values else "")
+    return f"| {' | '.join(cells)} |"
 
 
 def report(names, only, everything):
-    print("| Subject | Call | measurekit | Peer | Ratio | Memory | Growth |\n|---|---|---|---|---|---|---|")
+    print("| Subject | Call | measurekit | Peer | Ratio | Memory | Growth |\n" + "|---" * 7 + "|")
     lines = []
     for subject in names:
-        found = []
-        for timing in timings(subject, only):
-            found.append(timing)
-            if everything or timing.stands_out:
-                print(timing, flush=True)
-        ratios = [each.peer / each.ours for each in found if each.peer]
-        spread = f"{min(ratios):.2g}× | {np.median(ratios):.2g}×" if ratios else " | "
-        lines.append(
-            f"| {subject} | {len(found)} | {len(ratios)} | {sum(r < 1 for r in ratios)} | {spread} |"
-        )
-    print(
-        "\n| Subject | Calls | With a peer | Lost | Least ratio | Median ratio |\n|---|---|---|---|---|---|"
-    )
-    print(*lines, sep="\n")
+        found = list(timings(subject, only))
+        print(*[f"{each}\n" for each in found if everything or each.stands_out], sep="", end="", flush=True)
+        lines += [overview(found)] if found else []
+    print("\n| Subject | Won | Median ratio | Worst ratio | Longest call | Most memory | Most growth |")
+    print("|---" * 7 + "|", *lines, sep="\n")
 
 
 if __name__ == "__main__":
