@@ -19,12 +19,23 @@ def structural_span(at: Expr, args: list[Span]) -> Span:
         return _folded(at.attr, at.op.name, args[0])
     if at.op is structure.TAKE:
         return _taken(*args)
+    if structure.is_tall_product(at) and _is_anything(at, args[1]):
+        return spans.between(-math.inf, math.inf, 0, args[1].flaw.max(axis=(0, 1)))
     if at.op is structure.MATMUL:
         left = Span(*[field[..., :, None, :, :] for field in args[0]])
         right = Span(*[np.swapaxes(field, -2, -3)[..., None, :, :, :] for field in args[1]])
         terms = spans.multiply(left, right)._replace(flaw=np.maximum(left.flaw, right.flaw))
         return _folded(np.add, "reduce", terms)
     return spans.UNKNOWN
+
+
+def _is_anything(product: Expr, vector: Span) -> bool:
+    """Whether each row of `X @ beta` takes every value, which needs no product of ranges to tell."""
+    is_free = np.all((vector.lo == -math.inf) & (vector.hi == math.inf))
+    matrix = product.args[0]
+    return bool(
+        is_free and not matrix.variables and np.isfinite(matrix.attr).all() and matrix.attr.any(axis=1).all()
+    )
 
 
 def _filled(span: Span, shape: tuple[int, ...]) -> Span:
