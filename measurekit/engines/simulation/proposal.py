@@ -44,10 +44,11 @@ class Proposal:
 
     def draw(self, rng: np.random.Generator, count: int, stratified: bool) -> Floats:
         """A Latin hypercube is never worse than independent draws, and is far better for means."""
-        levels = rng.random((self.centres.shape[1] + 2, count))
+        size = self.centres.shape[1]
+        levels = rng.random((size * stratified + 2, count))
         if stratified:
             levels = (levels + rng.permuted(np.broadcast_to(np.arange(count), levels.shape), axis=1)) / count
-        points = special.ndtri(levels[2:]).T
+        points = special.ndtri(levels[2:]).T if stratified else rng.standard_normal((count, size))
         far, stretches = levels[0] < self.heavy + self._long_share, np.ones((count, 1))
         stretches[far, 0] = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, int(far.sum())))
         partly = levels[0] < self._long_share
@@ -57,7 +58,8 @@ class Proposal:
             if (rows := np.flatnonzero(partly & (owners == i))).size:
                 axes = self._long_axes(frame)
                 points[rows] += (_LONG_WIDTH * stretches[rows] - 1) * (points[rows] @ axes) @ axes.T
-            points[owners == i] = centre + points[owners == i] @ frame.T
+            own = owners == i if len(self.shares) > 1 else slice(None)
+            points[own] = centre + points[own] @ frame.T
         return points
 
     @property
