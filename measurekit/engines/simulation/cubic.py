@@ -9,11 +9,11 @@ import numpy as np
 
 from measurekit.engines.simulation.draws import Effort
 from measurekit.engines.simulation.peaks import Height, Peak
+from measurekit.engines.simulation.rows import DEAR_ROWS
 from measurekit.engines.simulation.target import Target
 from measurekit.expr import Expr, Program, Value, rewrite
 from measurekit.numerics.quadrature.panels import Floats
 
-_MANY_ROWS = 30_000
 _MOST_TERMS = 600
 _MARGIN = 5.0
 """In standard deviations past the typical draw. Beyond it the rows are summed."""
@@ -22,7 +22,7 @@ _AT_ONCE = 1024
 
 
 def _without_rows(old: Expr, args: list[Value]) -> Value:
-    return 0.0 if not old.shape and any(arg.size >= _MANY_ROWS for arg in old.args) else None
+    return 0.0 if not old.shape and any(arg.size >= DEAR_ROWS for arg in old.args) else None
 
 
 class _Cubic:

@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from measurekit.expr import Expr, Primitive, Value, lift, lower, rewrite, stable, structure
+from measurekit.expr import Expr, Primitive, Value, rewrite, stable, structure
 from measurekit.expr import primitives as p
-from measurekit.expr.node import CONSTANT, topological
+from measurekit.expr.entries import entries_at, some_places
 from measurekit.numerics.special.row_totals import total_log_expit, total_log_ndtr, vector_log_expit
 
 _MANY_ROWS = 32
+DEAR_ROWS = 30_000
+"""From here on, passes over the rows are most of the work."""
+_SAMPLED_ROWS = 4096
 _LOG_EXPIT = stable(vector_log_expit, special.log_expit)
 
 
@@ -26,40 +29,13 @@ def _quicker(old: Expr, args: list[Value]) -> Value:
     if old.size < _MANY_ROWS:
         return None
     if old.op is structure.GATHER and old.size <= old.args[0].size:
-        return _at_rows(args[0], old.attr)
+        return entries_at(args[0], old.attr)
     if old.op in (p.MULTIPLY, p.ADD):
         for first, other in (args, args[::-1]):
             is_neutral = not isinstance(first, Expr) and np.all(first == (old.op is p.MULTIPLY))
             if is_neutral and np.shape(other) == old.shape:
                 return other
     return None
-
-
-def _at_rows(array: Expr, index: np.ndarray) -> Value:
-    """Its entries at flat places, picked before the steps that make them."""
-
-    def opens(node: Expr) -> bool:
-        return node.shape == array.shape and node.op.elementwise and bool(node.args)
-
-    done: dict[Expr, Value] = {}
-    for node in topological([array], opens):
-        if opens(node):
-            done[node] = Expr.apply(node.op, *[done[arg] for arg in node.args])
-        elif not node.shape:
-            done[node] = node
-        else:
-            places = np.broadcast_to(structure.places(node.shape), array.shape).ravel()[index]
-            done[node] = _picked(node, places)
-    return lower(done[array])
-
-
-def _picked(node: Expr, index: np.ndarray) -> Value:
-    if node.op is structure.GATHER and index.size <= node.args[0].size:
-        return _at_rows(node.args[0], node.attr.ravel()[index])
-    if node.op is structure.MATMUL and node.shape[1:] == (1,) and node.args[0].op is CONSTANT:
-        rows = lift(node.args[0].attr[index.ravel()])
-        return np.reshape(structure.matmul(rows, node.args[1]), index.shape)
-    return structure.gather(node, index)
 
 
 def _run(total: Callable[[np.ndarray], np.ndarray], at: Expr, rows: np.ndarray) -> np.ndarray:
@@ -80,6 +56,18 @@ def fused(log_density: Value) -> Value:
             rows = args[0]
             if rows.op in _TOTALS and rows.size >= _MANY_ROWS:
                 return structure.build(_TOTALS[rows.op], rows.args, ())
+        return None
+
+    return rewrite(log_density, rule)
+
+
+def thinned(log_density: Value) -> Value:
+    """A rough likeness, in which a sample of the rows stands for each dear sum."""
+
+    def rule(old: Expr, args: list[Value]) -> Value:
+        if old.op is structure.REDUCE and old.attr is np.add and not old.shape and args[0].size >= DEAR_ROWS:
+            size = args[0].size
+            return size / _SAMPLED_ROWS * np.sum(entries_at(args[0], some_places(size, _SAMPLED_ROWS)))
         return None
 
     return rewrite(log_density, rule)

@@ -13,8 +13,19 @@ _MOST_PEAKS = 64
 _ROUGHLY = {"tolerance": 0.1, "spacing": 0.2, "most_steps": 60}
 
 
-def _climbed(target: Target, starts: Floats, known: list[Peak]) -> list[Peak]:
-    return climb(target.height, target.slope, starts, known, **_ROUGHLY)  # type: ignore[arg-type]
+def _climbed(target: Target, starts: Floats, known: list[Peak], frames: Floats | None = None) -> list[Peak]:
+    return climb(target.height, target.slope, starts, known, frames=frames, **_ROUGHLY)  # type: ignore[arg-type]
+
+
+def _climbed_afresh(target: Target, starts: Floats) -> list[Peak]:
+    """Where a sample of the rows shows one peak, only the last steps up to it need them all."""
+    if sketch := target.sketch():
+        first, *others = climb(*sketch, starts, **_ROUGHLY)  # type: ignore[arg-type]
+        if first.converged and not others and target.height(first.point[None])[0] > -np.inf:
+            (top,) = _climbed(target, first.point[None], [], first.frame[None])
+            if top.converged:
+                return [top]
+    return _climbed(target, starts, [])
 
 
 def _scattered(target: Target, rng: np.random.Generator, count: int, reach: float) -> Floats:
@@ -48,13 +59,13 @@ def _first_starts(target: Target, rng: np.random.Generator) -> Floats:
 
 
 def first_peaks(target: Target, rng: np.random.Generator) -> list[Peak]:
-    return _climbed(target, _first_starts(target, rng), [])
+    return _climbed_afresh(target, _first_starts(target, rng))
 
 
 def rough_peak(target: Target, rng: np.random.Generator, start: Floats | None) -> Peak:
     """From one start, which is found here if none is given or the density is 0 at it."""
     is_sound = start is not None and target.height(start[None])[0] > -np.inf
-    return _climbed(target, np.array([start]) if is_sound else _first_starts(target, rng)[:1], [])[0]
+    return _climbed_afresh(target, np.array([start]) if is_sound else _first_starts(target, rng)[:1])[0]
 
 
 def _weighty(peaks: list[Peak]) -> list[Peak]:

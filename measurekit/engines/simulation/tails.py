@@ -5,11 +5,11 @@ if their masses never fall the integral diverges. Finding no such box proves not
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from measurekit.engines.simulation.rows import streamlined
+from measurekit.engines.simulation.rows import streamlined, thinned
 from measurekit.engines.simulation.target import Points
 from measurekit.expr import Program, Value, Variable, log_of
 
@@ -32,6 +32,22 @@ def _moves(variables: Sequence[Variable]) -> list[Move]:
     return [*singles, *[real | move for move in singles[len(real) :] if real], *filter(None, [real, whole])]
 
 
+def _screened(log: Value, variables: list[Variable]) -> Callable[..., np.ndarray]:
+    """Its values. Where a sample of the rows is past the floats already, the others are not read."""
+    whole = Program([log], variables).first
+    if (rough := thinned(log)) is log:
+        return whole
+    sketch = Program([rough], variables).first
+
+    def values(*points: np.ndarray) -> np.ndarray:
+        logs = sketch(*points)
+        is_open = np.isfinite(logs)
+        logs[is_open] = whole(*[each[is_open] for each in points])
+        return logs
+
+    return values
+
+
 class Tails:
     """The log masses of boxes about a few generic `points`, at several stretches by each move."""
 
@@ -50,7 +66,7 @@ class Tails:
                 self.at[each][i] = anchor + gap * factor
                 volumes[i] += np.log(factor)
         inside = functools.reduce(np.logical_and, constraints, True)
-        log = Program([np.where(inside, streamlined(log_density), -np.inf)], self.variables).first
+        log = _screened(np.where(inside, streamlined(log_density), -np.inf), self.variables)
         # A box that is lost at the first stretch never counts as growing, and its rows may be many.
         first = log(*[each[:, :1] for each in self.at.values()])
         self.logs, is_live = first + volumes, np.broadcast_to(np.isfinite(first), shape).copy()

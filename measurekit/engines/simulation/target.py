@@ -13,7 +13,7 @@ from measurekit.analysis import monomials as m
 from measurekit.analysis.kernel import surely
 from measurekit.analysis.solve import affine_in
 from measurekit.engines.simulation.peaks import Height
-from measurekit.engines.simulation.rows import fused, streamlined
+from measurekit.engines.simulation.rows import fused, streamlined, thinned
 from measurekit.expr import Program, Value, Variable, is_traced, lift, substitute, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.gradient import Gradient
@@ -143,6 +143,13 @@ class Target:
     @cached_property
     def slope(self) -> Gradient:
         return Gradient(self.smooth_log, self.coordinates)
+
+    def sketch(self) -> tuple[Height, Gradient] | None:
+        """Like `height` and `slope`, from a sample of the rows. None unless those are many."""
+        if (log := thinned(self.smooth_log)) is self.smooth_log:
+            return None
+        program = Program([log, self.barrier], self.coordinates)
+        return lambda points: _cleaned(*program(*points.T)), Gradient(log, self.coordinates)
 
     @property
     def deserves_wide_search(self) -> bool:
