@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from measurekit.sets.matching import cluster, find, matches, move
 from measurekit.sets.point_lists import is_labels, label_array, label_places, numbers_among
 
 _LONGEST_PLAIN_SUM = 64
+_BLOCK = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,8 @@ class Atoms(Piece):
         if self.is_merged:
             return self
         kept = self.weight.log > -np.inf
+        if self.count > _LONGEST_PLAIN_SUM and kept.all() and (apart := self._only_sorted()):
+            return apart
         points, errors, went = self._distinct(self.points[kept], self.errors[kept])
         weight = self.weight.each(lambda part: part[kept])
         if len(points) == len(went):
@@ -83,6 +87,19 @@ class Atoms(Piece):
             )
         points.flags.writeable = False
         return Atoms(weight, points, errors, self.rank, is_merged=True)
+
+    def _only_sorted(self) -> Atoms | None:
+        """Exact numbers that all differ, without the many arrays that merging takes."""
+        if not self.are_numbers or self.errors.any():
+            return None
+        order = self.points.argsort(kind="stable")
+        points = self.points[order]
+        if not (points[1:] > points[:-1]).all():
+            return None
+        points.flags.writeable = False
+        zeros = np.broadcast_to(0.0, points.shape)
+        weight = self.weight.each(lambda part: part[order] if part.any() else zeros)
+        return Atoms(weight, points, zeros, is_merged=True)
 
     def _distinct(self, points: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if len(points) == 1:
@@ -145,7 +162,7 @@ class Atoms(Piece):
     @cached_property
     def total(self) -> Weight:
         if self.is_merged and self.count > _LONGEST_PLAIN_SUM:
-            return self._running[0].each(lambda part: part[-1])
+            return self._before.each(lambda part: part[-1])
         if self.is_merged and self.count == 1 and not self.weight.exponent[0]:
             return Weight(self.weight.factor[0], 0.0, self.weight.error)
         return self.weight.reduce()
@@ -206,26 +223,40 @@ class Atoms(Piece):
             lowest, highest = points - self.errors, points + self.errors
             if np.all(window.lo == -np.inf):
                 ends = np.searchsorted(lowest, window.hi, "right"), np.searchsorted(highest, window.hi)
-                return self._running[0].each(lambda part: part[np.where(window.hi_closed, *ends)])
+                return self._before.each(lambda part: part[np.where(window.hi_closed, *ends)])
             if np.all(window.hi == np.inf):
                 ends = np.searchsorted(highest, window.lo), np.searchsorted(lowest, window.lo, "right")
-                return self._running[1].each(lambda part: part[np.where(window.lo_closed, *ends)])
+                return self._onwards.each(lambda part: part[np.where(window.lo_closed, *ends)])
         return self.weight.where(Window(*map(self._by_atom, window)).holds(points, self.errors)).reduce()
 
     @cached_property
-    def _running(self) -> tuple[Weight, Weight]:
-        """The masses before, and from, each place."""
-        masses, logs = self.weight.value, self.weight.log
+    def _before(self) -> Weight:
+        """The mass before each place."""
+        return self._running(slice(None))
 
-        def running(order: slice) -> Weight:
-            sums = np.append(0.0, running_sums(masses[order]))
-            wild = ~((sums > 1e-280) & (sums < np.inf))
-            exponent = np.append(-np.inf, np.logaddexp.accumulate(logs[order])) if wild[1:].any() else -np.inf
-            return Weight(
-                np.where(wild, 1.0, sums)[order], np.where(wild, exponent, 0.0)[order], self.weight.error
-            )
+    @cached_property
+    def _onwards(self) -> Weight:
+        """The mass from each place on."""
+        return self._running(slice(None, None, -1))
 
-        return running(slice(None)), running(slice(None, None, -1))
+    def _running(self, order: slice) -> Weight:
+        masses = self.weight.value if self.weight.exponent.any() else self.weight.factor
+        sums = np.append(0.0, running_sums(masses[order]))
+        wild = ~((sums > 1e-280) & (sums < np.inf))
+        if not wild[1:].any():
+            return Weight(sums[order], np.broadcast_to(0.0, sums.shape), self.weight.error)
+        exponent = np.append(-np.inf, np.logaddexp.accumulate(self.weight.log[order]))
+        return Weight(
+            np.where(wild, 1.0, sums)[order], np.where(wild, exponent, 0.0)[order], self.weight.error
+        )
+
+    def log_tails(self, upper: bool) -> np.ndarray:
+        """The log of the share above each of these merged atoms, or else at and below it."""
+        tails, logs = self._onwards if upper else self._before, np.empty(self.count)
+        for start in range(0, self.count, _BLOCK):
+            block = tails.each(operator.itemgetter(slice(start + 1, start + 1 + _BLOCK)))
+            logs[start : start + _BLOCK] = (block / self.total).log
+        return logs
 
     def restricted(self, region: Set) -> list[Piece]:
         # Atoms go first, so that a batch of sets meets the batch axes.

@@ -121,7 +121,9 @@ def _solve(balance: Balance, target: np.ndarray) -> Any:
         )
         return run.point(k)
     if len(pieces) == 1 and isinstance(run, Atoms) and run.is_merged:
-        steps = np.maximum.accumulate(rising(run.points))
+        steps = run.log_tails(from_above)
+        steps *= sign
+        np.maximum.accumulate(steps, out=steps)
         first = np.searchsorted(steps[:-1], sign * target)
         return run.points[first - ((first > 0) & (steps[first - 1] >= least))]
     lo, hi = span(pieces)

@@ -167,9 +167,12 @@ ONE, ZERO = Weight(), Weight(0.0)
 def running_sums(terms: np.ndarray) -> np.ndarray:
     """With each addition's rounding put back, so that a million terms stay within one rounding."""
     sums = np.cumsum(terms)
-    before = np.append(0.0, sums[:-1])
-    lost = np.minimum(before, terms) - (sums - np.maximum(before, terms))
-    return np.where(sums < np.inf, sums + np.cumsum(lost), sums)
+    before, after = sums[:-1], sums[1:]
+    lost = np.maximum(before, terms[1:])
+    lost -= after
+    lost += np.minimum(before, terms[1:])
+    np.add(after, np.cumsum(lost, out=lost), out=after, where=after < np.inf)
+    return sums
 
 
 def total_of(weights: Iterable[Weight]) -> Weight:
