@@ -1,5 +1,6 @@
 """The maximum of a likelihood, and standard errors from its curvature there."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ from measurekit.pieces.user_function import MOST_BY_VALUE
 
 _CONVERGED = 1e-6
 """In standard errors."""
+_NEAR = 1.0
+"""The longest of Newton's steps, in standard errors, that is trusted to stay on one peak."""
 _SPACING = 1e-2
 _MOST_SEARCHES = 3
 _LOG = ("log-likelihood",)
@@ -111,22 +114,35 @@ def _summits(chart: Chart, start: Mapping[str, Any]) -> list[_Summit]:
             surface.polished(climb(surface.height, surface.slope, given[None], tolerance=1e-4)[0].point)
         )
     # With the Jacobian of free coordinates, peaks stay off the edges, which makes them good starts.
-    tilted, plain = Target(log, variables, chart.constraints), _Untilted(log, variables, chart.constraints)
+    tilted = Target(log, variables, chart.constraints)
+    untilted = functools.cache(lambda: _Untilted(log, variables, chart.constraints))
     rng = np.random.default_rng(0)
     for _ in range(_MOST_SEARCHES):
         peaks = first_peaks(tilted, rng)
-        peaks = [*all_peaks(tilted, peaks, rng), *peaks]
-        starts = np.array([peak.point for peak in peaks])
-        frames = np.array([peak.frame if peak.converged else np.eye(len(variables)) for peak in peaks])
-        for peak in climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200, frames=frames):
-            steps = np.vstack([0 * peak.point, _SPACING * peak.frame.T])
-            point, *beside = np.column_stack(list(plain.placed(peak.point + steps).values()))
-            frame = (np.array(beside) - point).T / _SPACING
-            is_sound = peak.converged and np.isfinite(np.linalg.slogdet(frame)[1])
-            found.append(surface.polished(point, frame[None] if is_sound else None))
+        far = []
+        for peak in {id(each): each for each in (*all_peaks(tilted, peaks, rng), *peaks)}.values():
+            # With many rows the Jacobian moves a peak so little that no second climb is needed.
+            point, frame = _in_parameters(tilted, peak)
+            if frame is not None and (summit := surface.by_newton(point, frame)):
+                found.append(summit)
+            else:
+                far.append(peak)
+        if far:
+            plain, starts = untilted(), np.array([peak.point for peak in far])
+            frames = np.array([peak.frame if peak.converged else np.eye(len(variables)) for peak in far])
+            ends = climb(plain.height, plain.slope, starts, tolerance=1e-4, most_steps=200, frames=frames)
+            found += [surface.polished(*_in_parameters(plain, peak)) for peak in ends]
         if any(each.frame is not None for each in found):
             break
     return found
+
+
+def _in_parameters(target: Target, peak: Peak) -> tuple[np.ndarray, np.ndarray | None]:
+    """The point of a peak in free coordinates, and its frame if that is sound."""
+    steps = np.vstack([0 * peak.point, _SPACING * peak.frame.T])
+    point, *beside = np.column_stack(list(target.placed(peak.point + steps).values()))
+    frame = (np.array(beside) - point).T / _SPACING
+    return point, frame if peak.converged and np.isfinite(np.linalg.slogdet(frame)[1]) else None
 
 
 def _given(chart: Chart, start: Mapping[str, Any]) -> np.ndarray | None:
@@ -153,51 +169,60 @@ class _Natural:
     def __init__(self, chart: Chart) -> None:
         self.chart, log = chart, chart.outputs[_LOG]
         self._program = Program([log, *chart.constraints], chart.variables)
+        self._conditions = Program(chart.constraints, chart.variables) if chart.constraints else None
         self._ends = np.array([(each.lo, each.hi) for each in chart.variables]).T
         self._gradient = Gradient(log, chart.variables)
 
+    def _barred(self, points: np.ndarray, logs: np.ndarray, *conditions: np.ndarray) -> np.ndarray:
+        is_inside = ((self._ends[0] < points) & (points < self._ends[1])).all(axis=-1)
+        return np.where(
+            functools.reduce(np.logical_and, conditions, is_inside & (logs < np.inf)), logs, -np.inf
+        )
+
     def height(self, points: np.ndarray) -> np.ndarray:
-        logs, *conditions = self._program(*np.moveaxis(points, -1, 0))
-        is_inside = np.all((self._ends[0] < points) & (points < self._ends[1]), axis=-1)
-        return np.where(np.all([is_inside, logs < np.inf, *conditions], axis=0), logs, -np.inf)
+        return self._barred(points, *self._program(*points.T))
 
     def slope(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.height(points), self._gradient(points)[1]
+        logs, slopes = self._gradient(points)
+        conditions = self._conditions(*np.moveaxis(points, -1, 0)) if self._conditions else []
+        return self._barred(points, logs, *conditions), slopes
 
-    def polished(self, point: np.ndarray, frames: np.ndarray | None = None) -> _Summit:
-        peak = Peak(point, float(self.height(point[None])[0]), np.eye(len(point)), False)
-        if peak.height > -np.inf:
-            (peak,) = climb(
-                self.height, self.slope, point[None], tolerance=1e-4, most_steps=40, frames=frames
-            )
-        else:
-            peak = peak._replace(height=float(np.nan_to_num(self._program.first(*point), nan=-np.inf)))
-        point, frame = peak.point, None
-        if peak.converged:
-            point, frame = self._by_newton(peak)
-        height = peak.height if frame is None else float(self.height(point[None])[0])
-        return _Summit(height, self.chart, dict(zip(self.chart.variables, point, strict=True)), frame)
+    def _summit(self, height: float, point: np.ndarray, frame: np.ndarray | None) -> _Summit:
+        return _Summit(float(height), self.chart, dict(zip(self.chart.variables, point, strict=True)), frame)
 
-    def _by_newton(self, peak: Peak) -> tuple[np.ndarray, np.ndarray | None]:
-        """Steps by the gradient alone, since rounding hides the last gains in height."""
-        point, frame = peak.point, peak.frame
-        for _ in range(6):
+    def polished(self, point: np.ndarray, frame: np.ndarray | None = None) -> _Summit:
+        if self.height(point[None])[0] == -np.inf:
+            return self._summit(float(np.nan_to_num(self._program.first(*point), nan=-np.inf)), point, None)
+        frames = None if frame is None else frame[None]
+        (peak,) = climb(self.height, self.slope, point[None], tolerance=1e-4, most_steps=40, frames=frames)
+        summit = self.by_newton(peak.point, peak.frame) if peak.converged else None
+        return summit or self._summit(peak.height, peak.point, None)
+
+    def by_newton(self, point: np.ndarray, frame: np.ndarray) -> _Summit | None:
+        """A regular peak close by. Steps go by the gradient, as rounding hides the last gains."""
+        length = np.inf
+        for _ in range(8):
             offsets = _SPACING * np.array([1, -1, 2, -2])[:, None, None] * frame.T
-            heights, slopes = self.slope(point + offsets)
+            heights, slopes = self.slope(np.vstack([point, *(point + offsets)]))
+            centre, slopes = slopes[0], slopes[1:].reshape(offsets.shape)
             near, far = (slopes[1] - slopes[0]) @ frame / 2, (slopes[3] - slopes[2]) @ frame / 4
             curvature = (4 * near - far) / (3 * _SPACING)
             curvature = (curvature + curvature.T) / 2
-            is_smooth = np.all(np.abs(near - far) < 0.05 * _SPACING) and np.all(heights > -np.inf)
+            is_smooth = (np.abs(near - far) < 0.05 * _SPACING).all() and (heights > -np.inf).all()
             if not (is_smooth and np.linalg.eigvalsh(curvature)[0] > 1e-3):
                 break
             frame = frame @ np.linalg.inv(np.linalg.cholesky(curvature)).T
-            pull = self._gradient(point)[1] @ frame
-            point = point + frame @ pull
-            if np.linalg.norm(pull) < _CONVERGED + np.linalg.norm(np.linalg.solve(frame, np.spacing(point))):
+            pull = centre @ frame
+            point, before, length = point + frame @ pull, length, float(np.linalg.norm(pull))
+            enough = _CONVERGED + np.linalg.norm(np.linalg.solve(frame, np.spacing(point)))
+            # The curvature is from before this step, so it has converged a step later than the point.
+            if length < _CONVERGED / 100 or max(length, before) < enough:
                 # Under separation the slope dies away too, but the height never falls on the far side.
-                falls = peak.height - self.height(point + np.vstack([frame.T, -frame.T]))
-                return point, frame if np.all(falls > 1e-3) else None
-        return peak.point, None
+                top, *around = self.height(np.vstack([point, point + frame.T, point - frame.T]))
+                return self._summit(top, point, frame) if top - max(around) > 1e-3 else None
+            if not length < _NEAR:
+                break
+        return None
 
 
 def _reported(summit: _Summit, names: list[str]) -> Fit:

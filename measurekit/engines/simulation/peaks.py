@@ -72,8 +72,9 @@ def climb(
         stalls = np.where(gains > tolerance**2 / 8, 0, stalls + 1)
         converged = is_round & ((np.linalg.norm(pulls, axis=1) < tolerance) | (stalls > 1))
         is_lost = ~(np.abs(frames).max(axis=(1, 2)) < 1e100) | (np.abs(points).max(axis=1) > 1e100)
-        shapes = np.nan_to_num(frames / np.linalg.norm(frames, axis=2, keepdims=True))
-        is_lost |= (np.linalg.svd(shapes, compute_uv=False)[:, -1] < _THINNEST) & (gains < 0.01)
+        if (is_slow := ~converged & (gains < 0.01)).any():
+            shapes = _finite(frames / np.linalg.norm(frames, axis=2, keepdims=True))
+            is_lost |= is_slow & (np.linalg.svd(shapes, compute_uv=False)[:, -1] < _THINNEST)
         live = ~(converged | (stalls > 8) | is_lost) & bool(remaining)
         for i in sorted(np.flatnonzero(~live), key=lambda i: -heights[i]):
             if not any(
@@ -93,7 +94,7 @@ def _reframed(
 ) -> tuple[Floats, Floats, np.ndarray]:
     """New frames, the gradients in them, and whether the old frames were about right already."""
     size = points.shape[1]
-    offsets = spacing * np.swapaxes(frames, 1, 2)
+    offsets = spacing * frames.swapaxes(1, 2)
     values, slopes = slope(points[:, None] + np.concatenate([0 * offsets[:, :1], offsets, -offsets], axis=1))
     slopes = np.where(np.isfinite(values)[..., None], slopes, np.nan) @ frames
     centre, ahead, behind = slopes[:, :1], slopes[:, 1 : size + 1], slopes[:, size + 1 :]
@@ -102,17 +103,20 @@ def _reframed(
     bends = np.where(np.isfinite(behind), bends, 2 * (centre - ahead)) / (2 * spacing)
     overflows = np.logical_not(np.abs(bends).max(axis=2) < 1e150)
     bends = np.where(overflows[:, :, None] | overflows[:, None, :], 1e6 * np.eye(size), bends)
-    scales = np.clip(np.abs(np.einsum("sii->si", bends)), 1e-6, None) ** -0.5
+    scales = np.maximum(np.abs(bends.diagonal(0, 1, 2)), 1e-6) ** -0.5
     # Of two differences for one entry, that along the flatter axis has the less truncation error.
-    bends = np.where(scales[:, :, None] > 30 * scales[:, None, :], bends, np.swapaxes(bends, 1, 2))
-    bends = (bends + np.swapaxes(bends, 1, 2)) / 2
+    bends = np.where(scales[:, :, None] > 30 * scales[:, None, :], bends, bends.swapaxes(1, 2))
+    bends = (bends + bends.swapaxes(1, 2)) / 2
     curvatures, axes = np.linalg.eigh(bends * scales[:, :, None] * scales[:, None, :])
     change = (
         np.maximum(scales, 1e-4)[:, :, None] * axes / np.sqrt(np.maximum(np.abs(curvatures), 1e-6))[:, None]
     )
     is_round = (curvatures[:, 0] > 0.3) & (np.abs(np.log(scales)).max(axis=1) < 0.5)
-    pulls = np.nan_to_num((centre @ change)[:, 0], nan=0.0, posinf=0.0, neginf=0.0)
-    return frames @ change, pulls, is_round
+    return frames @ change, _finite((centre @ change)[:, 0]), is_round
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0.0)
 
 
 def _advance(height: Height, points: Floats, heights: Floats, steps: Floats) -> Floats:
