@@ -24,6 +24,7 @@ from measurekit.bayes.domination import Dominated, Undominated, verdict
 from measurekit.bayes.envelope import envelope
 from measurekit.bayes.fitting import Fit, fit
 from measurekit.bayes.impossible import impossible_rows
+from measurekit.bayes.merging import rows_for
 from measurekit.bayes.models import Model, Signature, Traced
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.bayes.parameters import domain_of, free_parameters, on_simplices
@@ -217,16 +218,16 @@ class Likelihood:
 def _on_common_base(entries: list[tuple[Chart, Traced]], data: Data, atol: float | None) -> list[Sorted]:
     """The rows on each chart. A row that is an atom on any is one on all, even at weight zero."""
     is_batch = any(model.measure.batch_shape for _, model in entries)
-    rows = data.one_by_one if is_batch else data.distinct
+    rows = data.one_by_one if is_batch else rows_for([list(each.measure.pieces) for _, each in entries], data)
     dimensions, claims = lowest_dimensions([], len(rows.values)), []
     for chart, model in entries:
         shape, event_shape = model.measure.batch_shape, model.measure.event_shape
         for part in settled(chart):
             cover = envelope(part, Measure(model.on(part), "", shape, event_shape))
-            covering = claims_of(models.against(list(cover.pieces), shape, data)[0], rows, atol, part)
+            covering = claims_of(models.aligned(list(cover.pieces), shape, data), rows, atol, part)
             dimensions = np.minimum(dimensions, lowest_dimensions(covering, len(rows.values)))
     for chart, model in entries:
-        pieces = models.against(list(model.measure.pieces), model.measure.batch_shape, data)[0]
+        pieces = models.aligned(list(model.measure.pieces), model.measure.batch_shape, data)
         if atol is None:
             rounding.check_missed_atoms(pieces, rows, dimensions > 0)
         claims.append(claims_of(pieces, rows, atol, chart))

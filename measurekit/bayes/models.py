@@ -12,17 +12,27 @@ from typing import Any
 
 import numpy as np
 
+from measurekit._threads import cached_property
+from measurekit.analysis.ranges import decide
 from measurekit.bayes.between import Between
 from measurekit.bayes.chunks import is_chunked
 from measurekit.bayes.data import Data, Rows, read_array, read_data
+from measurekit.bayes.merging import rows_for
 from measurekit.bayes.normal_summary import NormalSummary
 from measurekit.charts.chart import Chart
 from measurekit.charts.checking import where_text
+from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Product, gated_charts_of
-from measurekit.errors import InvalidDataError, NotNormalizedError, UndefinedError, UnsupportedError
-from measurekit.expr import Variable, argument_names, is_traced, show, walk
+from measurekit.errors import (
+    InvalidDataError,
+    InvalidParameterError,
+    NotNormalizedError,
+    UndefinedError,
+    UnsupportedError,
+)
+from measurekit.expr import Expr, Variable, argument_names, is_traced, show, walk
 from measurekit.expr.node import CONSTANT
 from measurekit.families.family import Family
 from measurekit.joint.building import traced_on
@@ -168,6 +178,14 @@ class Traced:
     measure: Measure
     requirements: list[Requirement]
 
+    @cached_property
+    def tests(self) -> list[Expr]:
+        """The scalar conditions on the parameters. None for an array that passes anyway, as `exp(X @ b)`."""
+        conditions = [each.condition for each in self.requirements if each.error is InvalidParameterError]
+        with np.errstate(all="ignore"):
+            live = [each for each in conditions if np.size(each) == 1 or not decide(each)]
+        return [part for each in live for part in conjuncts(each) if is_traced(part)]
+
     def on(self, chart: Chart) -> list[Piece]:
         changed = {
             key: value
@@ -242,15 +260,19 @@ def read_for(models: list[tuple[Traced, Shape]], data: Any, first_row: int = 0) 
 
 
 def against(pieces: list[Piece], batch_shape: Shape, data: Data) -> tuple[list[Piece], Rows]:
-    """Pieces with one member for each observation, or with none and equal observations merged."""
+    """The `aligned` pieces, and the rows to set them against."""
+    pieces = aligned(pieces, batch_shape, data)
+    return pieces, rows_for([pieces], data) if math.prod(batch_shape) == 1 else data.one_by_one
+
+
+def aligned(pieces: list[Piece], batch_shape: Shape, data: Data) -> list[Piece]:
+    """Pieces with one member for each observation, or with none if one law serves them all."""
     size, count = math.prod(batch_shape), len(data.values)
     if size == 1:
         return [
             piece.member(batch_shape, (0,) * len(batch_shape)) if batch_shape else piece for piece in pieces
-        ], data.distinct
-    if batch_shape != (count,):
-        index = np.unravel_index(
-            (np.arange(count) if data.places is None else data.places) % size, batch_shape
-        )
-        pieces = [piece.at(batch_shape, index) for piece in pieces]
-    return pieces, data.one_by_one
+        ]
+    if batch_shape == (count,):
+        return pieces
+    index = np.unravel_index((np.arange(count) if data.places is None else data.places) % size, batch_shape)
+    return [piece.at(batch_shape, index) for piece in pieces]

@@ -10,7 +10,6 @@ from measurekit.analysis.kernel import same
 from measurekit.bayes import models
 from measurekit.bayes.models import Signature, Traced
 from measurekit.charts.chart import Chart
-from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.settling import capped
 from measurekit.errors import InvalidParameterError
 from measurekit.expr import ShapeError, Variable, assembled, elements, is_traced
@@ -107,9 +106,12 @@ def names_using(chart: Chart, variables: Any) -> list[str]:
 
 def _counts(chart: Chart, traced: Traced) -> list[str]:
     """The parameters that the model requires to be whole numbers."""
-    tests = [part for each in traced.requirements for part in conjuncts(each.condition) if is_traced(part)]
     floors = [
-        side.args[0] for test in tests if test.op is p.EQUAL for side in test.args if side.op is p.FLOOR
+        side.args[0]
+        for test in traced.tests
+        if test.op is p.EQUAL
+        for side in test.args
+        if side.op is p.FLOOR
     ]
     return names_using(chart, {each for each in floors if isinstance(each, Variable)})
 
@@ -125,7 +127,7 @@ def _with_sets(chart: Chart, traced: Traced, over: Mapping[str, Any]) -> Traced:
         for name, domain in over.items()
         if is_traced(value := chart.outputs[name])
     ]
-    return Traced(traced.measure, traced.requirements + stated)
+    return Traced(traced.measure, traced.requirements + stated) if stated else traced
 
 
 def _closure(domain: Set, value: Any) -> Any:
@@ -136,20 +138,15 @@ def _closure(domain: Set, value: Any) -> Any:
 
 def domain_of(chart: Chart, traced: Traced) -> Chart:
     """The chart, cut down to where the model is defined. Equations, such as a sum of 1, are left out."""
-    conditions = [each.condition for each in traced.requirements if each.error is InvalidParameterError]
-    parts = [
-        part
-        for each in conditions
-        for part in conjuncts(each)
-        if is_traced(part) and part.variables <= set(chart.variables)
-    ]
-    return chart.times(where=[each for each in parts if not _is_equation(each)])
+    own = set(chart.variables)
+    return chart.times(
+        where=[each for each in traced.tests if each.variables <= own and not _is_equation(each)]
+    )
 
 
 def on_simplices(chart: Chart, traced: Traced) -> Chart:
     """With each group of variables that the model requires to add up to 1 as the shares of a simplex."""
-    tests = [part for each in traced.requirements for part in conjuncts(each.condition) if is_traced(part)]
-    for test in tests:
+    for test in traced.tests:
         if test.op is p.LESS_EQUAL and _is_equation(test) and test.variables <= set(chart.variables):
             shares = chart.own(test)
             if same(elements(test.args[0].args[0])[0], sum(shares) - 1):

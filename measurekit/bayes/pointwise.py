@@ -81,7 +81,7 @@ def _of_batch(
             logs[:, windows.places] = at_draws(_of_windows(windows, pieces, shape), windows.places.size)
     if size := len(batch.values):
         rows = batch.one_by_one
-        claims = claims_of(models.against(pieces, shape, batch)[0], rows, atol, chart)
+        claims = claims_of(models.aligned(pieces, shape, batch), rows, atol, chart)
         lowest, own = np.full((count, size), UNCLAIMED, np.int16), np.full((count, size), -np.inf)
         for claim in sorted(claims, key=lambda claim: claim.dimension):
             if (chosen := np.flatnonzero(claim.rows & np.any(lowest >= claim.dimension, axis=0))).size:

@@ -131,15 +131,15 @@ def _orthogonal(table: Table, summands: Separated) -> m.Polynomial:
     basis: list[tuple[Value, Value, float]] = [(1.0, 1.0, float(np.sum(table.counts)))]
     coefficients = [summands.get((), {})]
     for row, values in zip(rows, table.evaluate([m.product(row) for row in rows]), strict=True):
-        if not 1e-140 < (np.max(np.abs(values)) or 1.0) < 1e140 and np.isfinite(values).all():
+        if not 1e-140 < (max(values.max(), -values.min()) or 1.0) < 1e140 and np.isfinite(values).all():
             raise UnsupportedError(
                 "The squares of these data are past the range of floats. Change their units."
             )
         for place, (_, direction, size) in 2 * list(enumerate(basis)):
-            share = float(np.sum(values * direction * table.counts)) / size if size else 0.0
+            share = table.counted_sum(values * direction if place else values) / size if size else 0.0
             values = values - share * direction
             coefficients[place] = m.add([coefficients[place], m.multiply(m.constant(share), summands[row])])
-        basis.append((table.add(values), values, float(np.sum(values**2 * table.counts))))
+        basis.append((table.add(values), values, table.counted_sum(values**2)))
         coefficients.append(summands[row])
     return m.add(
         m.multiply(m.factor(variable), m.factor(m.expression(coefficient)))

@@ -61,7 +61,8 @@ class Table:
 
     @cached_property
     def counts_once(self) -> bool:
-        return bool(self.counts.max() == 1)
+        is_repeated = self.counts.strides == (0,)
+        return bool((self.counts[0] if is_repeated else self.counts.max()) == 1)
 
     def column(self, values: Value, name: str = "row") -> Variable:
         """A column, from values for all the rows of the data."""
@@ -125,6 +126,10 @@ class Table:
         return implicit(
             "row", Program([value], variables).first, *[columns.get(each, each) for each in variables]
         )
+
+    def counted_sum(self, values: np.ndarray) -> float:
+        """Over all the rows, whatever is to be left out."""
+        return float(np.sum(values if self.counts_once else values * self.counts))
 
     def total(self, values: np.ndarray) -> Value:
         """The sum of a statistic."""

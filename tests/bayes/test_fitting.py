@@ -83,3 +83,40 @@ def test_proportional_likelihoods():
     assert not edge.proportional_to(mk.likelihood(lambda t: mk.Uniform(0, t), [2, 3.0001]))
     normal = mk.likelihood(lambda m, s: mk.Normal(m, s), [0, 3, 3])
     assert normal.proportional_to(mk.likelihood(lambda s, m: mk.Normal(m, s), [1, 1, 4]))
+
+
+def test_a_log_link_puts_no_condition_on_each_row():
+    x = np.column_stack([np.ones(300), np.linspace(-1, 1, 300)])
+    y = np.random.default_rng(2).poisson(np.exp(x @ [1, 0.5]))
+    likelihood = mk.likelihood(lambda b: mk.Poisson(np.exp(x @ b)), y)
+    assert not likelihood._surfaces()[0].chart.constraints
+    fit = likelihood.mle()
+    rate = np.exp(x @ fit.estimate["b"])
+    close(x.T @ (y - rate), 0, atol=1e-7)
+    close(fit.cov, np.linalg.inv(x.T @ (x * rate[:, None])), 1e-6)
+
+
+@pytest.mark.parametrize("rows", [3, 12, 1000])
+def test_standard_errors_converge_with_the_estimate(rows):
+    y = np.random.default_rng(1).gamma(2.4, 1.5, rows)
+    fit = mk.likelihood(lambda m, s: mk.Normal(m, s), y).mle()
+    close(list(fit.se.values()), y.std() / np.sqrt([rows, 2 * rows]), 5e-8)
+
+
+def test_many_rows_that_reduce_are_not_sorted(monkeypatch):
+    y = np.random.default_rng(3).gamma(2.4, 1.5, 150_000)
+    y[::7] = y[0]
+    monkeypatch.delattr("measurekit.bayes.data.Data.distinct")
+    gap = np.log(y.mean()) - np.log(y).mean()
+    k = optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+    fit = mk.likelihood(lambda k, s: mk.Gamma(k, scale=s), y).mle()
+    close(list(fit.estimate.values()), [k, y.mean() / k], 1e-9)
+    post = mk.posterior(mk.Gamma(2, rate=1), lambda rate: mk.Exponential(rate=rate), y)
+    close(post.mean(), (2 + len(y)) / (1 + y.sum()))
+
+
+def test_an_impossible_row_among_many_is_named():
+    y = np.random.default_rng(3).gamma(2.4, 1.5, 150_000)
+    y[77] = -1
+    with pytest.raises(mk.ImpossibleDataError, match="row 77 "):
+        mk.likelihood(lambda k, s: mk.Gamma(k, scale=s), y)
