@@ -35,6 +35,7 @@ from measurekit.measures.measure import Measure
 from measurekit.measures.origins import noted
 from measurekit.measures.probability import Seed
 from measurekit.measures.sums import Sum
+from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import modes, moments, sampling
 from measurekit.pieces.piece import Piece, Pieces, Shape
 from measurekit.pieces.user_function import UserFunction, log_of_indicator
@@ -146,17 +147,15 @@ class Joint(Measure):
         given = x
         self._check_names(given, complete=True)
         point, shapes, missing = {}, [], False
+        outputs = [each.chart.outputs for each in self._charted]
         for name, shape in self._shapes.items():
-            labels = [
-                each.chart.outputs[name] for each in self._charted if is_label(each.chart.outputs[name])
-            ]
+            labels = [each[name] for each in outputs if is_label(each[name])]
             point[name] = value = as_labels(given[name], labels) if labels else as_value(given[name], name)
-            shapes.append(shape_of(value)[: len(shape_of(value)) - len(shape)])
-            if shapes[-1] + shape != shape_of(value):
-                raise TypeError(
-                    f"{name} must end with the shape {shape}, but has the shape {shape_of(value)}."
-                )
-            if not labels and not is_traced(value):
+            own = shape_of(value)
+            shapes.append(own[: len(own) - len(shape)])
+            if shapes[-1] + shape != own:
+                raise TypeError(f"{name} must end with the shape {shape}, but has the shape {own}.")
+            if not labels and not is_traced(value) and any_true(value != value):
                 missing = missing | np.isnan(value).any(axis=tuple(range(-len(shape), 0)))
         return point, broadcast(*shapes, what="the values"), missing
 

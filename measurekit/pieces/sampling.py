@@ -55,7 +55,7 @@ def draw(pieces: Pieces, rng: np.random.Generator, size: Shape) -> Any:
 
 def _drawn(piece: Piece, rng: np.random.Generator, size: Shape) -> Any:
     """By rejection for a cut density that has a sampler, unless its quantiles are quicker."""
-    if isinstance(piece, Stretch) and piece.is_plain and any(piece.cut) and formula(piece.law, "sample"):
+    if isinstance(piece, Stretch) and any(piece.cut) and piece.is_plain and formula(piece.law, "sample"):
         least = _COMMON if formula(piece.law, "quantile") else _RARE
         if piece.unweighted_total().value > least and not piece.loses_draws:
             return _by_rejection([piece], rng, size)

@@ -107,7 +107,7 @@ class Normal(Symmetric):
 
     @staticmethod
     def exact_sample(rng: np.random.Generator, size: Any, mean: Value, sd: Value) -> Any:
-        return rng.normal(mean, sd, size)
+        return mean + sd * rng.standard_normal(size)
 
     @classmethod
     def from_kernel(cls, kernel: Kernel) -> tuple[Family, Value] | None:

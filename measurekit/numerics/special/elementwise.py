@@ -32,7 +32,7 @@ def as_floats(*values: Values) -> list[Values]:
 
 def any_true(mask: Values) -> bool:
     """`np.any`, without its microseconds on a scalar."""
-    return bool(mask.any() if isinstance(mask, np.ndarray) else mask)
+    return bool(np.count_nonzero(mask) if isinstance(mask, np.ndarray) else mask)
 
 
 def patch(result: Values, mask: Values, function: Callable[..., Values], *arguments: Values) -> Values:
@@ -44,11 +44,20 @@ def patch(result: Values, mask: Values, function: Callable[..., Values], *argume
         return result
     if not isinstance(result, np.ndarray) or result.ndim == 0:
         return np.float64(function(*arguments))
-    chosen = np.broadcast_to(mask, result.shape) if np.ndim(mask) else ...
+    shape = result.shape
+    chosen = _spread(mask, shape) if _has_axes(mask) else ...
     result[chosen] = function(
-        *(np.broadcast_to(value, result.shape)[chosen] if np.ndim(value) else value for value in arguments)
+        *[_spread(each, shape)[chosen] if _has_axes(each) else each for each in arguments]
     )
     return result
+
+
+def _has_axes(value: Values) -> bool:
+    return not isinstance(value, SCALAR) and np.ndim(value) > 0
+
+
+def _spread(value: Values, shape: tuple[int, ...]) -> Values:
+    return value if type(value) is np.ndarray and value.shape == shape else np.broadcast_to(value, shape)
 
 
 def branch(

@@ -27,6 +27,13 @@ def _large_digamma_gap(a: Values) -> Values:
 
 def gamma_entropy(shape: Values) -> Values:
     """The entropy of the gamma law of rate 1."""
+    (shape,) = as_floats(shape)
+    return patch(
+        shape + gammaln(shape) + (1 - shape) * digamma(shape), shape >= 10, _large_gamma_entropy, shape
+    )
+
+
+def _large_gamma_entropy(shape: Values) -> Values:
     return (
         0.5 * np.log(shape) + HALF_LOG_TWO_PI + stirling_remainder(shape) + (shape - 1) * digamma_gap(shape)
     )

@@ -15,6 +15,7 @@ from measurekit.numerics.special.elementwise import (
     MODERATE,
     SCALAR,
     Values,
+    any_true,
     as_floats,
     blank,
     branch,
@@ -68,7 +69,9 @@ def log_beta_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
 def _cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
     """The cdf wherever it is not faint."""
     x, y = np.minimum(np.maximum(x, 0.0), 1.0), np.minimum(np.maximum(y, 0.0), 1.0)
-    return branch(a + b > MODERATE, _large_cdf, _moderate_cdf, a, b, x, y)
+    if not any_true(is_large := a + b > MODERATE):
+        return _moderate_cdf(a, b, x, y)
+    return branch(is_large, _large_cdf, _moderate_cdf, a, b, x, y)
 
 
 def _moderate_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
@@ -133,21 +136,25 @@ def _log_central_cdf(a: Values, b: Values, x: Values, y: Values) -> Values:
 def beta_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
     """The pair x, y = 1 - x at which `beta_cdf` is p, each to its own relative accuracy."""
     # The smaller tail is the one to solve on, and 1 - p is exact from a half up.
-    if isinstance(a, SCALAR) and isinstance(b, SCALAR) and isinstance(p, SCALAR) and a + b <= MODERATE:
-        root = _checked_scipy_quantile(b, a, 1 - p) if p > 0.5 else _checked_scipy_quantile(a, b, p)
-        if root is not None:
-            return (1 - root, root) if p > 0.5 else (root, 1 - root)
     a, b, p = as_floats(a, b, p)
-    above = p > 0.5
-    x, y = _lower_quantile(select(above, b, a), select(above, a, b), np.minimum(p, 1 - p))
+    above, is_moderate = p > 0.5, not any_true(a + b > MODERATE)
+    lower = select(above, b, a), select(above, a, b), select(above, 1 - p, p)
+    x, y = _checked_scipy_quantile(*lower) if is_moderate else _lower_quantile(*lower)
     return select(above, y, x), select(above, x, y)
 
 
-def _checked_scipy_quantile(a: float, b: float, p: float) -> float | None:
+def _checked_scipy_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
     x = betaincinv(a, b, p)
+    y = 1 - x
     # Below the median, the log-cdf's slope in the logit is at least about min(a, b, 1) / 2.
-    agrees = abs(betainc(a, b, x) - p) <= 1e-13 * p * min(a, b, 1)
-    return x if agrees and p > FAINT and 1 - x >= _NEAR_ONE else None
+    miss = abs(betainc(a, b, x) - p) / (1e-13 * p)
+    is_unsure = ~((miss <= a) & (miss <= b) & (miss <= 1) & (p > FAINT) & (y >= _NEAR_ONE))
+    if not any_true(is_unsure):
+        return x, y
+    if not np.ndim(x):
+        return _lower_quantile(a, b, p)
+    x[is_unsure], y[is_unsure] = _lower_quantile(*[each[is_unsure] for each in np.broadcast_arrays(a, b, p)])
+    return x, y
 
 
 def _lower_quantile(a: Values, b: Values, p: Values) -> tuple[Values, Values]:
