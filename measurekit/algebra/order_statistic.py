@@ -67,6 +67,8 @@ def _extreme(piece: Stretch, n: Value, is_least: bool) -> Piece | None:
 
 
 def _is_flat(piece: Stretch) -> bool:
+    if piece.is_plain and piece.stop - piece.start == np.inf:
+        return False
     u = piece.variable()
     log = piece.law.log_density(u, *piece.parameters)
     return not is_traced(log) or u not in log.variables

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -15,7 +16,10 @@ from measurekit.extremes.segments import Split, log_sum
 from measurekit.extremes.sources import Group, Sourced, split_of
 from measurekit.numerics.lookup.tables import tabulated
 from measurekit.numerics.special import ranks
-from measurekit.numerics.special.incomplete_beta import beta_cdf, beta_quantile
+from measurekit.numerics.special.elementwise import patch
+from measurekit.numerics.special.incomplete_beta import beta_cdf, beta_quantile, log_beta_cdf
+from measurekit.numerics.special.log_densities import log_beta_density
+from measurekit.numerics.special.tail_iterations import FAINT
 from measurekit.pieces import level_rule
 from measurekit.pieces.direct import Direct, direct_of
 from measurekit.pieces.law import log_tail
@@ -87,6 +91,8 @@ class Ranked(Sourced):
 class WholeRank(Ranked):
     """Of densities that hold all the mass. Quantiles and draws are the beta law's, through one draw's."""
 
+    picks_its_tail = has_sharp_logs = True
+
     def _point(self, below: Any, above: Any, parameters: tuple[Value, ...]) -> Any:
         """Where one draw has these masses on its sides. The smaller is the one that has the digits."""
         group, is_low = self.filled(parameters)[0], below < above
@@ -135,13 +141,43 @@ class DirectRank(WholeRank):
 
         if np.ndim(x):
             return self._draw.on_arrays(query, from_logs)(x)
-        return self._draw.at_number(query, x) or from_logs(x)
+        return np.float64(self._draw.at_number(query, x) or from_logs(x))
+
+    def _shares(self, x: Any) -> tuple[Any, Any]:
+        """Both. The second needs its own formula only where it is small."""
+        below = self._share("cdf", x)
+        return below, patch(1 - below, below > 0.75, lambda x: self._share("sf", x), x)
+
+    def _from_shares(
+        self, quick: Callable[..., Any], from_logs: Callable[..., Value], *given: Value
+    ) -> Value:
+        """`quick(a, b, below, above)`, and `from_logs(x, a, b, ...)` where one draw's tail may underflow."""
+        if is_traced(*given):
+            return from_logs(*given)
+        below, above = self._shares(given[0])
+        return patch(quick(*given[1:3], below, above), (below < FAINT) | (above < FAINT), from_logs, *given)
+
+    def log_density(self, x: Value, *parameters: Value) -> Value:
+        def quick(a: Any, b: Any, below: Any, above: Any) -> Any:
+            return self._draw.law.log_density(x, *self._draw.parameters) + log_beta_density(
+                below, above, a, b
+            )
+
+        return self._from_shares(quick, super().log_density, x, *parameters)
+
+    def exact_logcdf(self, x: Value, *parameters: Value) -> Value:
+        return self._from_shares(log_beta_cdf, super().exact_logcdf, x, *parameters)
+
+    def exact_logsf(self, x: Value, *parameters: Value) -> Value:
+        return self._from_shares(
+            lambda a, b, below, above: log_beta_cdf(b, a, above, below), super().exact_logsf, x, *parameters
+        )
 
     def exact_cdf(self, x: Any, a: float, b: float, *_: Value) -> Any:
-        return beta_cdf(a, b, self._share("cdf", x), self._share("sf", x))
+        return beta_cdf(a, b, *self._shares(x))
 
     def exact_sf(self, x: Any, a: float, b: float, *_: Value) -> Any:
-        return beta_cdf(b, a, self._share("sf", x), self._share("cdf", x))
+        return beta_cdf(b, a, *self._shares(x)[::-1])
 
     def _point(self, below: Any, above: Any, parameters: tuple[Value, ...]) -> Any:
         law, given = self._draw[:2]

@@ -30,6 +30,7 @@ class CutLaw:
     line: Line
 
     has_cuts = True
+    picks_its_tail = True
 
     @property
     def log_mass(self) -> Any:

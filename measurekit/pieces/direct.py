@@ -64,11 +64,15 @@ def _blank(law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
 def _log_tail(own: Any, other: Callable[..., Any], law: Any, x: Any, parameters: tuple[Any, ...]) -> Any:
     """Next to 0, only the other tail is sure to have the digits."""
     log = np.array(own(x, *parameters), float)[()]
+    if getattr(law, "has_sharp_logs", False):
+        return log
     is_near = log > (-0.5 if getattr(law, "has_cuts", False) else -0.01)  # a difference has fewer to spare
     return _patched(log, is_near, lambda *near: np.log1p(-other(*near)), law, x, parameters)
 
 
 def _from_nearer_tail(near: Any, far: Any, law: Any, p: Any, parameters: tuple[Any, ...]) -> Any:
+    if getattr(law, "picks_its_tail", False):
+        return near(p, *parameters)
     if not isinstance(p, np.ndarray):
         return near(p, *parameters) if p <= 0.5 else far(1 - p, *parameters)
     x, is_near = _blank(law, p, parameters), p <= 0.5

@@ -1,7 +1,8 @@
 """The formulas behind a piece on the line, and the masses that follow from them.
 
 A law is any object with `log_density(x, *parameters)`. It may also have the `exact_...` formulas that
-`Family` lists; what it lacks is found by quadrature.
+`Family` lists; what it lacks is found by quadrature. One that `picks_its_tail` has quantile formulas that
+are accurate at every level, and one that `has_sharp_logs` has log tails that are accurate next to 0.
 """
 
 import math

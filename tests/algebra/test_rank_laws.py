@@ -1,5 +1,6 @@
 """Quantiles, draws and moments of order statistics, which go through the beta law."""
 
+import mpmath as mp
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -81,3 +82,22 @@ def test_a_rank_of_a_truncated_law_is_known_at_the_cuts_and_past_them():
     close(m.cdf([-1, 0, 1, 2]), [0, 0, 1, 1])
     share = 1e-100 * stats.truncnorm.pdf(0, 0, 1)
     close(m.prob(mk.Interval(0, 1e-100)), 6 * share**2)
+
+
+@pytest.mark.parametrize(("k", "n"), [(3, 8), (1, 5), (6, 6), (700, 1000)])
+def test_log_density_and_log_tails_from_end_to_end(k, n):
+    m, points = mk.order_statistic(mk.Gamma(2.5, rate=1), k, n), [1e-200, 1e-30, 0.1, 2, 3.2, 3.4, 9, 60, 900]
+
+    def logs(x):
+        below, above = (mp.gammainc(2.5, *ends, regularized=True) for ends in ((0, x), (x, mp.inf)))
+        terms = [mp.binomial(n, j) * below**j * above ** (n - j) for j in range(n + 1)]
+        density = k * terms[k] / below * mp.mpf(x) ** 1.5 * mp.exp(-x) / mp.gamma(2.5)
+        cdf, sf = sum(terms[k:]), sum(terms[:k])
+        tails = (mp.log(cdf), mp.log1p(-cdf)) if cdf < sf else (mp.log1p(-sf), mp.log(sf))
+        return [float(each) for each in (mp.log(density), *tails)]
+
+    with mp.workdps(30):
+        wanted = np.transpose([logs(x) for x in points])
+    for query, values in zip((m.logpdf, m.logcdf, m.logsf), wanted, strict=True):
+        close(query(points), values)
+        close([query(x) for x in points], values)

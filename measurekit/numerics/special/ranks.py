@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from measurekit.numerics.special.elementwise import Values, as_floats
+from measurekit.numerics.special.elementwise import Values, as_floats, patch, select
 from measurekit.numerics.special.incomplete_beta import log_beta_cdf
 from measurekit.numerics.special.log_densities import log_beta_density
 from measurekit.numerics.special.log_gamma import log_beta
@@ -16,21 +16,24 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 def _point(log_x: Values, log_y: Values) -> tuple[Values, Values]:
     """The smaller distance is trusted."""
     smaller = np.exp(np.minimum(np.minimum(log_x, log_y), 0.0))
-    return np.where(log_x < log_y, smaller, 1 - smaller), np.where(log_x < log_y, 1 - smaller, smaller)
+    is_low, larger = log_x < log_y, 1 - smaller
+    return select(is_low, smaller, larger), select(is_low, larger, smaller)
 
 
 def log_rank_density(a: Values, b: Values, log_x: Values, log_y: Values) -> Values:
     a, b, log_x, log_y = as_floats(a, b, log_x, log_y)
-    shape: Values = np.where(log_x < log_y, a, b)
-    power_law = times_log(shape - 1, np.minimum(log_x, log_y)) - log_beta(a, b)
     inside = log_beta_density(*_point(log_x, log_y), a, b)
-    return np.where(np.minimum(log_x, log_y) < _FAINT, power_law, inside)[()]
+    return patch(inside, np.minimum(log_x, log_y) < _FAINT, _log_faint_density, a, b, log_x, log_y)
+
+
+def _log_faint_density(a: Values, b: Values, log_x: Values, log_y: Values) -> Values:
+    return times_log(select(log_x < log_y, a, b) - 1, np.minimum(log_x, log_y)) - log_beta(a, b)
 
 
 def log_rank_cdf(a: Values, b: Values, log_x: Values, log_y: Values) -> Values:
     a, b, log_x, log_y = as_floats(a, b, log_x, log_y)
-    power_law = a * log_x - np.log(a) - log_beta(a, b)
-    return np.where(log_x < _FAINT, power_law, log_beta_cdf(a, b, *_point(log_x, log_y)))[()]
+    inside = log_beta_cdf(a, b, *_point(log_x, log_y))
+    return patch(inside, log_x < _FAINT, lambda a, b, log: a * log - np.log(a) - log_beta(a, b), a, b, log_x)
 
 
 def log_rank_mass(a: Values, b: Values, below: Values, width: Values, above: Values) -> Values:
