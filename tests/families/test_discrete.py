@@ -203,3 +203,19 @@ def test_smooth_sums_agree_with_harmonic_numbers(lengths):
     n = np.array(lengths, dtype=float)
     expected = 2 * (special.digamma(n + 1) + np.euler_gamma) / (n + 1)
     assert_allclose(np.exp(log_smooth_sum(lambda k, n: -np.log(k * (n + 1 - k)), 1.0, n, n)), expected, 1e-13)
+
+
+@pytest.mark.parametrize("k", [2, 3, 7])
+@pytest.mark.parametrize(
+    "law",
+    [
+        mk.Poisson([0.0, 1e-8, 30.0]),
+        mk.Binomial([0, 2, 40], [0.5, 1.0, 0.3]),
+        mk.NegativeBinomial([0.1, 6.5, 2.0], [0.3, 0.12, 1.0]),
+        mk.Geometric([0.1, 0.9, 1.0]),
+    ],
+    ids=repr,
+)
+def test_whole_moments_are_sums_over_the_masses(law, k):
+    counts = np.arange(3000.0)[:, None]
+    assert_allclose(law.moment(k), np.sum(counts**k * law.pdf(counts), axis=0), rtol=1e-12)

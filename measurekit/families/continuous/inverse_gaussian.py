@@ -7,7 +7,6 @@ import numpy as np
 
 from measurekit.analysis.kernel import same, surely
 from measurekit.expr import Value
-from measurekit.families.continuous.whole_moments import is_short_whole
 from measurekit.families.domains import POSITIVE
 from measurekit.families.family import Family, agree
 from measurekit.families.special import (
@@ -16,6 +15,7 @@ from measurekit.families.special import (
     scaled_exp1,
     vanishing,
 )
+from measurekit.families.whole_moments import is_short_whole
 from measurekit.measures.bases import Lebesgue
 from measurekit.numerics.special.log_gamma import HALF_LOG_TWO_PI
 from measurekit.sets import Positive

@@ -6,8 +6,8 @@ import numpy as np
 
 from measurekit.analysis.kernel import surely
 from measurekit.expr import Value
-from measurekit.families.continuous.whole_moments import shifted_moment
 from measurekit.families.family import Family
+from measurekit.families.whole_moments import shifted_moment
 from measurekit.measures.bases import Lebesgue
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from measurekit.expr import Value
-from measurekit.families.continuous.whole_moments import is_short_whole
 from measurekit.families.domains import REAL
 from measurekit.families.family import Family
 from measurekit.families.special import log_share
+from measurekit.families.whole_moments import is_short_whole
 from measurekit.measures.bases import Lebesgue
 from measurekit.pieces.requirements import require, require_span
 

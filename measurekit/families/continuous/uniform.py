@@ -6,10 +6,10 @@ import numpy as np
 
 from measurekit.analysis.kernel import Kernel, surely
 from measurekit.expr import Value
-from measurekit.families.continuous.whole_moments import shifted_moment
 from measurekit.families.domains import REAL
 from measurekit.families.family import Family
 from measurekit.families.special import log_share
+from measurekit.families.whole_moments import shifted_moment
 from measurekit.measures.bases import Lebesgue
 from measurekit.pieces.requirements import require, require_span
 

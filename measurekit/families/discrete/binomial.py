@@ -15,6 +15,7 @@ from measurekit.families.discrete.special import (
 )
 from measurekit.families.domains import COUNT, PROBABILITY, REAL
 from measurekit.families.family import Family, agree
+from measurekit.families.whole_moments import count_moment
 from measurekit.measures.bases import Counting
 from measurekit.numerics.special.divergence_terms import count_deviance
 from measurekit.numerics.special.incomplete_beta import beta_cdf
@@ -75,6 +76,10 @@ class Binomial(Family):
     @staticmethod
     def exact_var(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
         return n * p * q
+
+    @staticmethod
+    def exact_moment(k: Value, n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:
+        return count_moment(k, lambda j: (n - j) * p)
 
     @staticmethod
     def exact_mode(n: Value, p: Value, q: Value, log_p: Value, log_q: Value) -> Value:

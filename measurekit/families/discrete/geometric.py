@@ -13,6 +13,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log1mexp
+from measurekit.families.whole_moments import count_moment
 from measurekit.measures.bases import Counting
 from measurekit.sets import Naturals
 
@@ -71,6 +72,10 @@ class Geometric(Family):
     @staticmethod
     def exact_var(p: Value, q: Value) -> Value:
         return np.divide(q, p) / p
+
+    @staticmethod
+    def exact_moment(k: Value, p: Value, q: Value) -> Value:
+        return count_moment(k, lambda j: np.divide((1 + j) * q, p))
 
     @staticmethod
     def exact_mode(p: Value, q: Value) -> Value:

@@ -16,6 +16,7 @@ from measurekit.families.discrete.special import (
 from measurekit.families.domains import POSITIVE, SPREAD, Domain
 from measurekit.families.family import Family, agree
 from measurekit.families.special import log_beta_cdf
+from measurekit.families.whole_moments import count_moment
 from measurekit.measures.bases import Counting
 from measurekit.numerics.special.incomplete_beta import beta_cdf
 from measurekit.sets import Naturals
@@ -73,6 +74,10 @@ class NegativeBinomial(Family):
     @staticmethod
     def exact_var(r: Value, p: Value, q: Value) -> Value:
         return np.divide(r * q, p) / p
+
+    @staticmethod
+    def exact_moment(k: Value, r: Value, p: Value, q: Value) -> Value:
+        return count_moment(k, lambda j: np.divide((r + j) * q, p))
 
     @staticmethod
     def exact_mode(r: Value, p: Value, q: Value) -> Value:

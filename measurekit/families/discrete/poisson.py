@@ -10,6 +10,7 @@ from measurekit.families.discrete.special import up_to
 from measurekit.families.domains import SPREAD
 from measurekit.families.family import Family
 from measurekit.families.special import log_gamma_cdf, log_gamma_sf, log_poisson
+from measurekit.families.whole_moments import count_moment
 from measurekit.measures.bases import Counting
 from measurekit.numerics.special.divergence_terms import count_deviance
 from measurekit.numerics.special.incomplete_gamma import gamma_cdf, gamma_sf
@@ -57,6 +58,10 @@ class Poisson(Family):
         return rate
 
     exact_var = exact_mean
+
+    @staticmethod
+    def exact_moment(k: Value, rate: Value) -> Value:
+        return count_moment(k, lambda j: rate)
 
     @staticmethod
     def exact_mode(rate: Value) -> Value:

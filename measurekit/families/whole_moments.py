@@ -1,9 +1,11 @@
-"""Moments of a whole order, from those of a standard form."""
+"""Moments of a whole order, from those of a standard form or from factorial moments."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from measurekit.expr import Value
 
@@ -25,3 +27,18 @@ def shifted_moment(k: Value, loc: Value, scale: Value, standard: Callable[[int],
     )
     # The highest power alone decides whether the moment is infinite or does not exist.
     return np.where(np.isfinite(highest), total, highest)
+
+
+@functools.cache
+def _stirling_numbers(order: int) -> list[float]:
+    return [float(special.stirling2(order, j, exact=True)) for j in range(order + 1)]
+
+
+def count_moment(k: Value, ratio: Callable[[int], Value]) -> Value:
+    """E[X^k], or None where it takes a sum. `ratio(j)` is factorial moment j + 1 over factorial moment j."""
+    if not is_short_whole(k):
+        return None
+    total: Value = 1.0
+    for j in reversed(range(int(k))):
+        total = _stirling_numbers(int(k))[j] + ratio(j) * total
+    return total
