@@ -1,14 +1,17 @@
 """Give the image of a piece its family's formulas, where it is a named law."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from measurekit.analysis.monomials import tidy
+from measurekit.analysis.kernel import kernel_of
+from measurekit.analysis.monomials import polynomial, product, textbook, tidy
 from measurekit.analysis.solve import depends
-from measurekit.expr import Primitive, Value, Variable, is_traced, shape_of, substitute
+from measurekit.errors import UntraceableError
+from measurekit.expr import Primitive, Value, Variable, call_traced, is_traced, shape_of, substitute
 from measurekit.expr import primitives as p
 from measurekit.maps.bends import primitive_bend
 from measurekit.maps.steps import Step, range_of
@@ -133,7 +136,9 @@ def _are_alike(piece: Stretch, other: Piece) -> bool:
 
 def _recognised(piece: Stretch) -> Stretch | None:
     assert isinstance(piece.frame, Curve)
-    if piece.has_gaps or not (piece.frame.has_formulas and hasattr(piece.law, "from_parameters")):
+    if piece.has_gaps or not hasattr(piece.law, "from_parameters") or _is_unnameable(piece):
+        return None
+    if not piece.frame.has_formulas:
         return None
     filling: dict[Variable, Value] = {}
 
@@ -156,6 +161,41 @@ def _recognised(piece: Stretch) -> Stretch | None:
         return None
     found = replace(found, weight=ONE).each(lambda leaf, _: substitute(leaf, filling))
     return replace(found, weight=piece.total) if found.is_traced or _agree(found, piece) else None
+
+
+def _is_unnameable(piece: Stretch) -> bool:
+    """A quick sign, for a family with positive parameters that went through one primitive."""
+    assert isinstance(piece.frame, Curve)
+    bend, *others = piece.frame.stages
+    if (
+        others
+        or not isinstance(bend, Bend)
+        or not all(type(each) is float and each > 0 for each in piece.parameters)
+    ):
+        return False
+    op, args = bend.forward.body.op, bend.forward.body.args
+    is_primitive = op.direction and not op.is_routine and len(args) == 1 and args[0] is bend.forward.variable
+    return bool(is_primitive) and _has_foreign_term(piece.law, len(piece.parameters), op)
+
+
+@functools.lru_cache(maxsize=256)
+def _has_foreign_term(law: Any, count: int, op: Primitive) -> bool:
+    """Whether the image's log-density has a term that no kernel holds and no positive parameters remove."""
+    bend, parameters = primitive_bend(op, *op.domain), [Variable("parameter", (), 0.0) for _ in range(count)]
+    u, log_slope = bend.undone(x := Variable("x", (), *sorted(bend.limits)))
+    try:
+        terms = polynomial(call_traced(law.log_density, u, *parameters) - log_slope, textbook)
+    except UntraceableError:
+        return False
+    own = [product(each for each in term if x in each[0].variables) for term in terms]
+    if any(is_traced(each) and each.variables != {x} for each in own):
+        return False
+    return any(
+        sum(part is other for other in own) == 1
+        and all(x in node.variables or not node.args for node, _ in term)
+        and kernel_of(part, x, x.lo, x.hi) is None
+        for part, term in zip(own, terms, strict=True)
+    )
 
 
 def _agree(found: Stretch, piece: Stretch) -> bool:

@@ -60,3 +60,8 @@ def test_a_batch_is_named_only_if_every_member_is():
 
 def test_a_parameter_past_the_floats_leaves_the_image_unnamed():
     close(mk.Weibull(1, scale=1e40).map(lambda x: x**10).cdf(1e300), -np.expm1(-1e-10))
+
+
+def test_a_map_that_names_no_law_for_one_member_of_a_family_may_for_another():
+    assert mk.Gamma(2, rate=3).map(np.exp).closed_form is None
+    assert mk.Gamma(1, rate=3).map(np.exp).closed_form == mk.Pareto(3, scale=1)
