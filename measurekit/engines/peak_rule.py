@@ -49,7 +49,7 @@ class PeakRule:
         self.values = patches.values(self.patch, self.peaks.position)
         self.volumes = np.fmax(log_volume(self.peaks), -np.inf)
         self._inverse = whitener(self.peaks.frame)
-        self._frames, is_regular = _triangular(self.peaks.frame)
+        self._frames, is_regular = triangular(self.peaks.frame)
         self._log_scales = np.log(np.abs(np.diagonal(self._frames, axis1=1, axis2=2))).sum(axis=1)
         is_found = self.peaks.is_found & is_regular
         sums = groups[self.row]
@@ -209,17 +209,18 @@ class PeakRule:
     def draw(self, rows: Indices, rng: np.random.Generator) -> Floats:
         """The (n, d) values of one draw from each of `rows`."""
         wanted = draw_by(self.row[self._active], self._masses[self._active], rows, rng)
-        points = np.empty((len(rows), self.patches.dimension))
+        points, cells = np.empty((len(rows), self.patches.dimension)), self.patches.cells
         for grid in self._grids:
             place = np.full(len(self._active), -1)
             place[grid.rows] = np.arange(len(grid.rows))
             chosen = np.flatnonzero(place[wanted] >= 0)
             if chosen.size:
-                points[chosen] = draw_from_grid(self.field, grid, place[wanted[chosen]], rng)
+                squeezes = cells.is_smooth and cells.has_rows and 20 * chosen.size > grid.logs.size
+                points[chosen] = draw_from_grid(self.field, grid, place[wanted[chosen]], rng, squeezes)
         return np.hstack(self._locate(wanted, points)[0][len(self.patches.given) :])
 
 
-def _triangular(frames: Floats) -> tuple[Floats, Flags]:
+def triangular(frames: Floats) -> tuple[Floats, Flags]:
     """Lower triangular frames of the same peaks, which keep heavy tails along the lattice's axes."""
     lower = np.linalg.qr(np.nan_to_num(frames.mT, posinf=0.0, neginf=0.0)).R.mT
     own = np.abs(np.diagonal(lower, axis1=1, axis2=2))

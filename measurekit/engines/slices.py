@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from measurekit.engines.peak_rule import PeakRule
+from measurekit.engines.peak_rule import PeakRule, triangular
 from measurekit.expr import Variable, variables_of
+from measurekit.numerics.cubature.climb import climb
 from measurekit.numerics.cubature.groups import pooled
 from measurekit.numerics.cubature.trapezoid import trapezoid
 from measurekit.numerics.log_panels import DEPTH
@@ -22,6 +23,8 @@ _FAINT = 45.0
 _SPARE = 8.0
 _LOOSEST = 1e-2
 _MOST_AT_ONCE = 256
+_NEAR = 3.0
+_WORTH_MOVING = 1.0
 _UPRIGHT = 0.95
 """The least part of a variable's spread that must be its own, for slices to differ in it alone."""
 
@@ -45,13 +48,13 @@ class Slices:
         self.lo, self.hi, self._tolerance = lo, hi, tolerance
         self._rules = list(dict.fromkeys(each.rule for each in peaks))
         self._owners = np.array([self._rules.index(each.rule) for each in peaks])
-        self._members, logs, self._centres, widths, self._axes, self._log_scales = (
+        self._members, logs, self._centres, self._widths, self._axes, self._log_scales = (
             np.array(column) for column in list(zip(*peaks, strict=True))[1:]
         )
         self.log_share = float(log_sum_exp(logs))
         shares = np.exp(logs - self.log_share)
         self.centre = float(shares @ self._centres)
-        self.width = float(np.sqrt(shares @ (widths**2 + (self._centres - self.centre) ** 2)))
+        self.width = float(np.sqrt(shares @ (self._widths**2 + (self._centres - self.centre) ** 2)))
 
     def log_density(self, u: Floats, slack: Floats) -> Floats:
         """Normalised by the region's mass; NaN where the rule missed `slack` times the tolerance."""
@@ -64,15 +67,39 @@ class Slices:
         allowed = np.minimum(tolerance[rows] * np.exp(np.maximum(deficits - 4, 0)), _LOOSEST)
         logs, errors = np.full(len(rows), -np.inf), np.zeros(len(rows))
         for part in np.array_split(kept, -(-len(kept) // _MOST_AT_ONCE)):
-
-            def field(at: Indices, y: Floats, part: Indices = part) -> Floats:
-                return self._field(u[rows[part[at]]], peaks[part[at]], y) - heights[part[at]]
-
-            found, errors[part], _ = trapezoid(field, dimension, allowed[part], True)
-            logs[part] = found + heights[part]
+            logs[part], errors[part] = self._integrals(
+                u[rows[part]], peaks[part], heights[part], allowed[part]
+            )
         total, error = pooled(rows[kept], logs[kept], errors[kept], len(u))
         error[rows[errors == np.inf]] = np.inf
         return np.where(np.isfinite(total) & (error <= 2 * tolerance), total, np.nan)
+
+    def _integrals(
+        self, u: Floats, peaks: Indices, heights: Floats, allowed: Floats
+    ) -> tuple[Floats, Floats]:
+        dimension = self._axes.shape[1] - 1
+
+        def surface(at: Indices, centres: Floats, offsets: Floats) -> Floats:
+            each, y = np.repeat(at, offsets.shape[1]), (centres[:, None] + offsets).reshape(-1, dimension)
+            return (self._field(u[each], peaks[each], y) - heights[each]).reshape(offsets.shape[:2])
+
+        # Far out, a slice's own peak leaves the straight line, and a lattice about that would be too coarse.
+        centres, frames = np.zeros((len(u), dimension)), np.tile(np.eye(dimension), (len(u), 1, 1))
+        far = np.flatnonzero(
+            (np.abs(u - self._centres[peaks]) > _NEAR * self._widths[peaks]) & (dimension > 1)
+        )
+        if far.size:
+            found = climb(surface, far, centres[far])
+            lower, is_regular = triangular(found.frame)
+            moves = found.is_found & is_regular & (found.height > _WORTH_MOVING)
+            centres[far[moves]], frames[far[moves]] = found.position[moves], lower[moves]
+
+        def field(at: Indices, y: Floats) -> Floats:
+            y = centres[at] + np.einsum("nij,nj->ni", frames[at], y) if far.size else y
+            return self._field(u[at], peaks[at], y) - heights[at]
+
+        logs, errors, _ = trapezoid(field, dimension, allowed, True)
+        return logs + heights + np.linalg.slogdet(frames)[1], errors
 
     def _field(self, u: Floats, peaks: Indices, y: Floats) -> Floats:
         points = np.einsum("ni,nij->nj", np.column_stack([u - self._centres[peaks], y]), self._axes[peaks])

@@ -192,6 +192,8 @@ def _edges(log_f: Loose, centre: float, width: float, side: float, slack: float)
             # A level that bends downwards lies above its chord.
             found.append((np.interp(_FAINT, [level, last[1]], [t, last[0]]), _FAINT + 4))
         if level < -DEPTH:
-            return np.array([*found, (t, level)])
+            # One panel holds a tail that is about normal, for half the values.
+            is_short = abs(t) <= _PROBES[2] and level > -2 * DEPTH
+            return np.array([(t, level)] if is_short else [*found, (t, level)])
         last = t, level
     return None

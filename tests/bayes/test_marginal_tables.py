@@ -243,3 +243,20 @@ def test_an_infinite_sd_needs_no_far_quantile_in_a_funnel():
     # The half-Cauchy's tail s**-2, times 1 / s from the one row, has no second moment.
     prior = mk.Joint(m=mk.Normal(0, 100), s=mk.HalfCauchy(5))
     assert mk.posterior(prior, lambda m, s: mk.Logistic(m, s), [1.5])["s"].std() == np.inf
+
+
+def test_far_slices_of_a_broad_posterior_follow_their_own_peaks(points):
+    prior = mk.Joint(m=mk.Normal(0, 3), s=mk.LogNormal(0, 0.6), df=mk.Gamma(4, rate=0.5))
+    law = mk.posterior(prior, lambda m, s, df: mk.StudentT(df, m, s), [4.0])["m"]
+    (u, du), (v, dv) = gauss(-4, 4, 50), gauss(-5, 4.5, 60)
+    s, df = np.exp(u)[:, None], np.exp(v)
+    weights = np.outer(du * stats.norm.pdf(u, 0, 0.6), dv * df * stats.gamma.pdf(df, 4, scale=2))
+
+    def density(m):
+        return np.sum(stats.t.pdf(4, df, m[:, None, None], s) * weights, axis=(1, 2)) * stats.norm.pdf(
+            m, 0, 3
+        )
+
+    total, levels = mass(density, -20, 4) + mass(density, 4, 20), np.array([2e-5, 0.025, 0.5])
+    assert [mass(density, -20, x) / total for x in law.quantile(levels)] == pytest.approx(levels, rel=1e-6)
+    assert sum(points) < 2e6

@@ -1,7 +1,7 @@
 """The trapezoid rule in several dimensions, on a lattice that spreads out from a peak of unit width."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,9 @@ _CORE = 3.0
 """The nodes are even within about this many widths of the peak, and spread geometrically past it."""
 _FARTHEST = 32 * _CORE
 _CREDIT = 1 / 8
+_GAIN = 2.5
+"""The highest power to which a halving is believed to raise the error of a smooth field."""
+_FEW_NODES = 2000
 _MOST_NODES = 3_000_000
 _MOST_WHEN_NEAR = 12_000_000
 
@@ -32,7 +35,8 @@ class Grid:
     rows: Indices
     logs: Floats
     origin: Indices
-    step: float
+    step: Floats
+    """For each axis."""
     depth: Floats
     """How far below each row's highest node one still matters."""
     credit: float = 1.0
@@ -40,7 +44,7 @@ class Grid:
 
     @property
     def log_volume(self) -> float:
-        return len(self.origin) * float(np.log(self.step))
+        return float(np.log(self.step).sum())
 
     @property
     def matters(self) -> Flags:
@@ -51,15 +55,15 @@ class Grid:
         return replace(self, rows=self.rows[chosen], logs=self.logs[chosen], depth=self.depth[chosen])
 
     def log_totals(self) -> tuple[Floats, Floats]:
-        """The log integrals, and the most by which any rule of twice the step differs from them."""
+        """The log integrals, and how the rules of twice the step differ from them, by parity on each axis."""
         logs, dimension = np.fmax(self.logs, -np.inf), len(self.origin)
         axes = tuple(range(1, dimension + 1))
         peaks = logs.max(axis=axes, keepdims=True)
         values = np.exp(logs - peaks)
         cosets = itertools.product((slice(0, None, 2), slice(1, None, 2)), repeat=dimension)
         parts = np.array([values[:, *coset].sum(axis=axes) for coset in cosets])
-        change = np.abs(parts / parts.mean(axis=0) - 1).max(axis=0)
-        return np.log(parts.sum(axis=0)) + peaks.ravel() + self.log_volume, change
+        gaps = (parts / parts.mean(axis=0) - 1).T.reshape(-1, *[2] * dimension)
+        return np.log(parts.sum(axis=0)) + peaks.ravel() + self.log_volume, gaps
 
     def points(self, indices: Floats | Indices) -> tuple[Floats, Floats]:
         """The points at (n, d) indices, whole or not, and the log of the stretch there."""
@@ -78,9 +82,10 @@ def trapezoid(
     count = len(tolerance)
     log_totals, errors = np.full(count, -np.inf), np.full(count, np.inf)
     changes, depth = np.ones(count), 10 - np.log(tolerance)
-    is_near = np.zeros(count, bool)
+    is_near, all_gaps = np.zeros(count, bool), np.ones((count, *[2] * dimension))
     start = np.full((count,) + (2 * _FIRST_REACH + 1,) * dimension, np.nan)
-    pending = [Grid(np.arange(count), start, np.full(dimension, _FIRST_REACH), _FIRST_STEP, depth)]
+    origin, step = np.full(dimension, _FIRST_REACH), np.full(dimension, _FIRST_STEP)
+    pending = [Grid(np.arange(count), start, origin, step, depth)]
     _evaluate(field, pending[0], np.isnan(start))
     finished = []
     while pending:
@@ -98,9 +103,10 @@ def trapezoid(
             pending.append(grid)
         else:
             rows = grid.rows
-            log_totals[rows], change = grid.log_totals()
+            log_totals[rows], gaps = grid.log_totals()
+            change = _largest(gaps)
             # A change far below what the one before foretold is luck.
-            error = np.maximum(change, changes[rows] ** 2.5 if is_smooth else changes[rows] / 4)
+            error = np.maximum(change, changes[rows] ** _GAIN if is_smooth else changes[rows] / 4)
             is_quick = np.zeros(len(rows), bool)
             if is_last_resort and np.prod(2 * np.array(grid.logs.shape[1:]) - 1) > _MOST_NODES:
                 # The change is the coarser rule's error, of which a quickly converging rule keeps a fraction.
@@ -114,8 +120,10 @@ def trapezoid(
             if is_met.any():
                 finished.append(replace(grid.only(is_met), credit=_CREDIT if is_quick[is_met].all() else 1.0))
             goes_on = ~is_met & np.isfinite(log_totals[rows])
-            if grid.step / 2 > _FINEST_STEP and goes_on.any():
-                pending.append(_halved(grid.only(goes_on)))
+            if grid.step.min() / 2 > _FINEST_STEP and goes_on.any():
+                last_gaps, kept = all_gaps[rows[goes_on]], grid.only(goes_on)
+                pending += _refined(kept, gaps[goes_on], last_gaps, is_smooth * tolerance[kept.rows] / 2)
+            all_gaps[rows] = gaps
     return log_totals, errors, finished
 
 
@@ -145,7 +153,7 @@ def _widened(grid: Grid, matters: Flags) -> Grid:
         for side, index in enumerate((0, length - 1)):
             face = matters.take(index, axis)
             if face.any():
-                if abs(index - origin) * grid.step > _FARTHEST:
+                if abs(index - origin) * grid.step[axis - 1] > _FARTHEST:
                     return grid.only(face.reshape(len(grid.rows), -1).sum(axis=1) == 0)
                 margins[axis, side] = 2 * (1 + length // 12)
     if not margins.any():
@@ -155,8 +163,25 @@ def _widened(grid: Grid, matters: Flags) -> Grid:
     return replace(grid, logs=logs, origin=grid.origin + margins[1:, 0])
 
 
-def _halved(grid: Grid) -> Grid:
-    count, *lengths = grid.logs.shape
-    logs = np.full([count] + [2 * length - 1 for length in lengths], np.nan)
-    logs[(slice(None),) + (slice(None, None, 2),) * len(lengths)] = grid.logs
-    return Grid(grid.rows, logs, 2 * grid.origin, grid.step / 2, grid.depth)
+def _largest(gaps: Floats) -> Floats:
+    return np.abs(gaps).reshape(len(gaps), -1).max(axis=1)
+
+
+def _refined(grid: Grid, gaps: Floats, last_gaps: Floats, allowed: Floats) -> Iterator[Grid]:
+    """With each row's step halved on as few axes as leave less than the `allowed` change on the others."""
+    axes, left = range(1, gaps.ndim), np.ones(len(allowed), bool)
+    for count in axes[:-1] if allowed.any() and grid.logs.size > _FEW_NODES else ():
+        for halved in itertools.combinations(axes, count):
+            change, last = (_largest(each.mean(axis=halved)) for each in (gaps, last_gaps))
+            if (own := left & (np.maximum(change, last**_GAIN) < allowed)).any():
+                left &= ~own
+                yield _halved(grid.only(own), halved)
+    if left.any():
+        yield _halved(grid.only(left), axes)
+
+
+def _halved(grid: Grid, axes: Sequence[int]) -> Grid:
+    factors = np.array([1 + (axis in axes) for axis in range(grid.logs.ndim)])
+    logs = np.full(factors * (np.array(grid.logs.shape) - 1) + 1, np.nan)
+    logs[tuple(slice(None, None, each) for each in factors)] = grid.logs
+    return Grid(grid.rows, logs, factors[1:] * grid.origin, grid.step / factors[1:], grid.depth)
