@@ -9,6 +9,7 @@ import numpy as np
 
 from measurekit.expr import is_traced
 from measurekit.pieces.curve import undone
+from measurekit.pieces.moved_end import NEAR
 from measurekit.pieces.squeezed import is_squeezed
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ class PlacedLaw:
 
     def _inside(self, x: Any) -> Any:
         piece, (below, above) = self.piece, self.piece.end_errors
+        if 0 in (piece.lo, piece.hi) and not piece.is_bent:
+            near = NEAR * abs(piece.frame.origin)
+            below, above = (max(below, near), above) if piece.lo == 0 else (below, max(above, near))
         return _unless((x <= piece.lo + below) | (x >= piece.hi - above), x)
 
     def _resolved(self, u: Any) -> Any:
@@ -63,10 +67,7 @@ class PlacedLaw:
         return self.own.at_points(query, self._resolved(u))
 
     def _tail(self, rising: str, falling: str, x: Any) -> Any:
-        piece, frame = self.piece, self.piece.frame
-        if not (piece.is_bent or is_traced(x)) and 0 in (piece.lo, piece.hi):
-            # Next to an end that was moved to 0, u has too few digits for a difference of tails.
-            x = _unless(np.abs(x) < 1e-4 * abs(frame.origin), x)
+        frame = self.piece.frame
         return self._own(rising if frame.rises else falling, frame.reach(self._inside(x)))
 
     def _point(self, rising: str, falling: str, p: Any) -> Any:

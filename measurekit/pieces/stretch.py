@@ -10,20 +10,21 @@ import numpy as np
 from measurekit._threads import cached_property
 from measurekit.analysis.branches import branches
 from measurekit.analysis.kernel import same
-from measurekit.analysis.monomials import constant_term, tidy
+from measurekit.analysis.monomials import constant_term
 from measurekit.analysis.ranges import decide
 from measurekit.engines.line import LineDensity
 from measurekit.engines.periodic import periodic_tests
 from measurekit.errors import UndefinedError, UnsupportedError
-from measurekit.expr import Value, Variable, expand_stable, is_traced, rewrite, shape_of, show, variables_of
-from measurekit.expr.primitives import LOG1P
+from measurekit.expr import Value, Variable, is_traced, shape_of, show, variables_of
 from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve, undone
 from measurekit.pieces.cut_law import CutLaw
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
-from measurekit.pieces.piece import LeafMap, Piece, Shape
+from measurekit.pieces.moved_end import NEAR, MovedEnd
+from measurekit.pieces.narrow_windows import log_narrow_mass
+from measurekit.pieces.piece import LeafMap, Piece, Shape, by_member
 from measurekit.pieces.recognition import recognise
 from measurekit.pieces.squeezed import is_squeezed, mended_density, mended_mass
 from measurekit.pieces.user_function import UserFunction
@@ -74,6 +75,8 @@ class Stretch(Line):
             if self.frame is not WHOLE_NUMBERS and _may_meet(x, self.lo, self.hi):
                 first, last = self._oriented(self.start, self.stop)
                 u = np.where(x <= self.lo, first, np.where(x >= self.hi, last, u))
+        if self.frame is not WHOLE_NUMBERS and (end := MovedEnd.of(self, x)):
+            return end.log_density(x, self.law_density(u) - log_slope) + self.weight.log
         log = self.law_density(u) + (self.weight.log - log_slope)
         return mended_density(self, x, u, log) if self.is_bent and not is_traced(log) else log
 
@@ -154,16 +157,28 @@ class Stretch(Line):
         part = self.within(window.lo, window.hi)
         if part.cut == self.cut == (False, False):
             shape = np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))
-            return self._mended(window, self.total * Weight(np.ones(shape)))
+            return self._mended(window, part, self.total * Weight(np.ones(shape)))
         mass = self.law_mass(part.start, part.stop, part.cut)
         mass = (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
-        return self._mended(window, mass)
+        return self._mended(window, part, mass)
 
-    def _mended(self, window: Window, mass: Weight) -> Weight:
-        if not self.is_bent or (mended := mended_mass(self, window.lo, window.hi)) is None:
+    def _mended(self, window: Window, part: Stretch, mass: Weight) -> Weight:
+        if self.frame is WHOLE_NUMBERS or (logs := self._log_mass_in_points(window, part)) is None:
             return mass
-        chosen, logs = mended
-        return Weight(np.where(chosen, 1.0, mass.factor), np.where(chosen, logs, mass.exponent), mass.error)
+        kept = np.isnan(logs)
+        return Weight(np.where(kept, mass.factor, 1.0), np.where(kept, mass.exponent, logs), mass.error)
+
+    def _log_mass_in_points(self, window: Window, part: Stretch) -> Any:
+        """For the windows whose ends have digits that those of their `part` lack in u, and NaN for others."""
+        lo, hi = window.lo, window.hi
+        if self.is_traced or is_traced(lo, hi):
+            return None
+        logs = log_narrow_mass(self, part)
+        if self.is_bent and (mended := mended_mass(self, lo, hi)) is not None:
+            logs = np.where(np.isnan(logs) & mended[0], mended[1], logs)
+        elif end := MovedEnd.of(self, lo, hi):
+            logs = np.where(np.isnan(logs), end.log_mass(lo, hi) + self.weight.log, logs)
+        return logs if any_true(logs == logs) else None
 
     def restricted(self, region: Set) -> list[Piece]:
         if type(region) is Interval or region.cells is None:
@@ -172,20 +187,33 @@ class Stretch(Line):
             ends = (
                 region.cells.snapped_to([self.lo, self.hi]) if self.is_plain else region.cells
             ).stretches()
-        parts = [self.within(lo, hi)._resolved() for lo, hi in ends if lo is not hi]
+        parts = [self._resolved(lo, hi) for lo, hi in ends if lo is not hi]
         return [part for part in parts if any_true(part.is_occupied)]
 
-    def _resolved(self) -> Stretch:
+    def _resolved(self, lo: Value, hi: Value) -> Stretch:
+        """`within`, with the mass that the window has as points, where u has too few digits for it."""
+        part = self.within(lo, hi)
+        if self.frame is WHOLE_NUMBERS or is_traced(part.lo, part.hi):
+            return part
+        logs = self._log_mass_in_points(Window(lo, hi), part)
+        if logs is None:
+            return part._near_zero()
+        if any_true((part.stop - part.start <= NEAR**2 * abs(part.start)) & (logs > -np.inf)):
+            x, ends = Variable("x"), (np.maximum(lo, self.lo), np.minimum(hi, self.hi))
+            law = Formula.of(by_member(_log_density, [self], x), x)
+            return replace(Stretch.of(*law, *ends), has_gaps=self.has_gaps)
+        gap = logs - part.total.log
+        return part.weighted(Weight(1.0, np.where(np.isfinite(gap), gap, 0.0)[()]))
+
+    def _near_zero(self) -> Stretch:
         """As a law of the point itself, where the window lies so near 0 that u has too few digits for it."""
-        if self.frame is WHOLE_NUMBERS or self.is_bent or is_traced(self.lo, self.hi, self.frame.origin):
+        if self.is_bent or is_traced(self.frame.origin):
             return self
         extent = np.maximum(np.abs(self.lo), np.abs(self.hi))
-        if not np.any((extent < 1e-4 * np.abs(self.frame.origin)) & (self.lo < self.hi)):
+        if not np.any((extent < NEAR * np.abs(self.frame.origin)) & (self.lo < self.hi)):
             return self
         x = Variable("x")
         log_density = self.law.log_density(self.frame.position(x), *self.parameters)
-        if self.is_plain and is_traced(log_density) and self.frame.position(0.0) in self.ends:
-            log_density = _cancelled(log_density)
         law, parameters = (laws.Flat, ()) if self.law is laws.Flat else Formula.of(log_density, x)
         weight = self.weight / Weight(np.abs(self.frame.step))
         return replace(Stretch.of(law, parameters, self.lo, self.hi, weight), has_gaps=self.has_gaps)
@@ -285,9 +313,10 @@ class Stretch(Line):
 
     def quantile(self, log_below: Value, log_above: Value) -> Value:
         u = self.locate(*self._oriented(log_below, log_above))
-        return np.clip(
-            self.point(np.where(is_squeezed(self, u), np.nan, u) if self.is_bent else u), self.lo, self.hi
-        )
+        u = np.where(is_squeezed(self, u), np.nan, u) if self.is_bent else u
+        x = np.clip(self.point(u), self.lo, self.hi)
+        end = MovedEnd.of(self, x, counts_zero=True)
+        return end.quantile(x, log_below, log_above) if end else x
 
     def draw(self, rng: np.random.Generator, size: Shape) -> Any:
         return self.draw_by_quantile(rng, size) if self.loses_draws else super().draw(rng, size)
@@ -314,12 +343,8 @@ def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value
     return ordered[0][()], ordered[1][()]
 
 
-def _cancelled(log_density: Value) -> Value:
-    """With a shift and its undoing met on paper, since at an end of a law the density turns on the gap."""
-    opened = rewrite(
-        expand_stable(log_density), lambda node, args: np.log(1 + args[0]) if node.op is LOG1P else None
-    )
-    return tidy(opened)
+def _log_density(pieces: Any, x: Value) -> Value:
+    return pieces[0].log_density(x)
 
 
 def _may_meet(x: Value, lo: Value, hi: Value) -> bool:
