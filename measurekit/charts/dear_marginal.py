@@ -21,9 +21,10 @@ _MOST_POINTS = 5
 _FARTHEST_LEVEL = np.log(1e-3)
 _FAINTEST = -1e6
 _LEAST_KEPT = 1e-3
-_MOST_STEPS = 8
+_MOST_STEPS = 14
 _SHORT = 1e-4
-_SETTLED = 1e-5  # in normal scores: Newton's step after one this small is below the quadrature's error
+# In normal scores: the greatest miss from which a last step is trusted, and the miss that it may leave.
+_NEAR, _SETTLED = 1e-5, 5e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,12 +177,15 @@ class DearMarginal(Stretch):
             else:
                 slope = side * (reached - last[1]) / last[0]
             step = side * (score - reached) / slope
+            # Next to a pole, a step cuts the miss by no more than the one before it did.
+            miss = abs(score - reached)
+            left = miss if last is None else miss * miss / abs(score - last[1])
             last = step, reached
             # A short step is taken from x itself, which has more digits than its coordinate.
             x = float(x + step * np.exp(log_slope) if abs(step) < _SHORT else place(*self.ends, u, step)[0])
             if not self.start < x < self.stop:
                 break
-            if abs(score - reached) < _SETTLED:
+            if miss < _NEAR and left < _SETTLED:
                 return x
         return np.nan
 

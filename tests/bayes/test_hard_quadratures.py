@@ -80,3 +80,11 @@ def test_predictive_quantiles_that_hug_the_ends():
     weights = special.softmax(0.01 * (np.log(a * b) - a - b) + stats.beta.logpdf(0.4, a, b))
     levels = [np.sum(weights * special.betainc(a, b, x)) for x in post.predictive().quantile([0.05, 0.95])]
     assert levels == pytest.approx([0.05, 0.95], abs=1e-8)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.5 + 1e-7, 0.5 - 1e-5])
+def test_a_quantile_next_to_the_pole_of_an_effect_has_its_level(level):
+    x = mk.Joint(s=mk.HalfNormal(1), e=lambda s: mk.Normal(0, s))["e"].quantile(level)
+    # The density of a product of two standard normals is K0(|x|) / pi.
+    reached = 0.5 + np.sign(x) * special.iti0k0(abs(x))[1] / np.pi
+    assert abs(reached / level - 1) < 1e-8
