@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from measurekit.analysis.ranges import decide
 from measurekit.engines.formula import Formula
 from measurekit.engines.line import LineDensity
-from measurekit.expr import Value, Variable, is_traced, log_of
+from measurekit.errors import UnsupportedError
+from measurekit.expr import Value, Variable, derivative, is_traced, log_of
 from measurekit.numerics.convolution.depth import BULK, FARTHEST, TAILS, needing
 from measurekit.numerics.convolution.table import Table
 from measurekit.numerics.special.logspace import log_sum_exp
 from measurekit.pieces.stretch import Stretch
 from measurekit.pieces.user_function import UserFunction
+from measurekit.sets import Interval
 
 # In logs: a table's error in any faint mass, from its trusted level, and the share that such errors may be.
 _FAINT_ERROR, _NEGLIGIBLE = -22.0, -23.0
 _BEYOND = 10.0 ** np.arange(1.0, 13)
 _HIGHEST_POWER = 50
+_FAR = (1e2, 1e4)  # past one of these, a function must be monotone for a term's tail to speak for the sum's
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +39,49 @@ class Tabled(Stretch):
 
     def integrate(self, function: UserFunction) -> Value:
         found = self._from_table(function) if self._has_table else None
-        return super().integrate(function) if found is None else self.weight.value * found
+        if found is not None:
+            return self.weight.value * found
+        return self._unless_infinite(partial(super().integrate, function), function)
+
+    def _unless_infinite(self, general: Callable[[], Value], function: UserFunction) -> Value:
+        """The `general` route or, where that cannot see far enough, a proof that the integral diverges."""
+        try:
+            return general()
+        except UnsupportedError:
+            if (found := self._through_one_term(function)) is None:
+                raise
+            return found
+
+    def _through_one_term(self, function: UserFunction) -> Value | None:
+        """An integral that is infinite over a tail of one term, since a random sum's is at least as heavy."""
+        if not (self._has_table and hasattr(self.law, "severity")):
+            return None
+        for inner, (side, end) in product(_FAR, ((1.0, self.stop), (-1.0, self.start))):
+            if not np.isinf(end):
+                continue
+            far = Interval(min(side * inner, end), max(side * inner, end))
+            u = Variable(function.argument, lo=far.lo, hi=far.hi)
+            value = function(self.point(u))
+            if not is_traced(value) or value.shape or value.variables != {u}:
+                return None
+            on_term = UserFunction(lambda u: function(self.point(u)))
+            tail = sum(part.integrate(on_term) for each in self.law.severity for part in each.restricted(far))
+            slope = derivative(value, u)
+            if np.isinf(tail) and slope is not None and decide(np.sign(tail) * side * slope >= 0):
+                rest = self.within(*self._oriented(*map(self.point, sorted([-end, side * inner]))))
+                return tail + rest.integrate(function)
+        return None
 
     def mean(self) -> Value:
         found = self._average(lambda x: x)
-        return super().mean() if found is None else found
+        return self._unless_infinite(super().mean, UserFunction(lambda x: x)) if found is None else found
 
     def variance(self) -> Value:
         mean = self._average(lambda x: x)
         # About the rounded mean of a narrow window, the squares would be off.
         is_wide = mean is not None and self.hi - self.lo > 1e-4 * abs(mean)
         found = self._average(lambda x: (x - mean) ** 2) if is_wide else None
-        return super().variance() if found is None else found
+        return self._unless_infinite(super().variance, UserFunction(np.square)) if found is None else found
 
     def _average(self, function: Any) -> float | None:
         """None also for a whole law, whose exact moments are better."""

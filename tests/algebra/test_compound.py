@@ -74,3 +74,10 @@ def test_tail_mean_of_claims_that_all_exhaust_a_large_limit():
 def test_three_claim_sizes_on_a_very_fine_lattice():
     total = mk.compound(mk.Poisson(2), mk.Discrete([1000.5, 25000, 1e6], [0.7, 0.2, 0.1]))
     close(total.cdf(25000), np.exp(-0.6) * stats.poisson.cdf(24, 1.4) + 0.4 * np.exp(-2))
+
+
+def test_an_average_that_diverges_for_one_term_diverges_for_the_sum():
+    total = mk.compound(mk.Poisson(2.5), mk.LogNormal(0, 0.6))
+    assert total.expect(lambda x: np.exp(0.01 * x)) == np.inf
+    assert total.scale(-2).expect(lambda x: -np.exp(-0.01 * x)) == -np.inf
+    assert total.map(np.exp).mean() == total.map(np.exp).var() == np.inf
