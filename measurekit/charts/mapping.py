@@ -42,6 +42,9 @@ def mapped(pieces: Pieces, function: UserFunction) -> Image:
             continue
         for chart, result in results_on(piece, function):
             named = isinstance(result, dict)
+            if named and shapes and isinstance(shapes[0], dict) and shapes[0].keys() == result.keys():
+                # The order of the names fixes the coordinates on a flat surface.
+                result = {name: result[name] for name in shapes[0]}
             for value in result.values() if named else [result]:
                 require_defined(chart, value)
             parts = [Charted(ONE, chart.with_outputs(result), True)] if named else law_of(chart, result)

@@ -62,7 +62,7 @@ def _shape_of_pair(m: Measure, n: Measure) -> Shape:
 def _by_pair(distance: Distance, m: Measure, n: Measure) -> Any:
     shape = _shape_of_pair(m, n)
     query = functools.partial(_of_joined, distance, len(m._law))
-    return answer(computed(by_member(query, [*m._law, *n._law])), shape)
+    return answer(computed(by_member(query, [*m._law, *m._aligned(n)._law])), shape)
 
 
 def _of_joined(distance: Distance, count: int, pieces: Pieces) -> float:

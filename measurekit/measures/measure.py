@@ -82,6 +82,13 @@ class Measure(ChartMaps):
         if self._space != other._space:
             raise TypeError(f"These measures live on different spaces: {self._space} and {other._space}.")
 
+    def _aligned(self, other: Any) -> Measure:
+        """`other` with its names in our order, which fixes the coordinates on a flat surface."""
+        self._check_space(other)
+        if not self._has_names or tuple(other) == (names := tuple(self)):
+            return other
+        return (ordered := other[names])._like(ordered.pieces, repr(other))
+
     @property
     def _space(self) -> str:
         return f"arrays of shape {self.event_shape}" if self.event_shape else "numbers or labels"
@@ -116,8 +123,7 @@ class Measure(ChartMaps):
             )
         if other._is_symbolic:
             return other.__radd__(self)
-        self._check_space(other)
-        return self._plus(other)
+        return self._plus(self._aligned(other))
 
     def _plus(self, other: Measure) -> Measure:
         from measurekit.measures.sums import Sum

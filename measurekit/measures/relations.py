@@ -85,7 +85,7 @@ def log_relative_density(measure: Any, reference: Measure, x: Any) -> Value:
             f"which gives no mass to {where:.200} where it has "
             "some. Use wrt=m.base, add the missing part to the reference, or take m.decompose(reference)[0]."
         )
-    own, other = measure.pieces, reference.pieces
+    own, other = measure.pieces, measure._aligned(reference).pieces
     if (shape := density.large_shape([*own, *other], x)) is None:
         ratio = _log_ratio(own, other, x)
     else:

@@ -62,3 +62,30 @@ def test_rounding_never_makes_a_bounded_average_infinite():
 def test_counts_with_too_many_points_are_refused():
     with pytest.raises(mk.UnsupportedError, match="too many points"):
         mk.total_variation(mk.Multinomial(1000, [0.2, 0.3, 0.2, 0.3]), mk.Multinomial(1000, [0.25] * 4))
+
+
+ON_A_LINE = mk.Joint(x=N, y=lambda x: 2 * x)
+FROM_ITS_OTHER_NAME = mk.Joint(y=mk.Normal(2, 2), x=lambda y: y / 2)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        (mk.kl, 0.5),
+        (lambda m, n: mk.kl(n, m), 0.5),
+        (mk.total_variation, special.erf(8**-0.5)),
+        (lambda m, n: m.pdf(x=1, y=2, wrt=n), np.exp(-0.5)),
+        (lambda m, n: m.pdf(x=1, y=2, wrt=n.base), stats.norm.pdf(2, 0, 2)),
+        (lambda m, n: (m + n).pdf(x=1, y=2), stats.norm.pdf([0, 1]).sum()),
+        (lambda m, n: (n + m).pdf(x=1, y=2), stats.norm.pdf([0, 1]).sum() / 2),
+        (lambda m, n: (n + (m + n)).pdf(x=1, y=2), stats.norm.pdf([0, 0, 1]).sum() / 2),
+    ],
+)
+def test_laws_on_one_line_whose_names_come_in_different_orders(query, expected):
+    assert query(ON_A_LINE, FROM_ITS_OTHER_NAME) == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_map_whose_branches_give_their_names_in_different_orders():
+    joint = mk.Joint(c=mk.Bernoulli(0.5), t=N)
+    image = joint.map(lambda c, t: {"x": t, "y": 2 * t} if c else {"y": 2 * t, "x": t})
+    assert image.pdf({image.names[0]: 0, image.names[1]: 0}) == pytest.approx(image[image.names[0]].pdf(0))
