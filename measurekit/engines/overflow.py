@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from measurekit.expr import Expr, Primitive, Value, log_of, lower, rewrite, walk
+from measurekit.expr import Expr, Primitive, Value, log_of, lower, rewrite, twin, walk
 from measurekit.expr import primitives as p
 from measurekit.expr.node import topological
 
@@ -28,6 +28,12 @@ def sign_of(value: Value, depth: int = 24) -> Value:
     if depth and op in (p.NEGATIVE, p.ABS, p.MULTIPLY, p.DIVIDE):
         return np.sign(op(*[sign_of(arg, depth - 1) for arg in args]))
     return p.SIGN(value)
+
+
+def log_size(value: Value) -> Value:
+    """log|value|, which stays finite where a sum inside it overflows."""
+    wide = widened(value)
+    return log_of(value) if wide is value else twin(log_of(wide), log_of(value))
 
 
 def widened(value: Value, high_power: float = _HIGH_POWER, is_log: bool = False) -> Value:
@@ -73,6 +79,8 @@ def _log(x: Value) -> Value:
 _IN_LOGS: dict[Primitive, Callable[..., Value]] = {
     p.ADD: _sum,
     p.SUBTRACT: lambda a, b: _sum(a, -b),
+    p.MAXIMUM: lambda a, b: np.where(a > b, a, b),
+    p.MINIMUM: lambda a, b: np.where(a < b, a, b),
     p.EXPM1: lambda x: np.where(x > 1, np.exp(x), x),
     p.SINH: lambda x: np.where(abs(x) > 1, np.sign(x) * np.cosh(x), x),
     p.LOG: _log,

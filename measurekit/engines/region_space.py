@@ -8,13 +8,14 @@ import numpy as np
 from measurekit._threads import cached_property
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Point
+from measurekit.engines.overflow import log_size
 from measurekit.engines.peak_rule import Nodes
 from measurekit.engines.region_mode import highest_point
 from measurekit.engines.slices import Slices, slices_of
 from measurekit.engines.summed import Integrand, Summed
 from measurekit.engines.switches import switches_of
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Program, Value, Variable, log_of
+from measurekit.expr import Program, Value, Variable
 from measurekit.numerics.cubature.groups import draw_by
 from measurekit.numerics.quadrature.lattice_profile import LatticeProfile
 from measurekit.numerics.quadrature.panels import Floats
@@ -133,10 +134,10 @@ class SpaceRegion:
             change += terms @ part.doubt
             frontier += np.abs(terms[part.is_frontier]).sum()
         # In logs, since a function that overflows far out is the likeliest to diverge.
-        log_size = Program([log_of(program.outputs[0])], self.variables)
+        sizes = Program([log_size(program.outputs[0])], self.variables)
         rules = [batch.rule for batch in summed.batches if batch.rule is not None]
         is_sure = 0 < size < math.inf and abs(change) + _TAIL_LAYERS * frontier <= self.accuracy / 2 * size
-        if is_sure and not any(rule.may_diverge(lambda at: log_size.first(*at)) for rule in rules):
+        if is_sure and not any(rule.may_diverge(lambda at: sizes.first(*at)) for rule in rules):
             return float(total / mass)
         return None
 

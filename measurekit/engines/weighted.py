@@ -7,7 +7,7 @@ import numpy as np
 from measurekit.analysis.asymptotics import limit
 from measurekit.engines.divergences import Divergence, first_proven
 from measurekit.engines.formula import Formula, beside
-from measurekit.engines.overflow import sign_of, widened
+from measurekit.engines.overflow import log_size, sign_of, widened
 from measurekit.errors import UndefinedError
 from measurekit.expr import Value, log_of, twin
 from measurekit.numerics.quadrature.integral import diverges
@@ -21,10 +21,10 @@ class Weighted:
     def __init__(self, f: Value, density: Formula, hi: float, discrete: bool) -> None:
         variable, log_density = density.variable, density.value
         self.f, self._density, self._discrete = f, density, discrete
-        wide, log_size = widened(f), log_of(f)
-        self._size = Formula(log_size if wide is f else twin(log_of(wide), log_size), variable, hi)
+        wide = widened(f)
+        self._size = Formula(log_size(f), variable, hi)
         self._sign = Formula(sign_of(f) if wide is f else twin(sign_of(wide), sign_of(f)), variable, hi)
-        self.log_product = log_density + log_size
+        self.log_product = log_density + log_of(f)
         masked = np.where(log_density == -np.inf, -np.inf, log_density + self._size.value)
         self.formula = Formula(masked, variable, hi)
 
