@@ -6,6 +6,7 @@ Each of its masses is an integral over those variables, and so is each of its ta
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +14,9 @@ import numpy as np
 from measurekit._threads import cached_property
 from measurekit.charts.chart import Chart
 from measurekit.charts.elimination import reduced
-from measurekit.charts.solution import draw_variables, origin_of, solved
+from measurekit.charts.parts import components
+from measurekit.charts.solution import draw_variables, origin_of, region_of, solved
+from measurekit.engines.choice import Engine
 from measurekit.engines.region import Region
 from measurekit.expr import Value, Variable, implicit, substitute, variables_of
 from measurekit.pieces.cumulative import side_of
@@ -40,7 +43,7 @@ class MixedCount(Formula):
         if origin_of(chart) or not (isinstance(given, Run) and given.has_tails and given.formula("var")):
             return None
         used = variables_of(*[leaf for leaf, _ in given.leaves])
-        for region, free in solved(chart)[1]:
+        for region, free in _regions(chart, used):
             is_own = used and used <= free.outputs.keys()
             if is_own and isinstance(region, Region) and len(free.continuous) > 1:
                 formula = Formula.of(log_mass, variable)[0]
@@ -87,3 +90,13 @@ class MixedCount(Formula):
 
     def exact_sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
         return draw_variables(self.chart, rng, int(np.prod(size)))[self.variable].reshape(size)
+
+
+def _regions(chart: Chart, used: frozenset[Variable]) -> Iterator[tuple[Engine, Chart]]:
+    """Those that the mass needs. Then one for all of `used`, which in a prior have laws of their own."""
+    yield from solved(chart)[1]
+    if used and used <= set(chart.variables):
+        parts = components(reduced(chart, used).chart)[1]
+        yield region_of(
+            functools.reduce(Chart.__mul__, [each for each in parts if used & set(each.variables)])
+        )
