@@ -20,6 +20,7 @@ from measurekit.expr import (
     twin,
     walk,
 )
+from measurekit.expr.entries import merged
 from measurekit.expr.structure import GATHER, JOIN, REDUCE
 
 _MOST_EXACT_ROWS = 256
@@ -58,7 +59,8 @@ def summed(table: Table, log: Value) -> Value:
     # Differences of log-gammas cancel far out, and the rows are summed at each point anyway.
     worthwhile |= bool(large_shapes(total)) and any(node.op is REDUCE for node in walk(total))
     if worthwhile and table.omission is None and any(node.op.textbook for node in walk(log)):
-        return twin(np.sum(table.counts * table.spread(log)), total)
+        terms, counts = merged(table.spread(log), table.counts)
+        return twin(np.sum(counts * terms), total)
     return total
 
 
@@ -160,8 +162,11 @@ def _remainder(table: Table, monomial: m.Monomial, number: float) -> Value:
     is_column = term in table.columns and table.omission is None
     if is_column and (total := linear_total(table.columns[term], weights)) is not None:
         return shared * total
-    terms = table.unless_omitted(table.spread(term, rows), 0.0, rows)
-    summed = np.sum(terms if weights is table.counts and table.counts_once else weights[rows] * terms)
+    every = table.unless_omitted(table.spread(term, rows), 0.0, rows)
+    terms, totals = merged(every, weights[rows])
+    summed = np.sum(
+        terms if terms is every and weights is table.counts and table.counts_once else totals * terms
+    )
     # Entries of a vector parameter, looked up by row, are statistics once they are spelt out.
     sources = [table.columns[each] for each in term.variables if each in table.columns]
     looked_up = all(

@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import measurekit as mk
+from measurekit.expr import walk
 
 
 def test_a_rare_dummy_that_a_sample_of_the_rows_misses():
@@ -44,3 +45,12 @@ def test_rows_in_groups_give_the_posterior_of_their_counts():
     spreads = np.sqrt(1 / hits + 1 / (10_000 - hits))
     assert np.all(np.abs(post["effect"].mean() - special.logit(hits / 10_000)) < 0.1 * spreads)
     assert post["effect"].std() == pytest.approx(spreads, rel=0.05)
+
+
+def test_a_likelihood_keeps_only_the_distinct_rows():
+    rng = np.random.default_rng(3)
+    X, y, beta = 1.0 * rng.integers(2, size=(20_000, 4)), rng.random(20_000) < 0.4, np.linspace(-1, 2, 4)
+    likelihood = mk.likelihood(lambda beta, X: mk.Bernoulli(logit=X @ beta), y, {"X": X})
+    expected = special.log_expit(np.where(y, 1, -1) * (X @ beta)).sum()
+    assert likelihood.log(beta=beta) == pytest.approx(expected, rel=1e-12)
+    assert max(node.size for node in walk(likelihood._surfaces()[0].log)) <= 32 * 4
