@@ -129,6 +129,7 @@ def test_median_of_many_rows_matches_the_sum_over_their_gaps():
 def test_regression_on_many_rows_is_weighed_by_a_cubic(monkeypatch):
     """With a rate for each of four groups and a flat prior on its log, each rate has a gamma law."""
     X, weighed, log_density = np.eye(4)[np.arange(80_000) % 4], [], Target.log_density
+    X += 1e-12 * np.random.default_rng(5).random(X.shape)  # or equal rows would be merged
     y = np.random.default_rng(6).poisson(np.exp(X @ [0.5, 1.0, 0.2, 1.5]))
     monkeypatch.setattr(Target, "log_density", lambda self, x: weighed.append(len(x)) or log_density(self, x))
     post = mk.posterior(
