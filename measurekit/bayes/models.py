@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from measurekit._threads import cached_property
-from measurekit.analysis.ranges import decide
 from measurekit.bayes.between import Between
 from measurekit.bayes.chunks import is_chunked
 from measurekit.bayes.data import Data, Rows, read_array, read_data
 from measurekit.bayes.merging import rows_for
 from measurekit.bayes.normal_summary import NormalSummary
+from measurekit.bayes.row_conditions import scalar_tests
 from measurekit.charts.chart import Chart
 from measurekit.charts.checking import where_text
-from measurekit.charts.comparisons import conjuncts
 from measurekit.charts.settling import settled
 from measurekit.charts.solution import evaluate, interior_points
 from measurekit.charts.vectors import Product, gated_charts_of
@@ -180,11 +179,9 @@ class Traced:
 
     @cached_property
     def tests(self) -> list[Expr]:
-        """The scalar conditions on the parameters. None for an array that passes anyway, as `exp(X @ b)`."""
+        """The scalar conditions that mark out the domain of the parameters."""
         conditions = [each.condition for each in self.requirements if each.error is InvalidParameterError]
-        with np.errstate(all="ignore"):
-            live = [each for each in conditions if np.size(each) == 1 or not decide(each)]
-        return [part for each in live for part in conjuncts(each) if is_traced(part)]
+        return [test for each in conditions for test in scalar_tests(each)]
 
     def on(self, chart: Chart) -> list[Piece]:
         changed = {

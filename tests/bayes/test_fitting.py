@@ -120,3 +120,15 @@ def test_an_impossible_row_among_many_is_named():
     y[77] = -1
     with pytest.raises(mk.ImpossibleDataError, match="row 77 "):
         mk.likelihood(lambda k, s: mk.Gamma(k, scale=s), y)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rate_with_exposures(sign):
+    exposure = np.linspace(0.5, 3, 40)
+    y = np.random.default_rng(4).poisson(2 * exposure)
+    likelihood = mk.likelihood(lambda rate: mk.Poisson(rate * (sign * exposure)), y)
+    fit = likelihood.mle()
+    close([sign * fit.estimate["rate"], fit.se["rate"]], [y.sum(), y.sum() ** 0.5] / exposure.sum(), 1e-7)
+    assert sign < 0 or len(likelihood._surfaces()[0].chart.constraints) == 1
+    with pytest.raises(mk.InvalidParameterError):
+        likelihood.log(rate=-sign)
