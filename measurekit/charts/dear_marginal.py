@@ -37,6 +37,10 @@ class DearMarginal(Stretch):
     def _is_first(self, *values: Value) -> bool:
         return self.source.is_dear and self.law is self.first and self.is_plain and not is_traced(*values)
 
+    @property
+    def has_dear_tails(self) -> bool:
+        return self._is_first()
+
     def _is_quick(self, *values: Value) -> bool:
         return self._is_first(*values) and np.broadcast(*values).size <= _MOST_POINTS
 

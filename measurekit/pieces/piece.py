@@ -53,6 +53,11 @@ class Piece(Record):
         """None where it differs from point to point."""
         raise NotImplementedError
 
+    @property
+    def has_dear_tails(self) -> bool:
+        """Whether the mass on one side of each point takes a quadrature in several variables."""
+        return False
+
     def each(self, function: LeafMap) -> Self:
         """The piece with `function` applied to each of its numeric fields, always in one order."""
         raise NotImplementedError

@@ -13,6 +13,7 @@ from measurekit.pieces.atoms import Atoms
 from measurekit.pieces.balance import Balance
 from measurekit.pieces.count_quantiles import count_quantile, is_searchable
 from measurekit.pieces.cumulative import share
+from measurekit.pieces.dear_quantiles import quantile_by_newton
 from measurekit.pieces.law import log_tail
 from measurekit.pieces.past_atoms import quantile_past_atoms
 from measurekit.pieces.piece import Piece, Pieces, batch_shape_of, by_member
@@ -45,6 +46,8 @@ def quantile(pieces: Pieces, level: Value, upper: bool = False) -> Value:
         x = np.where(np.isnan(x), _of_counts(pieces[0], level, upper), x)
     elif len(pieces) > 1:
         x = np.where(np.isnan(x), quantile_past_atoms(pieces, below, above), x)
+        if any(piece.has_dear_tails for piece in pieces) and (open_ := np.isnan(x)).any():
+            x[open_] = quantile_by_newton(pieces, below[open_], above[open_])
     for from_above, target in ((False, below), (True, above)):
         open_ = np.isnan(x) & ((above < below) if from_above else (below <= above))
         if open_.any():

@@ -260,3 +260,20 @@ def test_far_slices_of_a_broad_posterior_follow_their_own_peaks(points):
     total, levels = mass(density, -20, 4) + mass(density, 4, 20), np.array([2e-5, 0.025, 0.5])
     assert [mass(density, -20, x) / total for x in law.quantile(levels)] == pytest.approx(levels, rel=1e-6)
     assert sum(points) < 2e6
+
+
+def test_quantiles_of_a_sum_with_a_dear_part_take_few_quadratures(points):
+    y, first = 3.6, stats.gamma(3).pdf
+    prior = mk.Joint(w=mk.Gamma(3, rate=1), a=mk.Gamma(2, rate=2))
+    post = mk.posterior(prior, lambda w, a: 0.2 * mk.Dirac(w) + 0.8 * mk.Exponential(rate=a).shift(w), [y])
+
+    def above(x):
+        cut = min(x, y)
+        passed = mass(lambda w: 6.4 * first(w) / (2 + y + x - 2 * w) ** 3, 0, cut)
+        ahead = mass(lambda w: 6.4 * first(w) / (2 + y - w) ** 3, cut, y)
+        return 0.8 * passed + ahead + 0.2 * first(y) * (1 if x < y else 0.8 * (2 / (2 + x - y)) ** 2)
+
+    law, levels = post.predictive(), np.array([0.05, 0.95])
+    assert [above(x) / above(0) for x in law.isf(levels)] == pytest.approx(levels, rel=1e-8)
+    assert sum(points) < 2e6
+    assert law.isf(above(y) / above(0) + 0.001) == y
