@@ -152,3 +152,11 @@ class MovedEnd(NamedTuple):
             if not any_true(np.abs(step) > 1e-7):
                 break
         return np.where(np.abs(step) <= 1e-7, distance, np.nan)
+
+
+def split_near_end(piece: Stretch, lo: Value, hi: Value) -> list[tuple[Value, Value]]:
+    """The window, in two if it is cut so near a moved end that the first part must be held in points."""
+    if not (isinstance(lo, float) and isinstance(hi, float) and (end := MovedEnd.of(piece, lo, hi))):
+        return [(lo, hi)]
+    seam = float(end.side * end.reach * NEAR / 2)
+    return [(lo, seam), (seam, hi)] if lo < seam < hi and (lo > 0 or hi < 0) else [(lo, hi)]

@@ -22,7 +22,7 @@ from measurekit.pieces.curve import Curve, undone
 from measurekit.pieces.cut_law import CutLaw
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
-from measurekit.pieces.moved_end import NEAR, MovedEnd
+from measurekit.pieces.moved_end import NEAR, MovedEnd, split_near_end
 from measurekit.pieces.narrow_windows import log_narrow_mass
 from measurekit.pieces.piece import LeafMap, Piece, Shape, by_member
 from measurekit.pieces.recognition import recognise
@@ -187,6 +187,8 @@ class Stretch(Line):
             ends = (
                 region.cells.snapped_to([self.lo, self.hi]) if self.is_plain else region.cells
             ).stretches()
+        if self.frame is not WHOLE_NUMBERS and self.is_plain:
+            ends = [each for window in ends for each in split_near_end(self, *window)]
         parts = [self._resolved(lo, hi) for lo, hi in ends if lo is not hi]
         return [part for part in parts if any_true(part.is_occupied)]
 

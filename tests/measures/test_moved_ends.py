@@ -76,6 +76,12 @@ def test_a_law_given_a_window_next_to_a_moved_end():
     close(mk.Triangular(1, 2, 3).shift(-1).given(mk.Interval(0, 3e-18)).mean(), 2e-18, 1e-8)
 
 
+def test_a_law_cut_just_short_of_a_moved_end():
+    m, cdf = MOVED["pole"][0]().given(mk.Interval(1e-18, 1)), MOVED["pole"][1]
+    points = [1e-17, 1e-12, 1e-8, 0.1]
+    close(m.cdf(np.array(points)), [(cdf(x) - cdf(1e-18)) / (1 - cdf(1e-18)) for x in points], 1e-8)
+
+
 def test_a_batch_next_to_a_moved_end():
     shapes = np.array([0.3, 2.5])
     m, below = mk.Beta(2, shapes).scale(-1).shift(1), [beta_cdf(each, 2)(1e-18) for each in shapes]
