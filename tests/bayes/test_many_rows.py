@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import measurekit as mk
+from measurekit.engines.simulation.target import Target
 from measurekit.expr import walk
 
 
@@ -54,3 +55,14 @@ def test_a_likelihood_keeps_only_the_distinct_rows():
     expected = special.log_expit(np.where(y, 1, -1) * (X @ beta)).sum()
     assert likelihood.log(beta=beta) == pytest.approx(expected, rel=1e-12)
     assert max(node.size for node in walk(likelihood._surfaces()[0].log)) <= 32 * 4
+
+
+def test_a_cubic_that_just_fails_is_fitted_nearer_the_peak(monkeypatch):
+    rng, weighed, log_density = np.random.default_rng(4), [], Target.log_density
+    X = np.column_stack([np.ones(40_000), rng.normal(size=(40_000, 5))])
+    y = rng.poisson(np.exp(X @ np.linspace(0.3, -0.3, 6)))
+    monkeypatch.setattr(Target, "log_density", lambda self, x: weighed.append(len(x)) or log_density(self, x))
+    post = mk.posterior(mk.Normal(0, 1).iid(6), lambda beta, X: mk.Poisson(np.exp(X @ beta)), y, {"X": X})
+    precision = X.T * np.exp(X @ post.mean()) @ X
+    assert post.std() == pytest.approx(np.sqrt(np.diag(np.linalg.inv(precision))), rel=0.05)
+    assert 400 < sum(weighed) < 1000

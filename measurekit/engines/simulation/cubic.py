@@ -15,8 +15,8 @@ from measurekit.expr import Expr, Program, Value, rewrite
 from measurekit.numerics.quadrature.panels import Floats
 
 _MOST_TERMS = 600
-_MARGIN = 5.0
-"""In standard deviations past the typical draw. Beyond it the rows are summed."""
+_MARGINS = 5.0, 2.5
+"""In standard deviations past the typical draw. Beyond it the rows are summed. The second is a fallback."""
 _SHARE_OF_ERROR = 0.1
 _AT_ONCE = 1024
 
@@ -28,10 +28,10 @@ def _without_rows(old: Expr, args: list[Value]) -> Value:
 class _Cubic:
     """Only the sums over rows are fitted. The rest, which may have any sharp feature, stays exact."""
 
-    def __init__(self, target: Target, rest: Value, peak: Peak) -> None:
+    def __init__(self, target: Target, rest: Value, peak: Peak, radius: float) -> None:
         self._target, self._peak = target, peak
         self._rest = Program([rest, target.barrier], target.coordinates)
-        self._radius = math.sqrt(len(peak.point)) + _MARGIN
+        self._radius = radius
         self._factors = np.array(list(itertools.combinations_with_replacement(range(len(peak.point) + 1), 3)))
 
     def _terms(self, ball: Floats) -> Floats:
@@ -65,7 +65,13 @@ def weigher(target: Target, peaks: list[Peak], effort: Effort) -> Height:
     if is_simple and math.comb(len(target.variables) + 3, 3) <= _MOST_TERMS:
         rest = rewrite(target.smooth_log, _without_rows)
         if rest is not target.smooth_log:
-            cubic = _Cubic(target, rest, peaks[0])
-            if cubic.fit(effort.generator(11)) < _SHARE_OF_ERROR / math.sqrt(effort.ess):
-                return cubic
+            radii = math.sqrt(len(target.variables)) + np.array(_MARGINS)
+            allowed = _SHARE_OF_ERROR / math.sqrt(effort.ess)
+            for radius in radii:
+                cubic = _Cubic(target, rest, peaks[0], radius)
+                if (error := cubic.fit(effort.generator(11))) < allowed:
+                    return cubic
+                # A cubic's error goes as the fourth power of its reach.
+                if not error * (radii[-1] / radius) ** 4 < allowed:
+                    break
     return target.log_density
