@@ -12,7 +12,6 @@ from measurekit.analysis.roots import roots
 from measurekit.engines.cells import Point
 from measurekit.engines.choice import MOST_BY_QUADRATURE, Engine, Problem
 from measurekit.engines.line import LineDensity
-from measurekit.engines.overflow import widened
 from measurekit.engines.periodic import periodic_tests, recurs, refusal
 from measurekit.engines.progress import quadrature
 from measurekit.engines.region_line import LineRegion
@@ -20,7 +19,7 @@ from measurekit.engines.region_space import SpaceRegion
 from measurekit.engines.slices import Slices
 from measurekit.engines.summed import Integrand, continuous_among, is_index
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
-from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, substitute, twin, variables_of
+from measurekit.expr import Expr, Value, Variable, implicit, log_of, lower, substitute, variables_of
 from measurekit.expr.structure import take
 from measurekit.numerics.quadrature.panels import EPSILON, Floats
 
@@ -181,14 +180,10 @@ class Region(Engine):
         if len(self.variables) == 1 and not is_index(self.variables[0], self.log_density, *self.constraints):
             return LineRegion(self.log_density, self.variables[0], self.constraints)
         self._refuse_periodic(self.log_density, *self.constraints)
-        engine = self._in_space(log := self.log_density)
-        if engine.log_total == math.inf and (wide := widened(log, is_log=True)) is not log:
-            # An overflow inside a logarithm looks like divergence.
-            return self._in_space(twin(wide, log))
-        return engine
-
-    def _in_space(self, log: Value) -> SpaceRegion:
-        return SpaceRegion(Integrand(log, self.variables, self.constraints, hints=self.hints), self.accuracy)
+        integrand = Integrand(self.log_density, self.variables, self.constraints, hints=self.hints)
+        engine = SpaceRegion(integrand, self.accuracy)
+        wider = integrand.wider if engine.log_total == math.inf else None
+        return SpaceRegion(wider, self.accuracy) if wider else engine
 
     def _refuse_periodic(self, *values: Value) -> None:
         """Only a line can locate periodic tests, and only a short sum can do without."""

@@ -10,11 +10,12 @@ from measurekit._threads import cached_property
 from measurekit.engines.batch import Batch
 from measurekit.engines.cells import Cells, Columns, Point
 from measurekit.engines.islands import Islands
+from measurekit.engines.overflow import widened
 from measurekit.engines.progress import quadrature
 from measurekit.engines.region_line import approaching
 from measurekit.engines.terms import NEGLIGIBLE, SMOOTH_FROM, Terms
 from measurekit.errors import UnsupportedError
-from measurekit.expr import Value, Variable, walk
+from measurekit.expr import Expr, Value, Variable, twin, walk
 from measurekit.expr.structure import TAKE
 from measurekit.numerics.cubature.groups import best_by, max_by, pooled
 from measurekit.numerics.cubature.segment_panels import integrate_segments
@@ -50,6 +51,14 @@ class Integrand:
         self.is_index = [is_index(variable, log_density, *constraints) for variable in self.whole]
         self.islands = Islands(log_density, constraints, self.whole, self.cells.given)
         self._relaxed = self.islands.envelope, variables, self.islands.others, outer, hints
+        self._arguments = log_density, (variables, constraints, outer, hints)
+
+    @cached_property
+    def wider(self) -> "Integrand | None":
+        """The same with its sums in logs, if one can overflow, which looks like divergence."""
+        log, rest = self._arguments
+        wide = log if isinstance(log, Expr) and log.op is twin else widened(log, is_log=True)
+        return None if wide is log else Integrand(twin(wide, log), *rest)
 
     @cached_property
     def _envelope(self) -> "Integrand":
@@ -74,6 +83,8 @@ class Integrand:
                 # A spike that has grown narrower than the floats can pass for a tail that never decays.
                 is_lost = is_extreme[part] & (found.error > _LOST) & (found.log_total > _UNDERFLOW)
                 logs[part] = np.where(is_lost, np.nan, found.log_total)
+        if (again := (logs == np.inf) & ~is_extreme).any() and self.wider:
+            logs[again] = self.wider.log_totals([column[again] for column in columns], tolerance)
         # At extreme values a density may outgrow the floats, which looks like divergence.
         return np.where(is_extreme & (logs == np.inf), np.nan, logs)
 

@@ -36,3 +36,9 @@ def test_the_prior_predictive_of_a_count_with_two_parameters():
     assert counts.sf(3) == pytest.approx(above, rel=1e-8)
     assert counts.mean() == pytest.approx(mean, rel=1e-8)
     assert counts.var() == pytest.approx(mean + np.exp(2.5) - mean**2, rel=1e-8)
+
+
+def test_a_marginal_density():
+    tilted = PAIR.with_density(CASES["a square"][0])
+    expected = stats.norm.pdf(0) * (np.exp(2) - 4 * np.exp(0.5) + 4)
+    assert tilted["b"].pdf(0) == pytest.approx(expected, rel=1e-8)
