@@ -50,7 +50,7 @@ class DearMarginal(Stretch):
             return None
         if not self._is_quick(*values):
             return self.source.table
-        return self.source.sliced_table if self.source.given is None else None
+        return self.source.prompt_table if self.source.given is None else None
 
     def law_density(self, u: Value) -> Value:
         if not self._is_first(u) or np.size(u) <= _MOST_POINTS:

@@ -47,6 +47,8 @@ class _Source:
     def sliced_table(self) -> MarginalTable | None:
         return self.table
 
+    prompt_table = sliced_table
+
     def log_share(self, lo: float, hi: float) -> float:
         """NaN where the table cannot say."""
         log = float(self.table.profile.log_between(lo, hi)) if self.table else np.nan

@@ -24,6 +24,7 @@ from measurekit.engines.region import Region
 from measurekit.engines.steps import row_jumps
 from measurekit.errors import MeasureError, NotConvergedError, UndefinedError
 from measurekit.expr import Value, Variable, is_traced, substitute, variables_of
+from measurekit.numerics.log_panels import Loose
 from measurekit.numerics.quadrature.panels import Floats
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.stretch import Stretch
@@ -31,6 +32,7 @@ from measurekit.pieces.weight import ONE
 from measurekit.sets import WHOLE_NUMBERS, Window
 
 _PILOT = 2000
+_MOST_SEARCHES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class Source:
     is_dear: bool
     """Otherwise its density is cheap enough to follow for each question, and only its bulk is tabulated."""
     tails: dict[int, Tail | None] = field(default_factory=dict)
+    given_up: list[int] = field(default_factory=list)
+    """The number of searches that `prompt_table` declined, if it did."""
     quantiles: dict[tuple[float, float], float] = field(default_factory=dict)
     """Those that took quadratures of their own, by the logs of the masses below and above."""
 
@@ -91,14 +95,29 @@ class Source:
             logs[own] = self._keeping.log_marginal(self.variable, x[own], self.accuracy / 16 * each)
         return logs
 
-    @cached_property
     @quadrature
-    def sliced_table(self) -> MarginalTable | None:
+    def _from_slices(self, log_density: Loose) -> MarginalTable | None:
         try:
             slices = self._keeping and self._keeping.slices(self.variable)
-            return MarginalTable.of_slices(slices, self.log_density, self.accuracy) if slices else None
+            return MarginalTable.of_slices(slices, log_density, self.accuracy) if slices else None
         except MeasureError:
             return None
+
+    @cached_property
+    def prompt_table(self) -> MarginalTable | None:
+        """Unless many slices in two variables fail, whose searches a small request would not repay."""
+
+        def log_density(x: Floats, slack: Floats) -> Floats:
+            if len(x) > _MOST_SEARCHES and dimension_of(self.free) > 2:
+                self.given_up.append(len(x))
+                raise NotConvergedError("Too many slices of the marginal density failed.")
+            return self.log_density(x, slack)
+
+        return self._from_slices(log_density)
+
+    @cached_property
+    def sliced_table(self) -> MarginalTable | None:
+        return self.prompt_table or (self._from_slices(self.log_density) if self.given_up else None)
 
     @cached_property
     @quadrature

@@ -277,3 +277,22 @@ def test_quantiles_of_a_sum_with_a_dear_part_take_few_quadratures(points):
     assert [above(x) / above(0) for x in law.isf(levels)] == pytest.approx(levels, rel=1e-8)
     assert sum(points) < 2e6
     assert law.isf(above(y) / above(0) + 0.001) == y
+
+
+def test_one_quantile_does_not_wait_for_slices_with_a_spike_at_each_row(points):
+    y = np.array([-0.74, 1.42, -0.64, 0.24, 0.29, 2.72])
+    prior = mk.Joint(m=mk.Normal(0, 2), s=mk.HalfNormal(2), d=mk.LogNormal(2, 0.5))
+    x = mk.posterior(prior, lambda m, s, d: mk.StudentT(d, m, s), y)["s"].quantile(0.025)
+    (u, du), m = gauss(-1.5, 5.5, 30), np.arange(-10, 10, 0.02)
+    d = np.exp(u)
+    weights = np.outer(stats.norm.pdf(m, 0, 2), du * stats.norm.pdf(u, 2, 0.5) * stats.t.pdf(0, d) ** 6)
+
+    def density(s):
+        logs = (np.log1p(((y[:, None] - m) / each)[..., None] ** 2 / d).sum(axis=0) for each in s)
+        return (
+            np.array([np.sum(weights * np.exp(-(d + 1) / 2 * z)) for z in logs]) * np.exp(-s * s / 8) / s**6
+        )
+
+    below = mass(density, 0.02, x)
+    assert below / (below + mass(density, x, 14)) == pytest.approx(0.025, rel=1e-6)
+    assert sum(points) < 1.5e7
