@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from measurekit.pieces.piece import Piece
     from measurekit.pieces.stretch import Stretch
 
+_FARTHEST_CUT = -1e6
+
 RECOGNISERS: list[Callable[[Kernel], tuple[Any, Value] | None]] = []
 """Filled by the families. Each gives its law and the log of the kernel's integral over that law's support."""
 
@@ -60,5 +62,7 @@ def recognise(log_density: Value, variable: Variable, lo: Value, hi: Value) -> "
             piece = law.pieces[0].within(lo, hi).weighted(Weight(1.0, np.add(log_integral, kernel.constant)))
             if not any(piece.cut):
                 return piece
-            cut = cut or piece
+            # A law that is cut this far out has lost digits that the kernel itself still has.
+            if not (piece.is_plain and -np.inf < piece.unweighted_total().log < _FARTHEST_CUT):
+                cut = cut or piece
     return cut
