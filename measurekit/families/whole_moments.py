@@ -29,7 +29,7 @@ def shifted_moment(k: Value, loc: Value, scale: Value, standard: Callable[[int],
     return np.where(np.isfinite(highest), total, highest)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=128)
 def _stirling_numbers(order: int) -> list[float]:
     return [float(special.stirling2(order, j, exact=True)) for j in range(order + 1)]
 

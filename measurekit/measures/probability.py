@@ -111,10 +111,12 @@ class Probabilities(MeasureCore):
                 "The cdf of a vector needs one law and known points. Index a batch, or use prob."
             )
         corners = np.reshape(x, (-1, *self.event_shape))
-        logs = [
-            np.nan if np.isnan(corner).any() else self.log_mass(_at_or_below(corner)) for corner in corners
-        ]
-        return np.minimum(np.reshape(logs, x.shape[: -len(self.event_shape)]) - self._total.log, 0.0)
+        logs = [np.nan if np.isnan(corner).any() else self._log_below(corner) for corner in corners]
+        return np.reshape(logs, x.shape[: -len(self.event_shape)])
+
+    def _log_below(self, corner: np.ndarray) -> float:
+        log = self.log_mass(lambda x: np.all(x <= corner)) - self._total.log
+        return float(log if log < -0.1 else np.log1p(-self.prob(lambda x: np.any(x > corner))))
 
     def _log_tail(self, x: Value, upper: bool) -> Value:
         log = cumulative.log_tail(self._ordered, x, upper)
@@ -288,10 +290,6 @@ class Probabilities(MeasureCore):
         elif draws.dtype != object:
             draws = computed(draws.astype(float, copy=False))
         return draws if draws.ndim else draws.item()
-
-
-def _at_or_below(corner: np.ndarray) -> Callable[[Value], Value]:
-    return lambda x: np.all(x <= corner)
 
 
 def _is_whole(piece: Piece) -> bool:

@@ -28,3 +28,15 @@ def test_counts_on_the_corner_are_included():
 def test_a_far_corner_keeps_its_log():
     law = mk.MultivariateNormal([0, 0], np.eye(2))
     assert law.logcdf([-40, -30]) == pytest.approx(stats.norm.logcdf([-40, -30]).sum(), rel=1e-8)
+
+
+def test_a_corner_with_nearly_all_the_mass_keeps_its_log():
+    law = mk.MultivariateNormal([0, 0], np.eye(2))
+    assert_allclose(law.logcdf([9, 8]), stats.norm.logcdf([9, 8]).sum(), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "law", [mk.Normal(0, 1).iid(3), mk.MultivariateNormal(np.zeros(3), np.eye(3))], ids=repr
+)
+def test_a_high_corner_in_three_dimensions(law):
+    assert_allclose(law.logcdf([2, 3, np.inf]), stats.norm.logcdf([2, 3]).sum(), rtol=1e-6)
