@@ -155,9 +155,10 @@ def timings(subject, only):
 def overview(found):
     """One subject's line of the last table."""
     compared = sorted((each for each in found if each.peer), key=lambda each: each.ratio)
-    cells = [found[0].subject, f"{sum(each.ratio >= 1 for each in compared)} of {len(compared)}", "", ""]
+    cells = [found[0].subject, "no peer", "", ""]
     if compared:
         worst, median = compared[0], np.median([each.ratio for each in compared])
+        cells[1] = f"{sum(each.ratio >= 1 for each in compared)} of {len(compared)}"
         cells[2:] = times(median), f"{worst.ratio:.2g}× ({worst.work}: {duration(worst.ours)})"
     longest = max(found, key=lambda each: each.ours)
     cells.append(f"{longest.failure or duration(longest.ours)} ({longest.work})")

@@ -253,7 +253,8 @@ def _sampler(problem, y, covariates):
         chain.run(key)
         return chain.get_samples()
 
-    return lambda: jax.block_until_ready(run(jax.random.key(0)))
+    compiled = run.lower(key := jax.random.key(0)).compile()
+    return lambda: jax.block_until_ready(compiled(key))
 
 
 def posterior_cases(problem):

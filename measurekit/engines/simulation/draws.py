@@ -154,7 +154,7 @@ def gathered(source: Source, rng: np.random.Generator, ess: int, first: Draws | 
 
 
 def unweighted(source: Source, pilot: Draws, rng: np.random.Generator, size: int) -> Points:
-    """Fresh independent draws by rejection, under a ceiling that clips a negligible share of the pilot's mass."""
+    """Fresh independent draws by rejection, under a ceiling that clips a sliver of the pilot's mass."""
     shares = np.sort(pilot.shares)[::-1]
     clipped = np.cumsum(shares) - shares * np.arange(1, len(shares) + 1)
     ceiling = shares[np.searchsorted(clipped, _CLIPPED_MASS, side="right") - 1] * pilot.count
