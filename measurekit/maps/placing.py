@@ -12,6 +12,7 @@ from measurekit.maps.atoms import atom_at
 from measurekit.maps.steps import Step
 from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces.curve import Bend, Curve
+from measurekit.pieces.moved_end import MovedEnd
 from measurekit.pieces.piece import Piece
 from measurekit.pieces.requirements import require
 from measurekit.pieces.run import Run
@@ -28,6 +29,8 @@ def inside(piece: Stretch | Run, window: Window) -> list[Stretch | Run]:
     elif window.lo is window.hi:
         return []
     else:
+        if MovedEnd.of(piece, window.lo, window.hi):
+            return piece.in_windows([window[:2]])  # type: ignore[return-value]
         part = piece.within(window.lo, window.hi)
         if is_traced(part.lo, part.hi) and surely(part.lo >= part.hi):
             return []

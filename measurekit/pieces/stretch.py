@@ -187,6 +187,9 @@ class Stretch(Line):
             ends = (
                 region.cells.snapped_to([self.lo, self.hi]) if self.is_plain else region.cells
             ).stretches()
+        return self.in_windows(ends)
+
+    def in_windows(self, ends: list[tuple[Value, Value]]) -> list[Piece]:
         if self.frame is not WHOLE_NUMBERS and self.is_plain:
             ends = [each for window in ends for each in split_near_end(self, *window)]
         parts = [self._resolved(lo, hi) for lo, hi in ends if lo is not hi]
@@ -205,6 +208,12 @@ class Stretch(Line):
             law = Formula.of(by_member(_log_density, [self], x), x)
             return replace(Stretch.of(*law, *ends), has_gaps=self.has_gaps)
         gap = logs - part.total.log
+        # The missing mass lies at one end. A single law is split there, but a batch's members cannot be.
+        is_wide = part.stop - part.start > NEAR * abs(part.start)
+        if np.ndim(gap) and not self.is_bent and any_true(is_wide & np.isfinite(gap) & (abs(gap) > 1e-9)):
+            raise UnsupportedError(
+                "This batch is cut nearer to a shifted end than floats resolve. Index it, as in m[0]."
+            )
         return part.weighted(Weight(1.0, np.where(np.isfinite(gap), gap, 0.0)[()]))
 
     def _near_zero(self) -> Stretch:

@@ -109,3 +109,17 @@ def test_a_narrow_window_of_a_map_with_several_branches(width):
 def test_a_narrow_window_of_a_moved_law(width):
     wanted = mp.ncdf(1 + width, 0.1, 3) - mp.ncdf(1, 0.1, 3)
     close(mk.Normal(0, 1).scale(3).shift(0.1).prob(mk.Interval(1, 1 + width)), wanted)
+
+
+@pytest.mark.parametrize("limit", [1e-18, 1e-14, 1e-7])
+@pytest.mark.parametrize("name", MOVED)
+def test_censoring_next_to_a_moved_end(name, limit):
+    build, cdf = MOVED[name]
+    law = build().censor(lower=limit)
+    close(law.prob(mk.Points([limit])), cdf(mp.mpf(limit)), 1e-8)
+    close(law.cdf([3 * limit, 0.5]), [cdf(3 * mp.mpf(limit)), cdf(mp.mpf(0.5))], 1e-8)
+
+
+def test_a_batch_censored_within_rounding_of_a_moved_end_is_refused():
+    with pytest.raises(mk.UnsupportedError, match="Index it"):
+        mk.Beta([2, 3], 0.3).scale(-1).shift(1).censor(lower=1e-18)
