@@ -20,13 +20,13 @@ from measurekit.numerics.special.elementwise import any_true
 from measurekit.pieces import law as laws
 from measurekit.pieces.curve import Curve, undone
 from measurekit.pieces.cut_law import CutLaw
+from measurekit.pieces.fine_windows import mass_in_points, resolved
 from measurekit.pieces.formula import Formula
 from measurekit.pieces.line import Line
-from measurekit.pieces.moved_end import NEAR, MovedEnd, split_near_end
-from measurekit.pieces.narrow_windows import log_narrow_mass
-from measurekit.pieces.piece import LeafMap, Piece, Shape, by_member
+from measurekit.pieces.moved_end import MovedEnd, split_near_end
+from measurekit.pieces.piece import LeafMap, Piece, Shape
 from measurekit.pieces.recognition import recognise
-from measurekit.pieces.squeezed import is_squeezed, mended_density, mended_mass
+from measurekit.pieces.squeezed import is_squeezed, mended_density
 from measurekit.pieces.user_function import UserFunction
 from measurekit.pieces.weight import ONE, Weight
 from measurekit.sets import WHOLE_NUMBERS, Cells, Interval, Lattice, Set, Window, set_of
@@ -157,28 +157,10 @@ class Stretch(Line):
         part = self.within(window.lo, window.hi)
         if part.cut == self.cut == (False, False):
             shape = np.broadcast_shapes(shape_of(window.lo), shape_of(window.hi))
-            return self._mended(window, part, self.total * Weight(np.ones(shape)))
+            return mass_in_points(self, window, part, self.total * Weight(np.ones(shape)))
         mass = self.law_mass(part.start, part.stop, part.cut)
         mass = (self.weight * mass).where(True if is_traced(part.lo, part.hi) else part.lo < part.hi)
-        return self._mended(window, part, mass)
-
-    def _mended(self, window: Window, part: Stretch, mass: Weight) -> Weight:
-        if self.frame is WHOLE_NUMBERS or (logs := self._log_mass_in_points(window, part)) is None:
-            return mass
-        kept = np.isnan(logs)
-        return Weight(np.where(kept, mass.factor, 1.0), np.where(kept, mass.exponent, logs), mass.error)
-
-    def _log_mass_in_points(self, window: Window, part: Stretch) -> Any:
-        """For the windows whose ends have digits that those of their `part` lack in u, and NaN for others."""
-        lo, hi = window.lo, window.hi
-        if self.is_traced or is_traced(lo, hi):
-            return None
-        logs = log_narrow_mass(self, part)
-        if self.is_bent and (mended := mended_mass(self, lo, hi)) is not None:
-            logs = np.where(np.isnan(logs) & mended[0], mended[1], logs)
-        elif end := MovedEnd.of(self, lo, hi):
-            logs = np.where(np.isnan(logs), end.log_mass(lo, hi) + self.weight.log, logs)
-        return logs if any_true(logs == logs) else None
+        return mass_in_points(self, window, part, mass)
 
     def restricted(self, region: Set) -> list[Piece]:
         if type(region) is Interval or region.cells is None:
@@ -192,42 +174,8 @@ class Stretch(Line):
     def in_windows(self, ends: list[tuple[Value, Value]]) -> list[Piece]:
         if self.frame is not WHOLE_NUMBERS and self.is_plain:
             ends = [each for window in ends for each in split_near_end(self, *window)]
-        parts = [self._resolved(lo, hi) for lo, hi in ends if lo is not hi]
+        parts = [resolved(self, lo, hi) for lo, hi in ends if lo is not hi]
         return [part for part in parts if any_true(part.is_occupied)]
-
-    def _resolved(self, lo: Value, hi: Value) -> Stretch:
-        """`within`, with the mass that the window has as points, where u has too few digits for it."""
-        part = self.within(lo, hi)
-        if self.frame is WHOLE_NUMBERS or is_traced(part.lo, part.hi):
-            return part
-        logs = self._log_mass_in_points(Window(lo, hi), part)
-        if logs is None:
-            return part._near_zero()
-        if any_true((part.stop - part.start <= NEAR**2 * abs(part.start)) & (logs > -np.inf)):
-            x, ends = Variable("x"), (np.maximum(lo, self.lo), np.minimum(hi, self.hi))
-            law = Formula.of(by_member(_log_density, [self], x), x)
-            return replace(Stretch.of(*law, *ends), has_gaps=self.has_gaps)
-        gap = logs - part.total.log
-        # The missing mass lies at one end. A single law is split there, but a batch's members cannot be.
-        is_wide = part.stop - part.start > NEAR * abs(part.start)
-        if np.ndim(gap) and not self.is_bent and any_true(is_wide & np.isfinite(gap) & (abs(gap) > 1e-9)):
-            raise UnsupportedError(
-                "This batch is cut nearer to a shifted end than floats resolve. Index it, as in m[0]."
-            )
-        return part.weighted(Weight(1.0, np.where(np.isfinite(gap), gap, 0.0)[()]))
-
-    def _near_zero(self) -> Stretch:
-        """As a law of the point itself, where the window lies so near 0 that u has too few digits for it."""
-        if self.is_bent or is_traced(self.frame.origin):
-            return self
-        extent = np.maximum(np.abs(self.lo), np.abs(self.hi))
-        if not np.any((extent < NEAR * np.abs(self.frame.origin)) & (self.lo < self.hi)):
-            return self
-        x = Variable("x")
-        log_density = self.law.log_density(self.frame.position(x), *self.parameters)
-        law, parameters = (laws.Flat, ()) if self.law is laws.Flat else Formula.of(log_density, x)
-        weight = self.weight / Weight(np.abs(self.frame.step))
-        return replace(Stretch.of(law, parameters, self.lo, self.hi, weight), has_gaps=self.has_gaps)
 
     def moved(self, shift: Value, scale: Value) -> list[Piece]:
         (lo, below), (hi, above) = (
@@ -352,10 +300,6 @@ def swapped_unless(kept: Value, first: Value, last: Value) -> tuple[Value, Value
         return first, last
     ordered: list[Value] = [np.where(kept, first, last), np.where(kept, last, first)]
     return ordered[0][()], ordered[1][()]
-
-
-def _log_density(pieces: Any, x: Value) -> Value:
-    return pieces[0].log_density(x)
 
 
 def _may_meet(x: Value, lo: Value, hi: Value) -> bool:
